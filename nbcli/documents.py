@@ -1,0 +1,104 @@
+"""What readers hand to the rest of the program.
+
+Documents travel in batches, a list for each property, so that a million lines or rows cost
+little Python work each. A reader yields parcels: cheap promises of a batch that a worker process
+can open.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+UNSURE = "unsure"
+
+
+class Content(NamedTuple):
+    """What a person would read in a document, and what its envelope says."""
+
+    text: str
+    # Mail only: each header as (lower-case name, decoded value), then ("<tag>", tag names),
+    # ("<link>", link hosts) and ("<part>", each part's type, charset and file extension).
+    fields: Sequence[tuple[str, str]] = ()
+
+
+class Categories(NamedTuple):
+    """A category column: `codes` index `values`, and -1 is a missing value."""
+
+    values: Sequence[str]
+    codes: NDArray[np.intp]
+
+
+class Schema(NamedTuple):
+    """The table columns that a model uses."""
+
+    label: str | None = None
+    text: tuple[str, ...] = ()
+    category: tuple[str, ...] = ()
+    number: tuple[str, ...] = ()
+
+
+class Batch(ABC):
+    """Some documents, in input order. Parsing waits until `contents` is called."""
+
+    def __init__(self, sources: Sequence[str], labels: Sequence[str | None]) -> None:
+        self.sources = sources
+        self.labels = labels
+        # One message for each file that could not be read; it is not among the documents.
+        self.problems: list[str] = []
+        # What was passed over on purpose, by reason, such as "binary files".
+        self.skipped: Counter[str] = Counter()
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    @abstractmethod
+    def contents(self) -> Sequence[Content]:
+        """Parse the documents. A row's text columns are joined by `TEXT_COLUMN_BREAK`."""
+
+    @abstractmethod
+    def digests(self) -> Sequence[int] | NDArray[np.uint64]:
+        """A 64-bit identity for each document. Equal digests promise equal contents."""
+
+    @abstractmethod
+    def take(self, positions: Sequence[int]) -> Self:
+        """A batch of just these documents."""
+
+    def numbers(self) -> Mapping[str, NDArray[np.float64]]:
+        """A table's number columns by their name in the schema; NaN is a missing value."""
+        return {}
+
+    def categories(self) -> Mapping[str, Categories]:
+        """A table's category columns by their name in the schema."""
+        return {}
+
+    def lines(self) -> Sequence[bytes] | None:
+        """With `--lines`, each line as it came, with its line end."""
+        return None
+
+    def table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]] | None:
+        """For a table, its own header and rows, less any `nb_*` columns."""
+        return None
+
+
+class Parcel(Protocol):
+    """A picklable promise of a batch."""
+
+    @property
+    def urgent(self) -> bool:
+        """Whether the next parcel may be long in coming, as from a pipe that has run dry."""
+
+    def open(self) -> Batch: ...
+
+
+# White space to the tokenizer, and a boundary to `explain`.
+TEXT_COLUMN_BREAK = "\n\x1e\n"
+# Readers aim for parcels of about this many bytes, and never exceed this many documents.
+PARCEL_BYTES = 2_000_000
+PARCEL_DOCUMENTS = 16_000
