@@ -55,3 +55,13 @@ def _starts_as_utf8(sample: bytes) -> bool:
         return False
     # A character may be cut short, but that alone is no sign of UTF-8.
     return used == len(sample) or not text.isascii()
+
+
+def is_utf8(data: bytes) -> bool:
+    if data.isascii():
+        return _JAPANESE_ESCAPE not in data
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True

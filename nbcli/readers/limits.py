@@ -3,6 +3,8 @@
 from nbcli.errors import InputError
 
 MAX_DOCUMENT_BYTES = 64 << 20
+# Compressed files that are read together, so that many small bombs do no more harm than a few.
+MAX_EXPANDED_BYTES = 4 * MAX_DOCUMENT_BYTES
 MAX_MIME_DEPTH = 50
 MAX_FIELDS = 200
 MAX_FIELD_CHARACTERS = 1000
@@ -12,4 +14,10 @@ def too_large(source: str) -> InputError:
     return InputError(
         f"{source}: larger than the {MAX_DOCUMENT_BYTES >> 20} MiB that one document may have; "
         "split it, or leave it out"
+    )
+
+
+def too_deep(source: str) -> InputError:
+    return InputError(
+        f"{source}: its MIME parts are nested more than {MAX_MIME_DEPTH} deep; leave it out"
     )

@@ -1,0 +1,180 @@
+"""Batches of whole documents, and the parcels that promise them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from nbcli.documents import Batch, Content
+from nbcli.errors import InputError
+from nbcli.readers.identity import text_digest
+from nbcli.readers.limits import MAX_DOCUMENT_BYTES, MAX_EXPANDED_BYTES
+from nbcli.readers.mbox import envelope_length, split_messages
+from nbcli.readers.sniffing import BinaryError, Document, from_bytes, from_text
+from nbcli.readers.streams import STDIN, expanded, problem
+
+# How a file came to be read, which decides what is an error.
+NAMED, IN_FOLDER, IN_MAILDIR = range(3)
+BINARY_FILES = "binary files"
+_READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_FIRST_READ_BYTES = 1 << 16
+
+
+class DocumentBatch(Batch):
+    sources: list[str]
+    labels: list[str | None]
+
+    def __init__(self) -> None:
+        super().__init__([], [])
+        self._documents: list[Document] = []
+
+    def add(self, document: Document, source: str, label: str | None) -> None:
+        self._documents.append(document)
+        self.sources.append(source)
+        self.labels.append(label)
+
+    def add_messages(
+        self, messages: Sequence[bytes], sources: Sequence[str], label: str | None
+    ) -> None:
+        """Add those that can be read, and a problem for each of the others."""
+        for data, source in zip(messages, sources, strict=True):
+            try:
+                self.add(from_bytes(data, source), source, label)
+            except InputError as error:
+                self.problems.append(str(error))
+
+    def contents(self) -> list[Content]:
+        return [
+            Content(document) if isinstance(document, str) else document.content()
+            for document in self._documents
+        ]
+
+    def digests(self) -> list[int]:
+        return [
+            text_digest(document) if isinstance(document, str) else document.digest()
+            for document in self._documents
+        ]
+
+    def take(self, positions: Sequence[int]) -> Self:
+        taken = type(self)()
+        for position in positions:
+            taken.add(self._documents[position], self.sources[position], self.labels[position])
+        return taken
+
+
+def batch_of(
+    documents: Sequence[str | bytes],
+    labels: Sequence[str | None] | None = None,
+    sources: Sequence[str] | None = None,
+) -> Batch:
+    """A batch of exactly these documents, each read as a file holding just it would be.
+
+    Raises InputError for one that is binary or past a limit.
+    """
+    batch = DocumentBatch()
+    for given, label, source in zip(
+        documents,
+        [None] * len(documents) if labels is None else labels,
+        [STDIN] * len(documents) if sources is None else sources,
+        strict=True,
+    ):
+        if isinstance(given, str):
+            document = from_text(given, source)
+        else:
+            try:
+                document = from_bytes(expanded(given), source)
+            except OSError as error:
+                raise InputError(problem(source, error)) from error
+        batch.add(document, source, label)
+    return batch
+
+
+class FilesParcel(NamedTuple):
+    """Files for a worker to read, each as (path, label, how it came to be read)."""
+
+    files: Sequence[tuple[str, str | None, int]]
+    size: int
+    urgent: bool = False
+
+    def open(self) -> Batch:
+        batch = DocumentBatch()
+        room = MAX_EXPANDED_BYTES
+        for path, label, origin in self.files:
+            try:
+                stored = _read(path)
+                data = expanded(stored)
+                if data is not stored and len(data) <= MAX_DOCUMENT_BYTES:
+                    room -= len(data)
+                    if room < 0:
+                        raise InputError(
+                            f"{path}: it and the files before it expand to more than "
+                            f"{MAX_EXPANDED_BYTES >> 20} MiB; decompress them first"
+                        )
+                messages = _mbox_messages(data) if origin != IN_MAILDIR else ()
+                if len(messages) > 1:
+                    batch.add_messages(messages, numbered(path, 1, len(messages)), label)
+                else:
+                    batch.add(from_bytes(data, path), path, label)
+            except (OSError, InputError) as error:
+                if isinstance(error, BinaryError) and origin != NAMED:
+                    batch.skipped[BINARY_FILES] += 1
+                elif isinstance(error, FileNotFoundError) and origin == IN_MAILDIR:
+                    batch.skipped["messages that moved away"] += 1
+                else:
+                    batch.problems.append(problem(path, error))
+        return batch
+
+
+class MessagesParcel(NamedTuple):
+    """Documents that had to be read in order, from a large mbox or a pipe."""
+
+    messages: Sequence[bytes]
+    sources: Sequence[str]
+    label: str | None
+    size: int
+    urgent: bool = False
+
+    def open(self) -> Batch:
+        batch = DocumentBatch()
+        batch.add_messages(self.messages, self.sources, self.label)
+        return batch
+
+
+class Notice(NamedTuple):
+    """A parcel without documents, for what could not be read or was passed over."""
+
+    problems: Sequence[str] = ()
+    # A reason for each file.
+    skipped: Sequence[str] = ()
+    size: int = 0
+    urgent: bool = False
+
+    def open(self) -> Batch:
+        batch = DocumentBatch()
+        batch.problems.extend(self.problems)
+        batch.skipped.update(self.skipped)
+        return batch
+
+
+def numbered(path: str, first: int, count: int) -> list[str]:
+    return [f"{path}:{number}" for number in range(first, first + count)]
+
+
+def _mbox_messages(data: bytes) -> Sequence[bytes]:
+    # Data past the limit has been cut short, and is to be refused whole.
+    if envelope_length(data) and len(data) <= MAX_DOCUMENT_BYTES and b"\nFrom " in data:
+        return list(split_messages([data]))
+    return ()
+
+
+def _read(path: str) -> bytes:
+    """A file's bytes, up to just past the limit. For small files this is twice as fast as open."""
+    descriptor = os.open(path, _READ_FLAGS)
+    try:
+        data = os.read(descriptor, _FIRST_READ_BYTES)
+        while len(data) <= MAX_DOCUMENT_BYTES and (more := os.read(descriptor, len(data))):
+            data += more
+        return data
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,88 @@
+"""Walking folders, in an order that depends only on the names."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+from nbcli.readers import maildir
+from nbcli.readers.streams import problem
+
+_CLUTTER_NAMES = frozenset(("Thumbs.db", "ehthumbs.db", "desktop.ini", "__MACOSX", "Icon\r"))
+_CLUTTER_PREFIXES = (".", "~$")
+_CLUTTER_SUFFIXES = ("~", ".bak", ".swp", ".orig")
+
+
+class Listing(NamedTuple):
+    """What one folder holds, less clutter. A Maildir holds only its messages."""
+
+    files: Sequence[os.DirEntry[str]] = ()
+    folders: Sequence[os.DirEntry[str]] = ()
+    # The reason for each entry that is neither.
+    skipped: Sequence[str] = ()
+    problems: Sequence[str] = ()
+    is_maildir: bool = False
+
+
+def list_folder(path: str) -> Listing:
+    try:
+        if maildir.message_folders(path):
+            return Listing(maildir.messages(path), is_maildir=True)
+        with os.scandir(path) as scan:
+            entries = sorted(scan, key=attrgetter("name"))
+    except OSError as error:
+        return Listing(problems=[problem(path, error)])
+    files, folders, skipped = [], [], []
+    for entry in entries:
+        name = entry.name
+        if (
+            name.startswith(_CLUTTER_PREFIXES)
+            or name.endswith(_CLUTTER_SUFFIXES)
+            or name in _CLUTTER_NAMES
+            or name[0] == name[-1] == "#"
+        ):
+            continue
+        try:
+            if entry.is_file():
+                files.append(entry)
+            elif entry.is_dir():
+                folders.append(entry)
+            else:
+                skipped.append("broken links" if not os.path.exists(entry) else "special files")
+        except OSError:
+            skipped.append("broken links")
+    return Listing(files, folders, skipped)
+
+
+def walk(path: str, parent: str | None = None) -> Iterator[Listing]:
+    """Each folder from `path` down, once, following links but never back into `parent`."""
+    seen = {os.path.realpath(parent)} if parent else set()
+    stack = [path]
+    while stack:
+        folder = stack.pop()
+        real_path = os.path.realpath(folder)
+        if real_path not in seen:
+            seen.add(real_path)
+            listing = list_folder(folder)
+            yield listing
+            stack.extend(entry.path for entry in reversed(listing.folders))
+
+
+def file_size(entry: os.DirEntry[str]) -> int:
+    """The size, or 0 for a file that has gone, which whoever reads it will report."""
+    try:
+        # Not entry.stat(), which would keep its result for as long as the listing lives.
+        return os.stat(entry.path).st_size
+    except OSError:
+        return 0
+
+
+def estimate_size(path: str) -> int:
+    """About how many bytes the files below a folder have, from a sample of each folder."""
+    total = 0
+    for listing in walk(path):
+        if sample := listing.files[:: len(listing.files) // 200 + 1]:
+            total += sum(map(file_size, sample)) * len(listing.files) // len(sample)
+    return total

@@ -1,0 +1,212 @@
+"""A document a line, read a block at a time."""
+
+from __future__ import annotations
+
+import codecs
+import re
+import select
+import time
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from typing import NamedTuple, Self, overload
+
+from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Batch, Content
+from nbcli.readers.decoding import SAMPLE_BYTES, encoding_of, is_utf8
+from nbcli.readers.identity import text_digest, tidy
+from nbcli.readers.limits import MAX_DOCUMENT_BYTES, too_large
+from nbcli.readers.sniffing import BinaryError, is_binary
+from nbcli.readers.streams import Input
+
+LABEL_PREFIX = "__label__"
+_LABELS = re.compile(rf"\s*{LABEL_PREFIX}(\S+)\s*(?:{LABEL_PREFIX}\S+\s*)*")
+_UTF16_CODECS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+# A pipe has run dry when its writer pauses this long, or fails to fill a parcel in this long.
+_PAUSE_SECONDS = 0.005
+_FILL_SECONDS = 0.1
+
+
+class Layout(NamedTuple):
+    """How a file's lines are written."""
+
+    newline: bytes = b"\n"
+    # The codec of the lines that are not UTF-8.
+    legacy: str = "utf-8"
+    # Set if the file was recoded from this to UTF-8, so that it could be cut at line ends.
+    utf16: str | None = None
+
+
+class LinesParcel(NamedTuple):
+    data: bytes
+    layout: Layout
+    path: str
+    first: int
+    label: str | None
+    needs_labels: bool
+    size: int
+    urgent: bool
+
+    def open(self) -> Batch:
+        texts, has_prefixes = self._texts(), self.has_prefixes()
+        labels = [self.label] * len(texts)
+        if has_prefixes:
+            for position, text in enumerate(texts):
+                if prefix := _LABELS.match(text):
+                    texts[position] = text[prefix.end() :]
+                    labels[position] = self.label or prefix[1]
+        batch = LinesBatch(self, range(len(texts)), texts, labels)
+        if self.needs_labels and None in labels:
+            batch = batch.take([position for position, label in enumerate(labels) if label])
+            batch.skipped["lines without a label"] = len(texts) - len(batch)
+        return batch
+
+    def has_prefixes(self) -> bool:
+        return LABEL_PREFIX.encode() in self.data
+
+    def raw_lines(self) -> list[bytes]:
+        newline, _, utf16 = self.layout
+        *ended, last = self.data.split(newline)
+        lines = [line + newline for line in ended] + ([last] if last else [])
+        return [line.decode().encode(utf16) for line in lines] if utf16 else lines
+
+    def _texts(self) -> list[str]:
+        newline, legacy, _ = self.layout
+        data = self.data.removesuffix(newline)
+        if not is_utf8(data):
+            # Line by line, so that one bad line in a log does not garble its neighbours.
+            return [
+                tidy(line.decode("utf-8" if is_utf8(line) else legacy, "replace"))
+                for line in data.split(newline)
+            ]
+        text = data.decode()
+        is_tidy = "\ufeff" not in text and text.count("\r") == text.count("\r\n")
+        lines = text.split(newline.decode())
+        return list(map(str.rstrip, lines) if is_tidy else map(tidy, lines))
+
+
+class LineSources(Sequence[str]):
+    """`path:N` for each line, made only when asked for."""
+
+    def __init__(self, path: str, first: int, offsets: Sequence[int]) -> None:
+        self._path = path
+        self._first = first
+        self._offsets = offsets
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def __iter__(self) -> Iterator[str]:
+        return (f"{self._path}:{self._first + offset}" for offset in self._offsets)
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[str]: ...
+    def __getitem__(self, index: int | slice) -> str | Sequence[str]:
+        if isinstance(index, slice):
+            return LineSources(self._path, self._first, self._offsets[index])
+        return f"{self._path}:{self._first + self._offsets[index]}"
+
+
+class LinesBatch(Batch):
+    def __init__(
+        self,
+        parcel: LinesParcel,
+        offsets: Sequence[int],
+        texts: Sequence[str],
+        labels: Sequence[str | None],
+    ) -> None:
+        super().__init__(LineSources(parcel.path, parcel.first, offsets), labels)
+        self._parcel = parcel
+        self._offsets = offsets
+        self._texts = texts
+
+    def contents(self) -> list[Content]:
+        # Content(text) runs Python code for each line, and takes twice as long.
+        return list(map(tuple.__new__, repeat(Content), zip(self._texts, repeat(()))))
+
+    def digests(self) -> list[int]:
+        return list(map(text_digest, self._texts))
+
+    def take(self, positions: Sequence[int]) -> Self:
+        return type(self)(
+            self._parcel,
+            [self._offsets[position] for position in positions],
+            [self._texts[position] for position in positions],
+            [self.labels[position] for position in positions],
+        )
+
+    def lines(self) -> list[bytes]:
+        lines = self._parcel.raw_lines()
+        return [lines[offset] for offset in self._offsets]
+
+
+def line_parcels(source: Input, label: str | None, needs_labels: bool) -> Iterator[LinesParcel]:
+    number = 1
+    sample = b""
+    for layout, data, is_dry in _whole_lines(source):
+        if len(sample) < SAMPLE_BYTES and not is_utf8(data):
+            lines = data.split(layout.newline)
+            sample += b"".join(line + b"\n" for line in lines if not is_utf8(line))
+        layout = layout._replace(legacy=encoding_of(sample))
+        if len(data) > MAX_DOCUMENT_BYTES and data.find(layout.newline, 0, MAX_DOCUMENT_BYTES) < 0:
+            raise too_large(f"{source.path}:{number}")
+        size = source.progress()
+        start = 0
+        while start < len(data):
+            end, count = _parcel_end(data, start, layout.newline)
+            share = size * end // len(data) - size * start // len(data)
+            urgent = is_dry and end == len(data)
+            yield LinesParcel(
+                data[start:end], layout, source.path, number, label, needs_labels, share, urgent
+            )
+            start, number = end, number + count
+
+
+def _parcel_end(data: bytes, start: int, newline: bytes) -> tuple[int, int]:
+    """Where the parcel that begins at `start` ends, and how many line ends it has."""
+    end = len(data)
+    while (count := data.count(newline, start, end)) >= PARCEL_DOCUMENTS:
+        # Aim a little short, since lines differ in length.
+        guess = start + (end - start) * PARCEL_DOCUMENTS * 9 // (count * 10)
+        end = (data.rfind(newline, start, guess) + 1) or data.index(newline, start) + 1
+    return end, count
+
+
+def _whole_lines(source: Input) -> Iterator[tuple[Layout, bytes, bool]]:
+    """Blocks that end at a line end, at the end of input, or in a line that is past the limit."""
+    block, is_dry = _read_block(source)
+    utf16 = _UTF16_CODECS.get(block[:2])
+    if not utf16 and is_binary(block):
+        raise BinaryError(source.path)
+    decoder = codecs.getincrementaldecoder(utf16)("replace") if utf16 else None
+    is_old_mac = not source.is_live and b"\n" not in block and b"\r" in block
+    layout = Layout(b"\r" if is_old_mac else b"\n", utf16=utf16)
+    pending = bytearray()
+    while block and len(pending) <= MAX_DOCUMENT_BYTES:
+        searched = len(pending)
+        pending += decoder.decode(block).encode() if decoder else block
+        if end := pending.rfind(layout.newline, searched) + 1:
+            yield layout, bytes(pending[:end]), is_dry
+            del pending[:end]
+        block, is_dry = _read_block(source)
+    if pending:
+        yield layout, bytes(pending), False
+
+
+def _read_block(source: Input) -> tuple[bytes, bool]:
+    """About a parcel of bytes, or what a pipe has for now, and whether more may be long coming."""
+    stream = source.stream
+    if not source.is_live:
+        return stream.read(PARCEL_BYTES), False
+    block = bytearray(stream.read1(PARCEL_BYTES))
+    deadline = time.monotonic() + _FILL_SECONDS
+    while block and select.select([stream], [], [], _PAUSE_SECONDS)[0]:
+        if time.monotonic() > deadline:
+            break
+        if len(block) >= PARCEL_BYTES:
+            return bytes(block), False
+        if not (more := stream.read1(PARCEL_BYTES)):
+            return bytes(block), False
+        block += more
+    # Even a full block is urgent here, or its lines would wait for the next write.
+    return bytes(block), True

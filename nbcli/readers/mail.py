@@ -1,0 +1,154 @@
+"""Recognising a mail message, and clearing it of what mail systems add on its way."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from xxhash import xxh3_64_intdigest
+
+from nbcli.documents import Content
+from nbcli.readers.decoding import SAMPLE_BYTES, decode, encoding_of, is_utf8
+from nbcli.readers.headers import decode_words, header_end, split_fields
+from nbcli.readers.limits import MAX_FIELD_CHARACTERS, MAX_FIELDS, MAX_MIME_DEPTH
+from nbcli.readers.mbox import envelope_length
+from nbcli.readers.mime import Body
+
+# These patterns see the header in lower case, with a line end in front of it.
+_TELLTALE_FIELD = re.compile(
+    rb"\n(?:(?:from|to):.*@|received:\s*(?:from|by|\()|return-path:|message-id:|mime-version:"
+    rb"|content-t(?:ype|ransfer-encoding):|newsgroups:)"
+)
+_ADDED_FIELD = re.compile(
+    rb"\n(?:status|lines|content-length|x-(?:nb-|status|uid|keywords|label|mozilla-|imap|tuid"
+    rb"|offlineimap|evolution|gmail-labels|gm-thrid|bogosity|crm114|virus|amavis|barracuda"
+    rb"|ms-exchange-organization-scl|[\w-]{0,40}?(?:spam|mailscanner))[\w-]*):.*(?:\n[ \t].*)*"
+)
+# Without a telltale field only these count, so that "Note: buy milk" stays in the text.
+_EVERYDAY_FIELDS = (
+    rb"(?:\n(?:subject|from|to|cc|bcc|date|sender|reply-to|organization|status|lines"
+    rb"|content-length|x-[\w-]+):.*(?:\n[ \t].*)*)*"
+)
+_SUBJECT = rb"\nsubject:.*(?:\n[ \t].*)*"
+_SPAM_TAG = r"(?i)(?:\*{2,9} ?spam[\d ().:=/]{0,20}\*{2,9}|[\[{]spam[\d ().:=/?]{0,20}[\]}]) ?"
+# Keeps a message apart from a plain text of the same bytes.
+_DIGEST_SEED = 1
+
+
+class Mail(NamedTuple):
+    """A cleared message. Both its digest and its content come from these bytes alone."""
+
+    header: bytes
+    body: bytes
+
+    def digest(self) -> int:
+        return xxh3_64_intdigest(self.body, xxh3_64_intdigest(self.header, _DIGEST_SEED))
+
+    def content(self) -> Content:
+        header = self._decoded_header()
+        fields = split_fields(header)
+        if "=?" in header:
+            fields = [(name, _decoded_value(name, value)) for name, value in fields]
+        # Lines of a damaged header that are no field may well be the start of the body.
+        texts = [value for name, value in fields if name == "subject" or not name] or [""]
+        if len(header) > MAX_FIELD_CHARACTERS or len(fields) > MAX_FIELDS or len(texts) > 1:
+            kept = _capped(fields)
+        else:
+            kept = fields
+        if "\ncontent-" not in header.lower():
+            texts.append(decode(self.body))
+            return Content("\n".join(texts), kept)
+        body = Body(dict(reversed(fields)), self.body)
+        markup: list[tuple[str, str]] = []
+        if any(shown.is_html for shown in body.shown):
+            from nbcli.readers.html import Page
+
+            page = Page()
+            texts += [page.read(text) if is_html else text for text, is_html in body.shown]
+            markup = page.fields()
+        else:
+            texts += [shown.text for shown in body.shown]
+        markup.append(("<part>", " ".join(body.descriptions)))
+        return Content("\n".join(texts), kept + _capped(markup))
+
+    def is_too_deep(self) -> bool:
+        """Whether parts nest past the limit. Only a message with that many parts is parsed."""
+        header = self.header.lower()
+        return (
+            (b"multipart/" in header or b"message/" in header)
+            and self.body.lower().count(b"content-type:") >= MAX_MIME_DEPTH
+            and self._parts().is_too_deep
+        )
+
+    def _parts(self) -> Body:
+        return Body(dict(reversed(split_fields(self.header.decode("latin-1")))), self.body)
+
+    def _decoded_header(self) -> str:
+        if is_utf8(self.header):
+            return self.header.decode()
+        # A raw 8-bit header is in the encoding of the body, and too short to tell it by itself.
+        if charset := self._parts().charset:
+            decoded = decode(self.header, charset)
+            if decoded.startswith("\n"):
+                return decoded
+        return self.header.decode(encoding_of(self.header + self.body[:SAMPLE_BYTES]), "replace")
+
+
+def as_mail(data: bytes) -> Mail | None:
+    """The message that the data is, if it is one."""
+    start = envelope_length(data)
+    has_envelope = start > 0
+    if data.startswith(b">From ", start):
+        start = data.find(b"\n", start) + 1
+    if b"\r" in data:
+        data, start = data[start:].replace(b"\r\n", b"\n"), 0
+    data = data.rstrip(b" \t\r\n")
+    end = header_end(data, start, len(data))
+    if end <= start:
+        return None
+    header = b"\n" + data[start:end].removesuffix(b"\n")
+    lowered = header.lower()
+    if not (has_envelope or _is_lone_subject(lowered) or _TELLTALE_FIELD.search(lowered)):
+        everyday = re.match(_EVERYDAY_FIELDS, lowered)
+        lowered = everyday[0] if everyday else b""
+        if b"\nsubject:" not in lowered and b"\nx-nb-verdict:" not in lowered:
+            return None
+        header, end = header[: len(lowered)], start + len(lowered)
+    body = data[end:].lstrip(b"\n")
+    if b">From " in body:
+        body = re.sub(rb"(?m)^>+From ", b"From ", body)
+    return Mail(_cleared(header, lowered), body)
+
+
+def _is_lone_subject(lowered: bytes) -> bool:
+    return lowered.startswith(b"\nsubject:") and lowered.rfind(b"\n") == 0
+
+
+def _cleared(header: bytes, lowered: bytes) -> bytes:
+    """The header without other filters' opinions and the mailbox's own bookkeeping."""
+    pieces = []
+    position = 0
+    for added in _ADDED_FIELD.finditer(lowered):
+        pieces.append(header[position : added.start()])
+        position = added.end()
+    if pieces:
+        header = b"".join((*pieces, header[position:]))
+    if b"spam" in lowered:
+        subject = re.search(_SUBJECT, header.lower())
+        if subject and b"spam" in subject[0]:
+            start, end = subject.span()
+            untagged = re.sub(_SPAM_TAG.encode(), b"", header[start:end])
+            header = header[:start] + untagged + header[end:]
+    return header
+
+
+def _decoded_value(name: str, value: str) -> str:
+    # A boundary may look like an encoded word.
+    if "=?" not in value or name == "content-type":
+        return value
+    value = decode_words(value)
+    return re.sub(_SPAM_TAG, "", value) if name == "subject" and "spam" in value.lower() else value
+
+
+def _capped(fields: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    return [(name, value[:MAX_FIELD_CHARACTERS]) for name, value in fields[:MAX_FIELDS] if name]

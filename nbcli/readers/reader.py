@@ -1,0 +1,256 @@
+"""The sources of a command line, as a stream of parcels."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Generator, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import Protocol
+
+from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Parcel, Schema
+from nbcli.errors import InputError
+from nbcli.readers import folders
+from nbcli.readers.batches import (
+    BINARY_FILES,
+    IN_FOLDER,
+    IN_MAILDIR,
+    NAMED,
+    FilesParcel,
+    MessagesParcel,
+    Notice,
+    numbered,
+)
+from nbcli.readers.limits import MAX_DOCUMENT_BYTES
+from nbcli.readers.mbox import SEPARATOR_BYTES, envelope_length, split_messages
+from nbcli.readers.options import ReadOptions
+from nbcli.readers.sniffing import BinaryError
+from nbcli.readers.streams import COMPRESSED_SUFFIXES, STDIN, Input, problem
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx")
+_NOTABLE_SUFFIXES = _TABLE_SUFFIXES + COMPRESSED_SUFFIXES
+_PARCEL_FILES = 1000
+_SPLIT_NAMES = frozenset(("train", "test", "dev", "val", "valid", "validation"))
+_LAYOUT = "give a folder with a subfolder for each class (corpus/spam/, corpus/ham/), or LABEL=PATH"
+
+
+class SizedParcel(Parcel, Protocol):
+    @property
+    def size(self) -> int:
+        """This parcel's share of `Reader.size`."""
+
+
+class Reader:
+    """Reads sources in order. A file that cannot be read becomes a problem of some batch."""
+
+    def __init__(self, sources: Sequence[str], options: ReadOptions) -> None:
+        self.notes: list[str] = []
+        self.schema: Schema | None = None
+        self._options = options
+        self._sources = [
+            (options.label or label, path) for label, path in map(split_source, sources)
+        ]
+        # Files that wait to fill a parcel.
+        self._files: list[tuple[str, str | None, int]] = []
+        self._files_size = 0
+
+    def size(self) -> int | None:
+        """About how many bytes there are to read, or None if a pipe is among the sources."""
+        total = 0
+        for _, path in self._sources:
+            size = folders.estimate_size(path) if _is_folder(path) else _regular_size(path)
+            if size is None:
+                return None
+            total += size
+        return total
+
+    def parcels(self) -> Iterator[SizedParcel]:
+        """Raises InputError for a table that is unfit, and for labels that are wanted in vain."""
+        self._files, self._files_size = [], 0
+        for label, path in self._sources:
+            if not _is_folder(path):
+                yield from self._named_file(path, label)
+            elif label is None and self._options.labelled:
+                yield from self._corpus(path)
+            else:
+                is_empty = yield from self._folder(path, label)
+                if is_empty:
+                    self.notes.append(f"{path} holds no documents")
+        yield from self._flush()
+
+    def _named_file(self, path: str, label: str | None) -> Iterator[SizedParcel]:
+        is_there = path == STDIN or os.path.exists(path)
+        if label is None and self._options.labelled and is_there and not self._has_labels(path):
+            raise InputError(f"{path}: no label for it; {_LAYOUT}")
+        yield from self._file(path, label, NAMED, _regular_size(path))
+
+    def _corpus(self, path: str) -> Iterator[SizedParcel]:
+        """A folder whose subfolders are classes, or else whose files bring their own labels."""
+        listing = folders.list_folder(path)
+        classes = listing.folders
+        own = [] if classes else [entry for entry in listing.files if self._has_labels(entry.name)]
+        if not (classes or own or listing.problems):
+            raise InputError(f"{path}: no class folders in it; {_LAYOUT}")
+        if len(_SPLIT_NAMES.intersection(entry.name.lower() for entry in classes)) > 1:
+            self.notes.append(
+                f"the classes of {path} are {', '.join(entry.name for entry in classes)}, which "
+                "look like parts of a data set; give the folder that has a subfolder for each class"
+            )
+        loose = ["files outside the class folders"] * (len(listing.files) - len(own))
+        yield from self._listed(
+            listing._replace(files=own, skipped=[*listing.skipped, *loose]), None
+        )
+        for entry in classes:
+            is_empty = yield from self._folder(entry.path, entry.name, parent=path)
+            if is_empty:
+                raise InputError(
+                    f"{entry.path}: an empty class; each subfolder of {path} is a class, "
+                    "so put documents in it or remove it"
+                )
+
+    def _folder(
+        self, path: str, label: str | None, parent: str | None = None
+    ) -> Generator[SizedParcel, None, bool]:
+        """Everything below a folder. Returns whether that is nothing."""
+        is_empty = True
+        for listing in folders.walk(path, parent):
+            is_empty = is_empty and not (listing.files or listing.problems)
+            yield from self._listed(listing, label)
+        return is_empty
+
+    def _listed(self, listing: folders.Listing, label: str | None) -> Iterator[SizedParcel]:
+        if listing.problems or listing.skipped:
+            yield Notice(listing.problems, listing.skipped)
+        origin = IN_MAILDIR if listing.is_maildir else IN_FOLDER
+        for entry in listing.files:
+            yield from self._file(entry.path, label, origin, folders.file_size(entry))
+
+    def _file(
+        self, path: str, label: str | None, origin: int, size: int | None
+    ) -> Iterator[SizedParcel]:
+        """Leave a file to a worker, unless it may fill parcels of its own. A pipe has no size."""
+        if size is None or path == STDIN or self._options.lines:
+            yield from self._streamed(path, label, origin)
+        elif (
+            (size > PARCEL_BYTES or path.lower().endswith(_NOTABLE_SUFFIXES))
+            and origin != IN_MAILDIR
+            and (_table_suffix(path) or _is_mbox(path))
+        ):
+            yield from self._streamed(path, label, origin)
+        else:
+            self._files.append((path, label, origin))
+            self._files_size += size
+            if self._files_size >= PARCEL_BYTES or len(self._files) >= _PARCEL_FILES:
+                yield from self._flush()
+
+    def _flush(self) -> Iterator[SizedParcel]:
+        if self._files:
+            parcel = FilesParcel(self._files, self._files_size)
+            self._files, self._files_size = [], 0
+            yield parcel
+
+    def _streamed(self, path: str, label: str | None, origin: int) -> Iterator[SizedParcel]:
+        yield from self._flush()
+        try:
+            with Input(path) as source:
+                if self._options.lines:
+                    yield from self._lines(source, label, origin)
+                elif suffix := _table_suffix(path):
+                    yield from self._table(source, suffix, label)
+                else:
+                    is_one = self._options.one_message and path == STDIN
+                    yield from _message_parcels(source, label, is_one)
+        except OSError as error:
+            yield Notice([problem(path, error)])
+
+    def _lines(self, source: Input, label: str | None, origin: int) -> Iterator[SizedParcel]:
+        from nbcli.readers.lines import LABEL_PREFIX, line_parcels
+
+        is_unlabelled = self._options.labelled and label is None
+        try:
+            for parcel in line_parcels(source, label, self._options.labelled):
+                is_unlabelled = is_unlabelled and not parcel.has_prefixes()
+                yield parcel
+        except InputError as error:
+            is_skipped = isinstance(error, BinaryError) and origin != NAMED
+            yield Notice(skipped=[BINARY_FILES]) if is_skipped else Notice([str(error)])
+        else:
+            if is_unlabelled:
+                raise InputError(
+                    f"{source.path}: no line has a label; start each line with one, as in "
+                    f"{LABEL_PREFIX}spam, or give LABEL=PATH"
+                )
+
+    def _table(self, source: Input, suffix: str, label: str | None) -> Iterator[SizedParcel]:
+        from nbcli.readers.tables import open_table
+
+        schema = self.schema or self._options.schema
+        table = open_table(source.path, source.stream, suffix, self._options, schema, label)
+        self.schema = self.schema or table.schema
+        yield from table.parcels()
+        self.notes.extend(note for note in table.notes if note not in self.notes)
+
+    def _has_labels(self, path: str) -> bool:
+        return self._options.lines or bool(_table_suffix(path))
+
+
+def split_source(source: str) -> tuple[str | None, str]:
+    """The label, if any, and the path of a source. An existing path wins over LABEL=PATH."""
+    whole = source if os.path.lexists(source) else os.path.expanduser(source)
+    label, _, path = source.partition("=")
+    if not (label and path) or os.path.lexists(whole):
+        return None, whole
+    path = os.path.expanduser(path)
+    # A missing file such as out/a=b.txt is better reported under its whole name.
+    return (None, whole) if os.sep in label and not os.path.lexists(path) else (label, path)
+
+
+def _is_folder(path: str) -> bool:
+    return path != STDIN and os.path.isdir(path)
+
+
+def _regular_size(path: str) -> int | None:
+    """A file's size: None for a pipe or a device, and 0 if reading it will fail."""
+    try:
+        status = os.stat(0 if path == STDIN else path)
+    except OSError:
+        return 0
+    return status.st_size if stat.S_ISREG(status.st_mode) else None
+
+
+def _table_suffix(path: str) -> str | None:
+    stem, suffix = os.path.splitext(path.lower())
+    if suffix in COMPRESSED_SUFFIXES:
+        suffix = os.path.splitext(stem)[1]
+    return suffix if suffix in _TABLE_SUFFIXES else None
+
+
+def _is_mbox(path: str) -> bool:
+    try:
+        with Input(path) as source:
+            return envelope_length(source.stream.read(SEPARATOR_BYTES)) > 0
+    except OSError:
+        return False
+
+
+def _message_parcels(source: Input, label: str | None, is_one: bool) -> Iterator[MessagesParcel]:
+    """The messages of an mbox, or else the one document that the source is."""
+    start = source.stream.read(SEPARATOR_BYTES)
+    if is_one or not envelope_length(start):
+        data = start + source.stream.read(MAX_DOCUMENT_BYTES)
+        yield MessagesParcel([data], [source.path], label, source.progress())
+        return
+    blocks = chain([start], iter(partial(source.stream.read, PARCEL_BYTES), b""))
+    messages: list[bytes] = []
+    first, size = 1, 0
+    for message in split_messages(blocks):
+        if size >= PARCEL_BYTES or len(messages) >= PARCEL_DOCUMENTS:
+            sources = numbered(source.path, first, len(messages))
+            yield MessagesParcel(messages, sources, label, source.progress())
+            messages, first, size = [], first + len(messages), 0
+        messages.append(message)
+        size += len(message)
+    is_alone = first == len(messages) == 1
+    sources = [source.path] if is_alone else numbered(source.path, first, len(messages))
+    yield MessagesParcel(messages, sources, label, source.progress())

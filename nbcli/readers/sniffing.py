@@ -1,0 +1,102 @@
+"""Telling by its content what a document is: mail, HTML, plain text, or nothing to read."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from typing import NamedTuple
+
+from xxhash import xxh3_64_intdigest
+
+from nbcli.documents import Content
+from nbcli.errors import InputError
+from nbcli.readers.decoding import UTF16_MARKS, decode
+from nbcli.readers.identity import tidy
+from nbcli.readers.limits import MAX_DOCUMENT_BYTES, too_deep, too_large
+from nbcli.readers.mail import Mail, as_mail
+
+_HTML_START = (
+    r"(?is)\s*+(?:(?:<\?xml[^>]*+>|<!--.*?-->)\s*+)*+<(?:!doctype\s+html|html|head|body|meta|title"
+    r"|style|div|p|table|h[1-6]|center|font|span|br|ul|ol|img|a(?=\s+href))[\s/>]"
+)
+_MARKS = (codecs.BOM_UTF8, *UTF16_MARKS)
+# Formats that may start with a long stretch of printable bytes.
+_BINARY_MAGIC = (
+    b"%PDF-",
+    b"%!PS-",
+    b"\x89PNG",
+    b"\xff\xd8\xff",
+    b"GIF87a",
+    b"GIF89a",
+    b"PK\x03\x04",
+    b"\x7fELF",
+)
+_NOT_CONTROLS = bytes((*range(7, 16), 26, 27, *range(28, 256)))
+_BINARY_SAMPLE_BYTES = 1024
+# Keeps a page apart from a plain text of the same characters.
+_DIGEST_SEED = 2
+
+
+class Html(NamedTuple):
+    markup: str
+
+    def digest(self) -> int:
+        return xxh3_64_intdigest(self.markup.encode(), _DIGEST_SEED)
+
+    def content(self) -> Content:
+        from nbcli.readers.html import Page
+
+        page = Page(shows_title=True)
+        return Content(page.read(self.markup), page.fields())
+
+
+# A string is plain text that has been tidied.
+Document = str | Mail | Html
+
+
+class BinaryError(InputError):
+    def __init__(self, source: str) -> None:
+        super().__init__(f"{source}: binary data, not text or mail; convert it to text first")
+
+
+def from_bytes(data: bytes, source: str) -> Document:
+    """The one document that this decompressed data is."""
+    if len(data) > MAX_DOCUMENT_BYTES:
+        raise too_large(source)
+    if data.startswith(_MARKS):
+        data = decode(data).encode()
+    if mail := as_mail(data):
+        if mail.is_too_deep():
+            raise too_deep(source)
+        # Text that has been through `nb filter` is the text that it was.
+        if mail.header:
+            return mail
+        data = mail.body
+    if is_binary(data):
+        raise BinaryError(source)
+    return _text_or_html(decode(data))
+
+
+def from_text(text: str, source: str) -> Document:
+    """The document that a UTF-8 file of this text is, except that it is never binary."""
+    if ":" in text or len(text) > MAX_DOCUMENT_BYTES // 4:
+        try:
+            return from_bytes(text.encode("utf-8", "replace"), source)
+        except BinaryError:
+            pass
+    return _text_or_html(text)
+
+
+def is_binary(data: bytes) -> bool:
+    """Whether the data starts as no text does. A stray control character is not enough."""
+    sample = data[:_BINARY_SAMPLE_BYTES]
+    controls = len(sample.translate(None, _NOT_CONTROLS))
+    # Compressed or random bytes are about 7% such controls.
+    return data.startswith(_BINARY_MAGIC) or controls > 2 + len(sample) // 40
+
+
+def _text_or_html(text: str) -> Document:
+    text = tidy(text)
+    if "<" in text and re.match(_HTML_START, text):
+        return Html(text.encode("utf-8", "replace").decode())
+    return text

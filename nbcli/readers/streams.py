@@ -1,0 +1,109 @@
+"""Opening files and standard input, decompressed, and wording what goes wrong there."""
+
+from __future__ import annotations
+
+import io
+import sys
+from typing import TYPE_CHECKING
+
+from nbcli.errors import InputError
+from nbcli.readers.limits import MAX_DOCUMENT_BYTES
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+STDIN = "-"
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
+_GZIP = b"\x1f\x8b\x08"
+_XZ = b"\xfd7zXZ\x00"
+# "BZh" and a digit could start a text, so the mark of the first block, or of the end, counts too.
+_BZIP2 = tuple(
+    b"BZh%d%s" % (level, mark) for level in range(1, 10) for mark in (b"1AY&SY", b"\x17rE8P\x90")
+)
+_MAGIC = (_GZIP, _XZ, *_BZIP2)
+
+
+class Input:
+    """An open file or standard input. `stream` gives its decompressed bytes."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._raw = _stdin() if path == STDIN else open(path, "rb")  # noqa: SIM115
+        self._counted = 0
+        self.stream = _decompressed(self._raw)
+        # Whether reading may have to wait for a writer.
+        self.is_live = self.stream is self._raw and not self._raw.seekable()
+
+    def __enter__(self) -> Input:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self.path != STDIN:
+            self._raw.close()
+
+    def progress(self) -> int:
+        """The bytes of the file itself that were read since the last call; 0 for a pipe."""
+        before = self._counted
+        self._counted = self._raw.tell() if self._raw.seekable() else 0
+        return self._counted - before
+
+
+def expanded(data: bytes) -> bytes:
+    """The data, decompressed if need be, but no further than just past the limit."""
+    if data.startswith(_MAGIC):
+        return _decompressed(io.BufferedReader(io.BytesIO(data))).read(MAX_DOCUMENT_BYTES + 1)
+    return data
+
+
+def problem(source: str, error: OSError | InputError) -> str:
+    """The message for a file that could not be read."""
+    if isinstance(error, InputError):
+        return str(error)
+    way_out = "check its permissions" if isinstance(error, PermissionError) else "check the path"
+    if error.errno is None:
+        way_out = "restore it, or leave it out"
+    return f"{source}: {error.strerror or error}; {way_out}"
+
+
+def _stdin() -> io.BufferedReader:
+    if sys.stdin is None:
+        raise InputError("-: standard input is closed; name a file instead")
+    stream = sys.stdin.buffer
+    if isinstance(stream, io.BufferedReader):
+        return stream
+    return io.BufferedReader(io.BytesIO(stream.read()))
+
+
+def _decompressed(raw: io.BufferedReader) -> io.BufferedReader:
+    start = raw.peek()
+    if not start.startswith(_MAGIC):
+        return raw
+    if start.startswith(_GZIP):
+        import gzip
+        import zlib
+
+        return io.BufferedReader(_Decompressing(gzip.GzipFile(fileobj=raw), zlib.error))
+    if start.startswith(_XZ):
+        import lzma
+
+        return io.BufferedReader(_Decompressing(lzma.LZMAFile(raw), lzma.LZMAError))
+    import bz2
+
+    return io.BufferedReader(_Decompressing(bz2.BZ2File(raw), OSError))
+
+
+class _Decompressing(io.RawIOBase):
+    """Reports damage as OSError, for which each format has exceptions of its own."""
+
+    def __init__(self, stream: io.BufferedIOBase, damage: type[Exception]) -> None:
+        self._stream = stream
+        self._damage = damage
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: WriteableBuffer) -> int:
+        try:
+            return self._stream.readinto(buffer)
+        except (self._damage, EOFError, OSError) as error:
+            raise OSError(f"damaged compressed data ({error})") from error
