@@ -1,0 +1,153 @@
+"""The three ways from a number column's counts to log likelihoods, as rows by classes."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbcli.columns.counts import NumberCounts
+from nbcli.columns.histogram import Histogram
+
+Floats = NDArray[np.float64]
+
+# Numbers are held within these, so that their squares and ratios stay finite.
+LARGEST = 1e100
+SMALLEST = 1e-100
+# The variance of a class whose values are all alike, as a share of the column's.
+VARIANCE_FLOOR = 1e-9
+# Beyond this many deviations the normal density stops falling.
+FARTHEST = 1e12
+MAX_BINS = 32
+# A kernel is tabulated at this many points a bandwidth, out to this many bandwidths.
+KERNEL_STEPS = 4
+KERNEL_REACH = 5
+# The share of a kernel density that is one wide curve common to all classes. Without it, a value
+# far from all that was seen would be overwhelming evidence for whichever class is less far.
+BACKGROUND_SHARE = 1e-4
+
+
+def smoothed_log_shares(counts: NDArray[np.int64], alpha: float) -> Floats:
+    """Counts as values by classes. A class with no values finds them all equally likely."""
+    smoothed = counts + float(alpha)
+    smoothed[:, smoothed.sum(axis=0) == 0] = 1
+    with np.errstate(divide="ignore"):
+        log_shares: Floats = np.log(smoothed / smoothed.sum(axis=0))
+    return log_shares
+
+
+class Gaussian:
+    """A class with one value borrows the column's variance, and one with none its mean too."""
+
+    def __init__(self, counts: NumberCounts, class_count: int) -> None:
+        pooled = counts.pooled()
+        means = np.full(class_count, pooled.mean)
+        variances = np.full(class_count, pooled.variance)
+        for index, moments in counts.by_class.items():
+            means[index] = moments.mean
+            if moments.rows > 1:
+                variances[index] = moments.variance or VARIANCE_FLOOR * pooled.variance
+        self.means = means.clip(-LARGEST, LARGEST)
+        self.deviations = np.sqrt(variances).clip(SMALLEST, LARGEST)
+
+    def __call__(self, values: Floats) -> Floats:
+        distances = (values - self.means[:, None]) / self.deviations[:, None]
+        heights = -np.log(self.deviations * math.sqrt(math.tau))
+        scores: Floats = heights[:, None] - distances.clip(-FARTHEST, FARTHEST) ** 2 / 2
+        return scores.T
+
+
+class Bins:
+    """Quantile bins of the whole column, then as a category."""
+
+    def __init__(self, counts: NumberCounts, class_count: int, alpha: float) -> None:
+        cells = counts.histogram.counts_for(class_count)
+        sizes = cells.sum(axis=1)
+        wanted = min(MAX_BINS, round(2 * sizes.sum() ** (1 / 3)))
+        # By its middle rank, a very common value gets a bin of its own.
+        bins = np.floor((sizes.cumsum() - sizes / 2) / sizes.sum() * wanted)
+        starts = np.flatnonzero(np.diff(bins, prepend=-1))
+        least, greatest = _bounds(counts.histogram)
+        self.edges = (greatest[starts[1:] - 1] + least[starts[1:]]) / 2
+        self.table = smoothed_log_shares(np.add.reduceat(cells, starts), alpha)
+
+    def __call__(self, values: Floats) -> Floats:
+        return self.table.take(np.searchsorted(self.edges, values, side="right"), axis=0)
+
+
+class Kernels:
+    """A Gaussian kernel on each cell of the histogram, with Silverman's bandwidth."""
+
+    def __init__(self, counts: NumberCounts, class_count: int) -> None:
+        least, greatest = _bounds(counts.histogram)
+        centres = (least + greatest) / 2
+        # A kernel is no narrower than its cell, nor than floats can tabulate.
+        narrowest = np.maximum(greatest - least, np.abs(centres) * 2.0**-44)
+        cells = counts.histogram.counts_for(class_count)
+        pooled = cells.sum(axis=1)
+        self.median = _quantile(centres, pooled, 0.5)
+        self.spread = _spread(centres, pooled) or 1.0
+        self.curves = []
+        for own in cells.T:
+            sizes = own if own.any() else pooled
+            spread = _spread(centres, sizes) or self.spread
+            bandwidth = 0.9 * spread * float(sizes.sum()) ** -0.2
+            used = sizes > 0
+            shares = sizes[used] / sizes.sum()
+            self.curves.append(_curve(centres[used], shares, bandwidth, narrowest[used]))
+
+    def __call__(self, values: Floats) -> Floats:
+        order = np.argsort(values)  # interpolation is several times faster in order
+        ascending = values[order]
+        distances = ((ascending - self.median) / self.spread).clip(-FARTHEST, FARTHEST)
+        cauchy = 1 / (math.pi * self.spread * (1 + distances**2))
+        kernels = np.array([np.interp(ascending, *curve) for curve in self.curves])
+        scores = np.empty((len(values), len(self.curves)))
+        scores[order] = np.log((1 - BACKGROUND_SHARE) * kernels + BACKGROUND_SHARE * cauchy).T
+        return scores
+
+
+def _bounds(histogram: Histogram) -> tuple[Floats, Floats]:
+    least, greatest = histogram.bounds()
+    # The outer bound of an outermost cell may be NaN, which fmax and fmin pass over.
+    return np.fmax(least, -LARGEST).clip(max=LARGEST), np.fmin(greatest, LARGEST).clip(min=-LARGEST)
+
+
+def _quantile(centres: Floats, sizes: NDArray[np.int64], share: float) -> float:
+    return float(centres[np.searchsorted(sizes.cumsum(), share * sizes.sum())])
+
+
+def _spread(centres: Floats, sizes: NDArray[np.int64]) -> float:
+    """The standard deviation, or the quartiles' estimate of it where outliers inflate it."""
+    if np.count_nonzero(sizes) < 2:
+        return 0.0
+    offsets = centres - np.average(centres, weights=sizes)
+    deviation = math.sqrt(sizes @ offsets**2 / (sizes.sum() - 1))
+    robust = (_quantile(centres, sizes, 0.75) - _quantile(centres, sizes, 0.25)) / 1.349
+    return max(SMALLEST, min(deviation, robust or deviation))
+
+
+def _curve(
+    centres: Floats, shares: Floats, bandwidth: float, narrowest: Floats
+) -> tuple[Floats, Floats]:
+    """Knots and heights of the sum of the kernels. Those of one width share a lattice."""
+    doublings = np.ceil(np.log2(np.maximum(narrowest / bandwidth, 1)))
+    offsets = np.arange(-KERNEL_STEPS * KERNEL_REACH, KERNEL_STEPS * KERNEL_REACH + 1)
+    parts = []
+    for doubling in np.unique(doublings):
+        chosen = doublings == doubling
+        width = bandwidth * 2**doubling
+        step = width / KERNEL_STEPS
+        positions = centres[chosen, None] / step
+        lattice = np.round(positions) + offsets
+        heights = np.exp(-(((lattice - positions) / KERNEL_STEPS) ** 2) / 2)
+        heights *= shares[chosen, None] / (width * math.sqrt(math.tau))
+        heights[:, [0, -1]] = 0  # so that the gaps between kernels interpolate to nothing
+        points, slots = np.unique(lattice.ravel(), return_inverse=True)
+        parts.append((points * step, np.bincount(slots, heights.ravel())))
+    knots = np.unique(np.concatenate([points for points, _ in parts]))
+    total = np.zeros(len(knots))
+    for part in parts:
+        total += np.interp(knots, *part)
+    return knots, total
