@@ -1,0 +1,162 @@
+"""Cells to a batch of documents."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbcli.documents import TEXT_COLUMN_BREAK, Batch, Categories, Content
+from nbcli.errors import InputError
+from nbcli.readers.identity import text_digest
+from nbcli.readers.tables.cells import category_of, is_own_column, name_key, shown
+from nbcli.readers.tables.grid import Cells
+from nbcli.readers.tables.numeric import NotANumberError, NumberStyle, parse_numbers
+
+Positions = NDArray[np.intp]
+
+
+class Layout(NamedTuple):
+    """Where in a table each column of the schema is, by the schema's name for it."""
+
+    source: str
+    header: Sequence[str]
+    # Several of the table's columns may stand for one text.
+    text: Mapping[str, Sequence[int]]
+    category: Mapping[str, int]
+    number: Mapping[str, tuple[int, NumberStyle]]
+
+
+class RowSources(Sequence[str]):
+    def __init__(self, source: str, numbers: Positions) -> None:
+        self._source = source
+        self._numbers = numbers
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> RowSources: ...
+    def __getitem__(self, index: int | slice) -> str | RowSources:
+        if isinstance(index, slice):
+            return RowSources(self._source, self._numbers[index])
+        return f"{self._source}:{self._numbers[index]}"
+
+
+class TableBatch(Batch):
+    """The rows at `positions` of a block whose first row has the number `first`."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        columns: Cells,
+        first: int,
+        positions: Positions,
+        labels: Sequence[str | None],
+    ) -> None:
+        super().__init__(RowSources(layout.source, positions + first), labels)
+        self._layout = layout
+        self._columns = columns
+        self._first = first
+        self._positions = positions
+        self._numbers: dict[str, NDArray[np.float64]] | None = None
+        self._categories: dict[str, Categories] | None = None
+
+    def take(self, positions: Sequence[int]) -> Self:
+        chosen = np.asarray(positions, np.intp)
+        labels = [self.labels[position] for position in chosen.tolist()]
+        part = type(self)(self._layout, self._columns, self._first, self._positions[chosen], labels)
+        part._numbers = {name: values[chosen] for name, values in self.numbers().items()}
+        part._categories = {
+            name: Categories(values, codes[chosen])
+            for name, (values, codes) in self.categories().items()
+        }
+        return part
+
+    def contents(self) -> Sequence[Content]:
+        if not self._layout.text:
+            return [Content("")] * len(self)
+        return list(map(Content, _joined([self._texts(name) for name in self._layout.text])))
+
+    def numbers(self) -> Mapping[str, NDArray[np.float64]]:
+        if self._numbers is None:
+            self._numbers = {name: self._parse(*at) for name, at in self._layout.number.items()}
+        return self._numbers
+
+    def categories(self) -> Mapping[str, Categories]:
+        if self._categories is None:
+            self._categories = {
+                name: _encode(self._cells(column)) for name, column in self._layout.category.items()
+            }
+        return self._categories
+
+    def digests(self) -> NDArray[np.uint64]:
+        hashes = {name: _digests(self._texts(name)) for name in self._layout.text}
+        if len(hashes) == 1 and not self._layout.category and not self._layout.number:
+            return hashes.popitem()[1]
+        for name, (values, codes) in self.categories().items():
+            hashes[name] = _digests([*values, ""])[codes]
+        for name, numbers in self.numbers().items():
+            # NaN has many bit patterns, and zero has two.
+            hashes[name] = np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64)
+        total = np.zeros(len(self), np.uint64)
+        for name, column in hashes.items():
+            total += _scrambled(column ^ np.uint64(text_digest(name_key(name))))
+        return total
+
+    def table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+        header = self._layout.header
+        kept = [column for column, name in enumerate(header) if not is_own_column(name)]
+        return [header[column] for column in kept], list(zip(*map(self._cells, kept), strict=True))
+
+    def _cells(self, column: int) -> Sequence[str]:
+        cells = self._columns[column]
+        if len(cells) == len(self) and (np.diff(self._positions) == 1).all():
+            return cells
+        return [cells[position] for position in self._positions.tolist()]
+
+    def _texts(self, name: str) -> Sequence[str]:
+        return _joined([list(map(str.strip, self._cells(at))) for at in self._layout.text[name]])
+
+    def _parse(self, column: int, style: NumberStyle) -> NDArray[np.float64]:
+        cells = self._cells(column)
+        try:
+            return parse_numbers(cells, style)
+        except NotANumberError as error:
+            cell, name = error.cell.strip(), shown(self._layout.header[column])
+            if error.ambiguous:
+                cause = f"is ambiguous; write {cell.replace(',', '')} or {cell.replace(',', '.')}"
+            else:
+                cause = "is not a number; correct or empty it, or train with --ignore or --category"
+            place = self.sources[cells.index(error.cell)]
+            raise InputError(f"{place}: {shown(cell)} in column {name} {cause}") from None
+
+
+def _joined(columns: Cells) -> Sequence[str]:
+    if len(columns) == 1:
+        return columns[0]
+    return list(map(TEXT_COLUMN_BREAK.join, zip(*columns, strict=True)))
+
+
+def _encode(cells: Sequence[str]) -> Categories:
+    values: dict[str, int] = {}
+    codes = dict.fromkeys(cells, -1)
+    for cell in codes:
+        if value := category_of(cell):
+            codes[cell] = values.setdefault(value, len(values))
+    return Categories(list(values), np.fromiter(map(codes.__getitem__, cells), np.intp, len(cells)))
+
+
+def _digests(texts: Sequence[str]) -> NDArray[np.uint64]:
+    return np.fromiter(map(text_digest, texts), np.uint64, len(texts))
+
+
+def _scrambled(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The finaliser of SplitMix64, so that a sum of columns is as good as a hash of them."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return bits ^ (bits >> np.uint64(31))

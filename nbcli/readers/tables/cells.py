@@ -1,0 +1,88 @@
+"""What one cell or column name says, however it is spelt."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+# Case matters: "na" and "none" are ordinary words.
+MISSING = frozenset(
+    {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N"}
+    | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
+)
+# Names that settle a column's role, and names that only hint at it.
+LABEL_NAMES = frozenset({"label", "labels", "class", "target"})
+LABEL_HINTS = frozenset(
+    {"category", "sentiment", "intent", "topic", "emotion", "spam", "is spam", "outcome", "y"}
+)
+TEXT_NAMES = frozenset(
+    {"text", "message", "content", "body", "comment", "review", "sentence", "tweet", "sms"}
+    | {"subject", "title", "description", "summary", "question", "headline", "document"}
+)
+PROSE_WORDS = 3
+
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}|(-?\d+)\.0+")
+# Thai, Lao, Burmese, Khmer, kana and Han, which are written without spaces.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DAY = (
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}"
+    rf"|(?:[a-z]{{3,9}},? )?(?:\d\d?[ -]{_MONTH}[ ,-]+\d{{2,4}}|{_MONTH}\.? \d\d?,?(?: \d{{4}})?))"
+)
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?[a-z]{1,4})?(?: ?[+-]?[\d:]{2,5})?"
+_DATE = re.compile(rf"{_DAY}(?:[t ,]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
+
+
+def cell_of(value: object) -> str:
+    """A value from JSON, a spreadsheet or Python, as a CSV file would have it."""
+    if isinstance(value, str):
+        # JSON can spell half of a surrogate pair, which no output could encode.
+        return value if value.isascii() else value.encode("utf-8", "replace").decode()
+    if isinstance(value, float):
+        return "" if value != value else str(value).removesuffix(".0")
+    if isinstance(value, list | tuple):
+        return ", ".join(map(cell_of, value))
+    return "" if value is None else str(value)
+
+
+def folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def name_key(name: str) -> str:
+    """Column names match when their keys do."""
+    return folded(name.replace("_", " "))
+
+
+def is_own_column(name: str) -> bool:
+    return folded(name).startswith("nb_")
+
+
+def label_of(cell: str) -> str | None:
+    cell = cell.strip()
+    if cell in MISSING:
+        return None
+    whole = _WHOLE_NUMBER.fullmatch(cell)
+    return (whole[1] or whole[2]) if whole else cell
+
+
+def category_of(cell: str) -> str | None:
+    label = label_of(cell)
+    return label and folded(label)
+
+
+def is_date(cell: str) -> bool:
+    return len(cell) < 50 and _DATE.fullmatch(cell) is not None
+
+
+def mean_words(cells: Sequence[str]) -> float:
+    """Roughly how many words start each of the cells that are filled."""
+    starts = [start for cell in cells if (start := cell[:100].strip())]
+    joined = " ".join(starts)
+    return (len(joined.split()) + len(_UNSPACED.findall(joined)) / 2) / max(1, len(starts))
+
+
+def shown(cell: str) -> str:
+    """A cell or a name, fit for a one-line message."""
+    return repr(cell if len(cell) <= 40 else cell[:39] + "…")

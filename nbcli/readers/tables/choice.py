@@ -1,0 +1,187 @@
+"""Which of a table's columns are the label, the texts, the categories and the numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from nbcli.documents import Schema
+from nbcli.errors import InputError
+from nbcli.readers.options import ReadOptions
+from nbcli.readers.tables.cells import LABEL_HINTS, LABEL_NAMES, TEXT_NAMES, name_key, shown
+from nbcli.readers.tables.profile import Kind, Profile
+
+TYPES = (Kind.TEXT, Kind.CATEGORY, Kind.NUMBER)
+COLUMNS_LISTED = 20
+
+
+def feature_names(schema: Schema) -> tuple[str, ...]:
+    return (*schema.text, *schema.category, *schema.number)
+
+
+class Choice:
+    """The user's word comes first, then the model's, then the look of the cells."""
+
+    def __init__(
+        self,
+        source: str,
+        columns: Sequence[Profile],
+        options: ReadOptions,
+        model: Schema | None,
+        needs_label: bool,
+    ) -> None:
+        self._source = source
+        self._columns = columns
+        self._named = named = options.columns
+        self._model = model
+        self._left_out: dict[Profile, Kind] = {}
+        for name in options.ignore:
+            # A table to classify need not have the columns that training left out.
+            if column := self._find(name) if model else self._require(name, "--ignore"):
+                self._left_out[column] = Kind.IGNORED
+        self.label = self._choose_label() if needs_label else None
+        self._unwanted_label = self._find(named.label or (model and model.label))
+
+        if model is not None and (model.category or model.number or len(model.text) > 1):
+            self.used = self._matched(model)
+        elif model is None and feature_names(named):
+            self.used = self._as_named()
+        elif model is None and options.labelled:
+            self.used = self._inferred()
+        else:
+            texts = self._texts_for(model.text[0] if model and model.text else None)
+            self.used = {Kind.TEXT: texts, Kind.CATEGORY: [], Kind.NUMBER: []}
+        self._refuse_double_use()
+
+        if model is None or not feature_names(model):
+            names = (tuple(column.name for column in self.used[kind]) for kind in TYPES)
+            model = Schema(model.label if model else None, *names)
+        if self.label and model.label is None:
+            model = model._replace(label=self.label.name)
+        self.schema = model
+
+    def notes(self) -> list[str]:
+        notes = [f"label: {self.label.name}"] if self.label else []
+        for kind, columns in self.used.items():
+            if columns:
+                notes.append(f"{kind}: {', '.join(column.name for column in columns)}")
+        if self._left_out:
+            ordered = filter(self._left_out.__contains__, self._columns)
+            reasons = (f"{column.name} ({self._left_out[column]})" for column in ordered)
+            notes.append(f"left out: {', '.join(reasons)}")
+        return notes
+
+    def _choose_label(self) -> Profile:
+        if self._named.label is not None:
+            return self._require(self._named.label, "--label")
+        if column := self._find(self._model and self._model.label):
+            return column
+        features = (*feature_names(self._named), *feature_names(self._model or Schema()))
+        taken = {self._find(name) for name in features}
+        free = [c for c in self._available() if c not in taken and c.kind is not Kind.OWN]
+        possible = [column for column in free if column.could_be_label]
+        for candidates in (
+            [column for column in free if column.key == "label"],
+            [column for column in free if column.key in LABEL_NAMES],
+            [column for column in possible if column.key in LABEL_HINTS],
+            possible,
+            # In a tiny table of texts, nothing need repeat.
+            [c for c in free if c.kind is not Kind.TEXT and len(self._columns) == 2],
+        ):
+            if len(candidates) == 1:
+                return candidates[0]
+        raise self._error("it is not evident which column is the label; name it with --label")
+
+    def _as_named(self) -> dict[Kind, list[Profile]]:
+        return {
+            kind: list(dict.fromkeys(self._require(name, f"--{kind}") for name in names))
+            for kind, names in zip(TYPES, self._named[1:], strict=True)
+        }
+
+    def _inferred(self) -> dict[Kind, list[Profile]]:
+        kinds = {column: column.kind for column in self._features()}
+        unique = [column for column, kind in kinds.items() if kind is Kind.DISTINCT]
+        if len(unique) == 1 and not any(kind in TYPES for kind in kinds.values()):
+            kinds[unique[0]] = Kind.TEXT  # names or addresses, with nothing else to go by
+        if self.label and Kind.TEXT in kinds.values():
+            for column, kind in kinds.items():
+                if kind in (Kind.CATEGORY, Kind.NUMBER) and column.gives_away(self.label):
+                    kinds[column] = Kind.LEAK
+        self._left_out |= {column: kind for column, kind in kinds.items() if kind not in TYPES}
+        used = {kind: [column for column in kinds if kinds[column] is kind] for kind in TYPES}
+        if not any(used.values()):
+            raise self._error(
+                "no column to learn from; name one with --text, --category or --number"
+            )
+        return used
+
+    def _matched(self, model: Schema) -> dict[Kind, list[Profile]]:
+        used = {
+            kind: [self._require(name, "the model") for name in names]
+            for kind, names in ((Kind.CATEGORY, model.category), (Kind.NUMBER, model.number))
+        }
+        if len(model.text) == 1:
+            texts = self._texts_for(model.text[0], [*used[Kind.CATEGORY], *used[Kind.NUMBER]])
+        else:
+            texts = [self._require(name, "the model") for name in model.text]
+        return {Kind.TEXT: texts, **used}
+
+    def _texts_for(self, name: str | None, taken: Sequence[Profile] = ()) -> list[Profile]:
+        """The columns that stand for a model's one text."""
+        if self._named.text:
+            return self._as_named()[Kind.TEXT]
+        column = self._find(name)
+        if column and column is not self.label:
+            return [column]
+        free = [c for c in self._features() if c not in taken and c.key not in LABEL_NAMES]
+        texts = [column for column in free if column.kind is Kind.TEXT]
+        for candidates in (
+            [column for column in free if column.key == "text"],
+            texts,
+            [column for column in free if column.key in TEXT_NAMES and not texts],
+            [c for c in free if c.kind in (Kind.DISTINCT, Kind.CATEGORY) and not texts],
+            free if len(self._columns) == 1 else [],
+        ):
+            if len(candidates) == 1:
+                return candidates
+        raise self._error("it is not evident which column is the text; name it with --text")
+
+    def _refuse_double_use(self) -> None:
+        keys: set[str] = set()
+        chosen = [column for columns in self.used.values() for column in columns]
+        for column in filter(None, [self.label, *chosen]):
+            if column.key in keys:
+                raise self._error(f"{shown(column.name)} is named for two roles; give it one")
+            if any(
+                other.key == column.key and other.cells != column.cells for other in self._columns
+            ):
+                raise self._error(f"two columns are called {shown(column.name)}; rename one")
+            keys.add(column.key)
+
+    def _available(self) -> Iterable[Profile]:
+        # A join can repeat a column.
+        firsts = {column.key: column for column in reversed(self._columns)}
+        return (c for c in self._columns if firsts[c.key] is c and c not in self._left_out)
+
+    def _features(self) -> list[Profile]:
+        return [c for c in self._available() if c not in (self.label, self._unwanted_label)]
+
+    def _find(self, name: str | None) -> Profile | None:
+        if name is None:
+            return None
+        for key in (name_key(name), f"column {name}"):
+            for column in self._columns:
+                if column.key == key:
+                    return column
+        return None
+
+    def _require(self, name: str, asker: str) -> Profile:
+        column = self._find(name)
+        if column is None:
+            raise self._error(f"no column {shown(name)}, which {asker} names; check the header")
+        return column
+
+    def _error(self, problem: str) -> InputError:
+        names = [shown(column.name) for column in self._columns[:COLUMNS_LISTED]]
+        if len(self._columns) > COLUMNS_LISTED:
+            names.append(f"and {len(self._columns) - COLUMNS_LISTED} more")
+        return InputError(f"{self._source}: {problem}\nThe columns are {', '.join(names)}")

@@ -1,0 +1,177 @@
+"""Finding the header among a table's first rows, and fitting the later rows to it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from statistics import median_low, mode
+
+from nbcli.errors import InputError
+from nbcli.readers.tables.cells import (
+    LABEL_NAMES,
+    MISSING,
+    PROSE_WORDS,
+    TEXT_NAMES,
+    is_date,
+    mean_words,
+    name_key,
+    shown,
+)
+from nbcli.readers.tables.grid import Row
+from nbcli.readers.tables.numeric import is_number
+
+MAX_TITLE_ROWS = 30
+SAMPLE_ROWS = 200
+# With this many rows below it, a label would have come up again.
+ROWS_TO_RECUR = 50
+COMMENT_MARKS = ("#", "```")
+
+
+class Frame:
+    """The columns that a table's first rows show. `wanted` are the keys of names to expect."""
+
+    def __init__(
+        self, source: str, head: Sequence[Row], wanted: frozenset[str], delimiter: str = " "
+    ) -> None:
+        self.source = source
+        self.delimiter = delimiter
+        self.rows_read = 0
+        self.notes: list[str] = []
+        positions = [position for position, row in enumerate(head) if _filled(row)]
+        rows = [head[position] for position in positions]
+        if not rows:
+            raise InputError(f"{source}: the table is empty; it needs a header and some rows")
+        first, named = _find_start(rows, wanted | LABEL_NAMES | TEXT_NAMES)
+        # Where the data starts in `head`.
+        self.start = positions[first] + named
+        sample = rows[first + named :][:SAMPLE_ROWS]
+        self.header_row = rows[first] if named else None
+        names = [name.strip() for name in rows[first]] if named else _numbered_names(sample)
+        if first:
+            self.notes.append(f"skipped {first} title {'row' if first == 1 else 'rows'}")
+        if not named:
+            self.notes.append("no header: the columns are called 'column 1' and so on")
+
+        width = _used_width(names)
+        beyond = sum(_filled(row[width : len(names)]) > 0 for row in sample)
+        # Unquoted delimiters cut a final text into pieces, which can be put together again.
+        self._rejoins = beyond <= len(sample) / 2 and _is_prose(sample, width - 1)
+        if not self._rejoins:
+            width = max([width, *(_used_width(row[: len(names)]) for row in rows[first:])])
+        self._starts_with_text = _is_prose(sample, 0)
+        self.header = names[:width]
+
+    def fit(self, rows: Iterable[Row]) -> list[Row]:
+        """The data rows among these, each as wide as the header."""
+        width = len(self.header)
+        fitted: list[Row] = []
+        for row in rows:
+            # In a table of one column an empty cell is a document; a blank line has no cell.
+            if not row or (width > 1 and (row == self.header_row or not "".join(row).strip())):
+                continue
+            if len(row) == 1 < width and row[0].startswith(COMMENT_MARKS):
+                continue
+            if len(row) != width:
+                row = self._resized(row, self.rows_read + len(fitted) + 1)
+            fitted.append(row)
+        self.rows_read += len(fitted)
+        return fitted
+
+    def _resized(self, row: Row, number: int) -> Row:
+        width = len(self.header)
+        if len(row) == 1 and not self._starts_with_text and len(row[0].split()) > 1:
+            raise InputError(
+                f"{self.source}:{number}: {shown(row[0])} is one cell where {width} are expected; "
+                "remove the line, or put quotes around a text that has line breaks"
+            )
+        if not _filled(row[width:]):
+            return row[:width] + [""] * (width - len(row))
+        if not self._rejoins:
+            raise InputError(
+                f"{self.source}:{number}: {_used_width(row)} cells under a header of {width}; "
+                f"name every column, and quote a value that has {self.delimiter!r} in it"
+            )
+        note = f"cells beyond the last column were joined to {shown(self.header[-1])}"
+        if note not in self.notes:
+            self.notes.append(note)
+        return [*row[: width - 1], self.delimiter.join(row[width - 1 : _used_width(row)])]
+
+
+def _find_start(rows: Sequence[Row], known: frozenset[str]) -> tuple[int, bool]:
+    """The first row of the table proper, and whether it is a header."""
+    widths = [_filled(row) for row in rows[:SAMPLE_ROWS]]
+    typical = max(median_low(widths), min(2, max(widths)))
+    top = rows[:MAX_TITLE_ROWS]
+    full = next((index for index in range(len(top)) if widths[index] >= typical), 0)
+    matches = [len(known.intersection(name_key(cell[:100]) for cell in row)) for row in top]
+    # Titles are narrower than the table, but so is a header that leaves a column unnamed.
+    wide = [index for index in range(full, -1, -1) if widths[index] >= min(2, typical)]
+    for index in sorted(wide, key=lambda index: -matches[index]):
+        if matches[index] and not _recurs(rows[index], rows[index + 1 :]):
+            return index, True
+    # Export details may be as wide as the table.
+    for index in range(full, len(top)):
+        if matches[index] > 1 and not _recurs(rows[index], rows[index + 1 :]):
+            return index, True
+    for index in wide:
+        if _is_header(rows[index], rows[index + 1 :]):
+            return index, True
+    return (wide[-1] if wide else 0), False
+
+
+def _is_header(row: Row, below: Sequence[Row]) -> bool:
+    cells = [cell.strip() for cell in row]
+    names = [cell for cell in cells if cell]
+    if len(names) > 2 and names == [str(number) for number in range(len(names))]:
+        return True  # as pandas names columns
+    over_values = [
+        _is_value(cell)
+        for column, cell in enumerate(cells)
+        if cell not in MISSING and _mostly_values(_column(below[:20], column))
+    ]
+    if over_values:
+        return not all(over_values) and not _recurs(row, below)
+    if _recurs(row, below):
+        return False
+    wordy = any(mean_words([name]) >= PROSE_WORDS for name in names)
+    return not wordy or (len(names) > 1 and len(below) >= ROWS_TO_RECUR)
+
+
+def _recurs(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the row's words come up again in their columns, as labels and categories do."""
+    others = [other for other in below if other != row]
+    return any(
+        cell.strip() in _column(others, column)
+        for column, cell in enumerate(row[:SAMPLE_ROWS])
+        if cell.strip() and not _is_value(cell)
+    )
+
+
+def _numbered_names(sample: Sequence[Row]) -> list[str]:
+    usual = median_low(map(_used_width, sample))
+    names = [f"column {number}" for number in range(1, usual + 1)]
+    return names + [""] * (mode(map(len, sample)) - usual)
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell.strip())
+
+
+def _mostly_values(cells: Sequence[str]) -> bool:
+    present = [cell for cell in cells if cell not in MISSING]
+    return sum(map(_is_value, present)) > len(present) / 2
+
+
+def _is_prose(rows: Sequence[Row], column: int) -> bool:
+    return mean_words(_column(rows, column)) >= PROSE_WORDS
+
+
+def _column(rows: Sequence[Row], column: int) -> list[str]:
+    return [row[column].strip() for row in rows if len(row) > column]
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, map(str.strip, row)))
+
+
+def _used_width(row: Row) -> int:
+    return next((width for width in range(len(row), 0, -1) if row[width - 1].strip()), 0)

@@ -1,0 +1,111 @@
+"""Numbers as people and locales write them."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbcli.readers.tables.cells import MISSING
+
+_NO_NUMBER = {word.casefold() for word in MISSING} | {"-", "--", "—", ".", "none", "inf", "-inf"}
+_NO_NUMBER |= {"infinity", "-infinity"}
+_AS_NAN = dict.fromkeys(MISSING, "nan")
+_PLAIN_SIGNS = str.maketrans("−–’", "--'", "$€£¥₴₽₹₩%")
+_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
+_UNIT = re.compile(r"[\d.,' +-]*\d ?((?:[^\W\d]|°)[\w°/.]{0,7})")
+_GRAMMARS = {
+    mark: re.compile(
+        rf"[+-]? ?(?=[{mark}]?\d)(?:\d*|[1-9]\d{{0,2}}(?:[{group} ']\d{{2,3}})*[{group} ']\d{{3}})"
+        rf"(?:[{mark}]\d*)?(?:e[+-]?\d+)?"
+    )
+    for mark, group in (".,", ",.")
+}
+_LONGEST_NUMBER = 400
+
+
+class NumberStyle(NamedTuple):
+    # The decimal mark that settles 1,234 and 1.234. Without one the first is refused.
+    decimal: str | None = None
+    # What follows every number, such as "kg".
+    unit: str = ""
+
+
+def readings(cell: str, unit: str = "") -> dict[str, float]:
+    """The cell's value under each decimal mark that it fits. NaN is a missing value."""
+    if len(cell) > _LONGEST_NUMBER:
+        return {}
+    text = _plain(cell)
+    if text in _NO_NUMBER:
+        return dict.fromkeys(_GRAMMARS, math.nan)
+    text = text.removesuffix(unit).rstrip()
+    if negative := _NEGATIVE.fullmatch(text):
+        text = "-" + (negative[1] or negative[2])
+    return {
+        mark: float(re.sub(rf"[^\de+\-{mark}]", "", text).replace(",", "."))
+        for mark, grammar in _GRAMMARS.items()
+        if grammar.fullmatch(text)
+    }
+
+
+def is_number(cell: str) -> bool:
+    return any(not math.isnan(value) for value in readings(cell).values())
+
+
+def shared_unit(cells: Iterable[str]) -> str:
+    unit = ""
+    for cell in cells:
+        text = _plain(cell[:_LONGEST_NUMBER])
+        if text not in _NO_NUMBER:
+            match = _UNIT.fullmatch(text)
+            if not match or unit not in ("", match[1]):
+                return ""
+            unit = match[1]
+    return unit
+
+
+class NotANumberError(ValueError):
+    def __init__(self, cell: str, ambiguous: bool) -> None:
+        self.cell = cell
+        self.ambiguous = ambiguous
+
+
+def parse_numbers(cells: Sequence[str], style: NumberStyle) -> NDArray[np.float64]:
+    numbers = None
+    if style.decimal != ",":
+        numbers = _floats(cells, len(cells))
+        if numbers is None:
+            numbers = _floats(map(_AS_NAN.get, cells, cells), len(cells))
+    elif "." not in "".join(cells):
+        pointed = (_AS_NAN.get(cell) or cell.replace(",", ".") for cell in cells)
+        numbers = _floats(pointed, len(cells))
+    if numbers is None:
+        values = {cell: _value(cell, style) for cell in dict.fromkeys(cells)}
+        numbers = np.array([values[cell] for cell in cells], np.float64)
+    numbers[np.isinf(numbers)] = np.nan
+    return numbers
+
+
+def _floats(cells: Iterable[str], count: int) -> NDArray[np.float64] | None:
+    try:
+        return np.fromiter(map(float, cells), np.float64, count)
+    except ValueError:
+        return None
+
+
+def _value(cell: str, style: NumberStyle) -> float:
+    values = readings(cell, style.unit)
+    if len(values) == 1:
+        return values.popitem()[1]
+    if not values or (style.decimal is None and "," in cell):
+        raise NotANumberError(cell, ambiguous=bool(values))
+    return values[style.decimal or "."]
+
+
+def _plain(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).translate(_PLAIN_SIGNS).strip().casefold()

@@ -1,0 +1,164 @@
+"""What kind of thing a column holds, judged from a sample of its cells."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from enum import StrEnum
+from functools import cached_property
+from itertools import pairwise
+
+from nbcli.readers.tables.cells import (
+    PROSE_WORDS,
+    TEXT_NAMES,
+    category_of,
+    is_date,
+    is_own_column,
+    label_of,
+    mean_words,
+    name_key,
+)
+from nbcli.readers.tables.numeric import readings, shared_unit
+
+# Under this many rows, values that all differ are no sign of an identifier.
+FEW_ROWS = 20
+FEW_VALUES = 12
+# Up to this share of words among numbers are mistakes, and do not change the column's type.
+STRAY_SHARE = 0.05
+# A column gives the label away when it predicts this share of it, over at least this many rows.
+LEAK_SHARE = 0.98
+LEAK_ROWS = 15
+# In a column named as a date, numbers above this are a spreadsheet's days or Unix times.
+EARLIEST_SERIAL = 20_000
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_]|^index$)|[a-z]I[Dd]$")
+_TIME_NAME = re.compile(r"\b(?:date|datetime|timestamp|created|updated|epoch|at)$|^date\b")
+_UNNAMED = re.compile(r"(?:unnamed: \d+)?")
+
+
+class Kind(StrEnum):
+    """The types of column, then the reasons to leave one out."""
+
+    TEXT = "text"
+    CATEGORY = "category"
+    NUMBER = "number"
+    ID = "an id"
+    DATE = "a date or time"
+    DISTINCT = "nearly every value differs"
+    EMPTY = "empty"
+    UNNAMED = "no name"
+    OWN = "nb's own output"
+    LEAK = "it gives the label away"
+    IGNORED = "--ignore"
+
+
+class Profile:
+    def __init__(self, position: int, name: str, cells: Sequence[str]) -> None:
+        self.position = position
+        self.name = name or f"column {position + 1}"
+        self.key = name_key(self.name)
+        self.cells = cells
+        self._unnamed = _UNNAMED.fullmatch(name_key(name)) is not None
+
+    @cached_property
+    def values(self) -> Counter[str]:
+        """The values that are not missing."""
+        return Counter(filter(None, map(label_of, self.cells)))
+
+    @cached_property
+    def unit(self) -> str:
+        return shared_unit(self.values)
+
+    @cached_property
+    def readings(self) -> dict[str, dict[str, float]]:
+        return {value: readings(value, self.unit) for value in self.values}
+
+    @cached_property
+    def words(self) -> float:
+        return mean_words(list(self.values.elements()))
+
+    @property
+    def repeats(self) -> bool:
+        return len(self.values) <= self.values.total() / 2
+
+    @cached_property
+    def decimal_marks(self) -> set[str]:
+        """The marks that some value has and that can only be decimal."""
+        return {next(iter(marks)) for marks in self.readings.values() if len(marks) == 1}
+
+    @property
+    def doubtful_numbers(self) -> list[str]:
+        """The values, such as 1,234, that depend on which mark is decimal."""
+        both = ((value, marks) for value, marks in self.readings.items() if len(marks) == 2)
+        return [value for value, marks in both if abs(marks["."] - marks[","]) > 0]
+
+    @property
+    def could_be_label(self) -> bool:
+        if self.kind is Kind.NUMBER:
+            return self.repeats and all(number.is_integer() for number in self._numbers)
+        return self.kind is Kind.CATEGORY
+
+    @cached_property
+    def kind(self) -> Kind:
+        rows = self.values.total()
+        if is_own_column(self.name):
+            return Kind.OWN
+        if self._unnamed:
+            return Kind.UNNAMED
+        if not rows:
+            return Kind.EMPTY
+        if _ID_NAME.search(self.name):
+            return Kind.CATEGORY if self.repeats else Kind.ID
+        if sum(count for value, count in self.values.items() if is_date(value)) > 0.8 * rows:
+            return Kind.DATE
+        if self._is_numeric():
+            if _TIME_NAME.search(self.key) and min(self._numbers) > EARLIEST_SERIAL:
+                return Kind.DATE
+            counts_up = all(after - before == 1 for before, after in pairwise(self._numbers))
+            return Kind.ID if counts_up and len(self._numbers) == rows > 9 else Kind.NUMBER
+        if self._is_text():
+            return Kind.TEXT
+        return Kind.CATEGORY if self.repeats or rows < FEW_ROWS else Kind.DISTINCT
+
+    def gives_away(self, label: Profile) -> bool:
+        """Whether rows that share a value nearly always share a label, and not by chance."""
+        pairs = Counter(
+            (category_of(cell), answer)
+            for cell, answer in zip(self.cells, map(category_of, label.cells), strict=True)
+            if answer
+        )
+        commonest: dict[str | None, int] = {}
+        answers: Counter[str] = Counter()
+        for (value, answer), count in pairs.items():
+            commonest[value] = max(commonest.get(value, 0), count)
+            answers[answer] += count
+        rows = pairs.total()
+        # The first row with each value is right for free.
+        tested = rows - len(commonest)
+        if tested < max(LEAK_ROWS, rows / 2):
+            return False
+        errors = rows - sum(commonest.values())
+        guessing_errors = rows - max(answers.values())
+        return errors <= (1 - LEAK_SHARE) * tested and errors < guessing_errors / 10
+
+    @cached_property
+    def _numbers(self) -> list[float]:
+        numbers = (next(iter(marks.values())) for marks in self.readings.values() if marks)
+        return [number for number in numbers if not math.isnan(number)]
+
+    def _is_numeric(self) -> bool:
+        rows = self.values.total()
+        strays = sum(self.values[value] for value, marks in self.readings.items() if not marks)
+        codes = sum(self.values[value] for value in self.values if re.fullmatch(r"0\d+", value))
+        # A word that recurs among a few numbers is a grade like them: 0, 1, 2, "3+".
+        allowed = 1 if len(self.values) <= FEW_VALUES else max(1, STRAY_SHARE * rows)
+        numeric = strays <= allowed and strays < rows / 2
+        return numeric and bool(self._numbers) and codes <= STRAY_SHARE * rows
+
+    def _is_text(self) -> bool:
+        if self.key == "text" or self.words >= 2 * PROSE_WORDS:
+            return True
+        if self.key in TEXT_NAMES:
+            return self.words >= 2 or not self.repeats
+        return self.words >= PROSE_WORDS and not self.repeats

@@ -1,0 +1,97 @@
+"""JSON Lines, and other rows that name their own cells."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
+from typing import BinaryIO
+
+from nbcli.errors import InputError
+from nbcli.readers.limits import MAX_DOCUMENT_BYTES, too_large
+from nbcli.readers.tables.cells import cell_of, name_key, shown
+from nbcli.readers.tables.chunks import line_chunks
+from nbcli.readers.tables.grid import Grid, Row, cell_blocks
+
+Record = Mapping[str, object]
+_key = lru_cache(maxsize=4096)(name_key)
+# Numbers keep their spelling, as in any other table.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
+
+
+def read_json_lines(source: str, stream: BinaryIO) -> Grid:
+    groups = filter(None, _record_groups(source, line_chunks(source, stream)))
+    head = next(groups, None)
+    if head is None:
+        raise InputError(f"{source}: the table is empty; it needs one JSON object a line")
+    header = header_of(head)
+    blocks = (cell_blocks(rows_of(records, header)) for records in chain([head], groups))
+    return Grid(header, chain.from_iterable(blocks), [], has_numbers=True)
+
+
+def header_of(records: Iterable[Record]) -> list[str]:
+    names: dict[str, str] = {}
+    for record in records:
+        for name, _ in _flattened(record):
+            names.setdefault(_key(name), cell_of(name).strip())
+    return list(names.values())
+
+
+def rows_of(records: Iterable[Record], header: Sequence[str]) -> list[Row]:
+    keys = [name_key(name) for name in header]
+    keyed = ({_key(name): value for name, value in _flattened(record)} for record in records)
+    return [[cell_of(values.get(key)) for key in keys] for values in keyed]
+
+
+def _flattened(record: Record, prefix: str = "") -> Iterator[tuple[str, object]]:
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def _record_groups(source: str, chunks: Iterator[list[str]]) -> Iterator[list[Record]]:
+    lines_read = 0
+    for lines in chunks:
+        if not lines_read and "".join(lines[:10]).lstrip().startswith("["):
+            yield _array(source, chain([lines], chunks))
+            return
+        yield [
+            _record(f"{source}: line {number}", _decoded(source, number, line))
+            for number, line in enumerate(lines, lines_read + 1)
+            if line.strip()
+        ]
+        lines_read += len(lines)
+
+
+def _array(source: str, chunks: Iterable[list[str]]) -> list[Record]:
+    text = ""
+    for lines in chunks:
+        text += "\n".join(lines) + "\n"
+        if len(text) > MAX_DOCUMENT_BYTES:
+            raise too_large(f"{source}: a JSON array")
+    items = _decoded(source, 1, text)
+    assert isinstance(items, list)
+    return [_record(f"{source}:{number}", item) for number, item in enumerate(items, 1)]
+
+
+def _decoded(source: str, line: int, text: str) -> object:
+    try:
+        return _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        line += error.lineno - 1
+        cause = f"{error.msg.removesuffix(' at').lower()} at column {error.colno}"
+    except RecursionError:
+        cause = "nested too deeply"
+    raise InputError(f"{source}: line {line} is not JSON ({cause}); write one object a line")
+
+
+def _record(place: str, value: object) -> Record:
+    if not isinstance(value, dict):
+        raise InputError(
+            f"{place}: {shown(cell_of(value))} is not a JSON object; "
+            'write one a line, such as {"label": "ham", "text": "hello"}'
+        )
+    return value

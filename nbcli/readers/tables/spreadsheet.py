@@ -1,0 +1,62 @@
+"""Excel workbooks."""
+
+from __future__ import annotations
+
+import io
+from itertools import chain, islice
+from typing import TYPE_CHECKING, BinaryIO
+
+from nbcli.documents import PARCEL_DOCUMENTS
+from nbcli.errors import InputError
+from nbcli.readers.limits import MAX_DOCUMENT_BYTES
+from nbcli.readers.tables.cells import cell_of, name_key, shown
+from nbcli.readers.tables.grid import Grid, cell_blocks
+from nbcli.readers.tables.header import MAX_TITLE_ROWS, Frame
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
+
+
+def read_spreadsheet(source: str, stream: BinaryIO, wanted: frozenset[str]) -> Grid:
+    sheets = _visible_sheets(source, stream)
+    if not sheets:
+        raise InputError(f"{source}: the workbook is empty; it needs a header and some rows")
+    sheet = max(sheets, key=lambda sheet: (_names_found(sheet, wanted), sheet.height * sheet.width))
+    # Rows start at column A, wherever the table does.
+    rows = ([cell_of(value) for value in row[-sheet.width :]] for row in sheet.iter_rows())
+    groups = iter(lambda: list(islice(rows, PARCEL_DOCUMENTS)), [])
+    head = next(groups)
+    frame = Frame(source, head, wanted)
+    if len(sheets) > 1:
+        frame.notes.append(f"read sheet {shown(sheet.name)}, and no other")
+    blocks = (cell_blocks(frame.fit(group)) for group in chain([head[frame.start :]], groups))
+    return Grid(frame.header, chain.from_iterable(blocks), frame.notes, has_numbers=True)
+
+
+def _visible_sheets(source: str, stream: BinaryIO) -> list[CalamineSheet]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    data = stream.read(MAX_DOCUMENT_BYTES + 1)
+    if len(data) > MAX_DOCUMENT_BYTES:
+        raise InputError(
+            f"{source}: larger than the {MAX_DOCUMENT_BYTES >> 20} MiB that a workbook may have; "
+            "save it as CSV"
+        )
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = [
+            workbook.get_sheet_by_name(sheet.name)
+            for sheet in workbook.sheets_metadata
+            if sheet.visible == SheetVisibleEnum.Visible
+        ]
+    except CalamineError as error:
+        raise InputError(
+            f"{source}: not a readable workbook ({error}); save it again as xlsx or CSV, "
+            "without a password"
+        ) from error
+    return [sheet for sheet in sheets if sheet.height]
+
+
+def _names_found(sheet: CalamineSheet, wanted: frozenset[str]) -> int:
+    top = chain.from_iterable(sheet.to_python(nrows=MAX_TITLE_ROWS))
+    return len(wanted.intersection(name_key(cell_of(value)) for value in top))

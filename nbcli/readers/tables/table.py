@@ -1,0 +1,159 @@
+"""A table file as parcels of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from nbcli.documents import Batch, Schema
+from nbcli.errors import InputError
+from nbcli.readers.limits import MAX_DOCUMENT_BYTES
+from nbcli.readers.options import ReadOptions
+from nbcli.readers.tables.batch import Layout, TableBatch
+from nbcli.readers.tables.cells import folded, label_of, name_key
+from nbcli.readers.tables.choice import Choice, feature_names
+from nbcli.readers.tables.delimited import read_delimited
+from nbcli.readers.tables.grid import Block, CellBlock, Grid
+from nbcli.readers.tables.numeric import is_number
+from nbcli.readers.tables.profile import Kind
+from nbcli.readers.tables.records import read_json_lines
+from nbcli.readers.tables.sample import SAMPLE_ROWS, number_style, profiles
+from nbcli.readers.tables.spreadsheet import read_spreadsheet
+
+TOTAL_WORDS = frozenset(
+    {"total", "totals", "grand total", "sum", "summe", "gesamt", "итого", "всього", "разом", "合计"}
+)
+
+
+def open_table(
+    source: str,
+    stream: BinaryIO,
+    suffix: str,
+    options: ReadOptions,
+    schema: Schema | None,
+    label: str | None,
+) -> Table:
+    """Read enough of a table to choose its columns.
+
+    `schema` has the columns to look for, or is None to infer them. `label` is given to every row.
+    """
+    schemas = (options.columns, schema or Schema())
+    names = [name for given in schemas for name in (given.label, *feature_names(given)) if name]
+    wanted = frozenset(map(name_key, names))
+    match suffix.lower():
+        case ".jsonl":
+            grid = read_json_lines(source, stream)
+        case ".xlsx":
+            grid = read_spreadsheet(source, stream, wanted)
+        case _:
+            grid = read_delimited(source, stream, wanted)
+    return Table(source, grid, options, schema, label)
+
+
+class TableParcel(NamedTuple):
+    layout: Layout
+    block: Block
+    first: int
+    # The position of the label column, or else the label of every row.
+    label: int | str | None
+    urgent: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.block.size
+
+    def open(self) -> Batch:
+        columns, rows = self.block.columns(), self.block.rows
+        positions = np.arange(rows)
+        if isinstance(self.label, int):
+            cleaned = {cell: label_of(cell) for cell in set(columns[self.label])}
+            labels = list(map(cleaned.__getitem__, columns[self.label]))
+            if None in cleaned.values():
+                positions = np.flatnonzero([label is not None for label in labels])
+                labels = list(filter(None, labels))
+        else:
+            labels = [self.label] * rows
+        batch = TableBatch(self.layout, columns, self.first, positions, labels)
+        if len(batch) < rows:
+            batch.skipped["rows without a label"] = rows - len(batch)
+        return batch
+
+
+class Table:
+    """`schema` is what the rows are read as, and `notes` tell the user how that was chosen."""
+
+    def __init__(
+        self,
+        source: str,
+        grid: Grid,
+        options: ReadOptions,
+        schema: Schema | None,
+        label: str | None,
+    ) -> None:
+        self.notes = grid.notes
+        blocks = _without_totals(grid) if options.labelled else grid.blocks
+        head = _first_blocks(blocks)
+        if options.labelled and not head:
+            raise InputError(f"{source}: the table has a header but no rows; add some")
+        self._blocks = chain(head, blocks)
+        needs_label = options.labelled and label is None
+        choice = Choice(source, profiles(grid.header, head), options, schema, needs_label)
+        self.schema = choice.schema
+        self.notes[:0] = choice.notes()
+        self._label = choice.label.position if choice.label else label
+        self._layout = _layout(source, grid, choice)
+
+    def parcels(self) -> Iterator[TableParcel]:
+        first = 1
+        for block in self._blocks:
+            yield TableParcel(self._layout, block, first, self._label)
+            first += block.rows
+
+
+def _layout(source: str, grid: Grid, choice: Choice) -> Layout:
+    schema, numbers = choice.schema, choice.used[Kind.NUMBER]
+    texts = [column.position for column in choice.used[Kind.TEXT]]
+    groups = [texts] if len(schema.text) == 1 else [[position] for position in texts]
+    categories = [column.position for column in choice.used[Kind.CATEGORY]]
+    styled = [(column.position, number_style(column, numbers, grid)) for column in numbers]
+    return Layout(
+        source,
+        grid.header,
+        dict(zip(schema.text, groups, strict=True)),
+        dict(zip(schema.category, categories, strict=True)),
+        dict(zip(schema.number, styled, strict=True)),
+    )
+
+
+def _first_blocks(blocks: Iterator[Block]) -> list[Block]:
+    head: list[Block] = []
+    rows = size = 0
+    while rows < SAMPLE_ROWS and size < MAX_DOCUMENT_BYTES and (block := next(blocks, None)):
+        head.append(block)
+        rows += block.rows
+        size += block.size
+    return head
+
+
+def _without_totals(grid: Grid) -> Iterator[Block]:
+    """The blocks, less a last row that has only numbers beside a word such as "Total"."""
+    last = next(grid.blocks, None)
+    if last is None:
+        return
+    for block in grid.blocks:
+        yield last
+        last = block
+    columns = last.columns()
+    filled = [column for column in columns if column[-1].strip()]
+    if (
+        len(filled) > 1
+        and folded(filled[0][-1]).rstrip(":") in TOTAL_WORDS
+        and filled[0].count(filled[0][-1]) == 1 < last.rows
+        and all(is_number(column[-1]) for column in filled[1:])
+    ):
+        grid.notes.append("skipped the row of totals at the end")
+        last = CellBlock([column[:-1] for column in columns], last.rows - 1, last.size)
+    yield last
