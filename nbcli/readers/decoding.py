@@ -27,7 +27,10 @@ def decode(data: bytes, declared: str | None = None) -> str:
 
 
 def encoding_of(sample: bytes) -> str:
-    """The Python codec for data that starts with `sample`. The codec drops a byte order mark."""
+    """The Python codec for some data, given all of it or at least its first SAMPLE_BYTES.
+
+    The codec drops a byte order mark.
+    """
     if sample.startswith(UTF16_MARKS):
         return "utf-16"
     if sample.startswith(codecs.BOM_UTF8):
@@ -41,7 +44,7 @@ def encoding_of(sample: bytes) -> str:
     first_high_byte = len(sample) - len(sample.lstrip(_ASCII))
     detector = chardetng_py.EncodingDetector()
     start = 0 if sample.isascii() else sample.rfind(b"\n", 0, first_high_byte) + 1
-    detector.feed(sample[start : first_high_byte + SAMPLE_BYTES], last=False)
+    detector.feed(sample[start : first_high_byte + SAMPLE_BYTES], last=len(sample) < SAMPLE_BYTES)
     name = detector.guess(tld=None, allow_utf8=sample.isascii())
     # webencodings widens some encodings, as browsers do, but lacks the detector's name for Thai.
     encoding = webencodings.lookup(name)

@@ -53,7 +53,7 @@ class Page:
                 self._hosts[host[1].lower()] = None
         tree.strip_tags(self._unshown)
         # Innermost first, so that no node is touched after its parent has gone.
-        for node in reversed(tree.css("body :is([style], [hidden])")):
+        for node in reversed(tree.css(":is([style], [hidden]):not(html, body)")):
             attributes = node.attrs
             style = "".join((attributes.get("style") or "").lower().split())
             if "hidden" in attributes or _HIDING.search(style):

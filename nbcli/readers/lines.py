@@ -78,9 +78,9 @@ class LinesParcel(NamedTuple):
                 for line in data.split(newline)
             ]
         text = data.decode()
-        is_tidy = "\ufeff" not in text and text.count("\r") == text.count("\r\n")
-        lines = text.split(newline.decode())
-        return list(map(str.rstrip, lines) if is_tidy else map(tidy, lines))
+        # All that `tidy` does to most lines is to strip them.
+        needs_more = "\ufeff" in text or ("\r" in text and re.search(r"\r[^\n]", text))
+        return list(map(tidy if needs_more else str.rstrip, text.split(newline.decode())))
 
 
 class LineSources(Sequence[str]):
@@ -142,12 +142,14 @@ class LinesBatch(Batch):
 
 def line_parcels(source: Input, label: str | None, needs_labels: bool) -> Iterator[LinesParcel]:
     number = 1
-    sample = b""
+    # Lines that are not UTF-8 share one guess, which is final once the sample is full.
+    sample, legacy = b"", "utf-8"
     for layout, data, is_dry in _whole_lines(source):
         if len(sample) < SAMPLE_BYTES and not is_utf8(data):
             lines = data.split(layout.newline)
             sample += b"".join(line + b"\n" for line in lines if not is_utf8(line))
-        layout = layout._replace(legacy=encoding_of(sample))
+            legacy = encoding_of(sample)
+        layout = layout._replace(legacy=legacy)
         if len(data) > MAX_DOCUMENT_BYTES and data.find(layout.newline, 0, MAX_DOCUMENT_BYTES) < 0:
             raise too_large(f"{source.path}:{number}")
         size = source.progress()
@@ -166,8 +168,7 @@ def _parcel_end(data: bytes, start: int, newline: bytes) -> tuple[int, int]:
     """Where the parcel that begins at `start` ends, and how many line ends it has."""
     end = len(data)
     while (count := data.count(newline, start, end)) >= PARCEL_DOCUMENTS:
-        # Aim a little short, since lines differ in length.
-        guess = start + (end - start) * PARCEL_DOCUMENTS * 9 // (count * 10)
+        guess = start + (end - start) // (count // PARCEL_DOCUMENTS + 1)
         end = (data.rfind(newline, start, guess) + 1) or data.index(newline, start) + 1
     return end, count
 
@@ -176,7 +177,7 @@ def _whole_lines(source: Input) -> Iterator[tuple[Layout, bytes, bool]]:
     """Blocks that end at a line end, at the end of input, or in a line that is past the limit."""
     block, is_dry = _read_block(source)
     utf16 = _UTF16_CODECS.get(block[:2])
-    if not utf16 and is_binary(block):
+    if is_binary(block):
         raise BinaryError(source.path)
     decoder = codecs.getincrementaldecoder(utf16)("replace") if utf16 else None
     is_old_mac = not source.is_live and b"\n" not in block and b"\r" in block
@@ -185,7 +186,8 @@ def _whole_lines(source: Input) -> Iterator[tuple[Layout, bytes, bool]]:
     while block and len(pending) <= MAX_DOCUMENT_BYTES:
         searched = len(pending)
         pending += decoder.decode(block).encode() if decoder else block
-        if end := pending.rfind(layout.newline, searched) + 1:
+        is_last = not source.is_live and len(block) < PARCEL_BYTES
+        if not is_last and (end := pending.rfind(layout.newline, searched) + 1):
             yield layout, bytes(pending[:end]), is_dry
             del pending[:end]
         block, is_dry = _read_block(source)

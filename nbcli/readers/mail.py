@@ -14,6 +14,7 @@ from nbcli.readers.limits import MAX_FIELD_CHARACTERS, MAX_FIELDS, MAX_MIME_DEPT
 from nbcli.readers.mbox import envelope_length
 from nbcli.readers.mime import Body
 
+_LONE_CARRIAGE_RETURN = re.compile(rb"\r[^\r\n]")
 # These patterns see the header in lower case, with a line end in front of it.
 _TELLTALE_FIELD = re.compile(
     rb"\n(?:(?:from|to):.*@|received:\s*(?:from|by|\()|return-path:|message-id:|mime-version:"
@@ -51,10 +52,7 @@ class Mail(NamedTuple):
             fields = [(name, _decoded_value(name, value)) for name, value in fields]
         # Lines of a damaged header that are no field may well be the start of the body.
         texts = [value for name, value in fields if name == "subject" or not name] or [""]
-        if len(header) > MAX_FIELD_CHARACTERS or len(fields) > MAX_FIELDS or len(texts) > 1:
-            kept = _capped(fields)
-        else:
-            kept = fields
+        kept = _capped(fields)
         if "\ncontent-" not in header.lower():
             texts.append(decode(self.body))
             return Content("\n".join(texts), kept)
@@ -89,6 +87,7 @@ class Mail(NamedTuple):
         # A raw 8-bit header is in the encoding of the body, and too short to tell it by itself.
         if charset := self._parts().charset:
             decoded = decode(self.header, charset)
+            # Not so if the body is in UTF-16.
             if decoded.startswith("\n"):
                 return decoded
         return self.header.decode(encoding_of(self.header + self.body[:SAMPLE_BYTES]), "replace")
@@ -96,13 +95,11 @@ class Mail(NamedTuple):
 
 def as_mail(data: bytes) -> Mail | None:
     """The message that the data is, if it is one."""
+    if b"\r" in data:
+        data = _with_unix_line_ends(data)
+    data = data.lstrip(b"\n").rstrip()
     start = envelope_length(data)
     has_envelope = start > 0
-    if data.startswith(b">From ", start):
-        start = data.find(b"\n", start) + 1
-    if b"\r" in data:
-        data, start = data[start:].replace(b"\r\n", b"\n"), 0
-    data = data.rstrip(b" \t\r\n")
     end = header_end(data, start, len(data))
     if end <= start:
         return None
@@ -118,6 +115,13 @@ def as_mail(data: bytes) -> Mail | None:
     if b">From " in body:
         body = re.sub(rb"(?m)^>+From ", b"From ", body)
     return Mail(_cleared(header, lowered), body)
+
+
+def _with_unix_line_ends(data: bytes) -> bytes:
+    if _LONE_CARRIAGE_RETURN.search(data):
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    # Ten times as fast as replacing the pair.
+    return data.replace(b"\r", b"")
 
 
 def _is_lone_subject(lowered: bytes) -> bool:

@@ -13,14 +13,24 @@ _SEPARATOR = re.compile(
     rb"From (?:.{0,300}(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .{0,20}\d:\d\d.{0,40}"
     rb"|(?:\S{1,99}@\S{1,200}|MAILER-DAEMON|-) ?\r?)\n(?=[!-9;-~]{1,99}:|>From )"
 )
+# A byte order mark or blank lines may come before the first separator.
+_PADDING = b"\xef\xbb\xbf\r\n"
+_FIRST_BYTES = (b"From ", b"\xef", b"\r", b"\n")
 # More than the pattern can span.
 SEPARATOR_BYTES = 512
 
 
 def envelope_length(data: bytes) -> int:
-    """The length of the `From ` line that the data starts with, or 0."""
-    match = _SEPARATOR.match(data)
-    return match.end() if match else 0
+    """The length of the `From ` line that the data starts with, padding included, or 0."""
+    if not data.startswith(_FIRST_BYTES):
+        return 0
+    match = _SEPARATOR.match(data, len(data) - len(data.lstrip(_PADDING)))
+    if match is None:
+        return 0
+    # A relay that adds its own envelope line quotes the one before.
+    if data.startswith(b">From ", match.end()):
+        return data.find(b"\n", match.end()) + 1
+    return match.end()
 
 
 def split_messages(blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -28,7 +38,7 @@ def split_messages(blocks: Iterable[bytes]) -> Iterator[bytes]:
     pending = bytearray()
     searched = 0
     for block in blocks:
-        pending += block
+        pending += block if pending else block.lstrip(_PADDING)
         while (start := _next_separator(pending, searched)) > 0:
             yield bytes(pending[:start])
             del pending[:start]

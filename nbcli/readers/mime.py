@@ -16,6 +16,7 @@ _PARAMETER = r'[;\s]([\w-]++)(\*\d++)?\*?\s*+=\s*+(?:"([^"]*+)"?|([^;]*+))'
 _PLAIN_LINE = rb"\n(?:--|__|(?:\S{1,15} ){2})"
 _FORWARDED = ("message/rfc822", "message/global")
 _LONGEST_EXTENSION = 10
+_LONGEST_PARAMETERS = 1 << 16
 
 
 class Shown(NamedTuple):
@@ -88,7 +89,7 @@ class Body:
         name = decode_words(parameters.get("filename") or parameters.get("name", ""))
         _, dot, extension = name.lower().rpartition(".")
         is_extension = dot and extension.isalnum() and len(extension) <= _LONGEST_EXTENSION
-        self.descriptions += filter(None, (kind, charset, is_extension and f".{extension}"))
+        self.descriptions += filter(None, (kind, charset, f".{extension}" if is_extension else ""))
         # ASCII is what mailers claim by default; it says nothing about bytes beyond it.
         if charset in ("", "us-ascii", "ascii"):
             return None
@@ -103,7 +104,7 @@ def _first_word(value: str) -> str:
 def _parameters(value: str) -> dict[str, str]:
     parameters: dict[str, str] = {}
     if "=" in value:
-        for name, section, quoted, bare in re.findall(_PARAMETER, value):
+        for name, section, quoted, bare in re.findall(_PARAMETER, value[:_LONGEST_PARAMETERS]):
             # RFC 2231 lets a long value come in numbered sections.
             earlier = parameters.get(name.lower(), "") if section else ""
             if section or name.lower() not in parameters:

@@ -130,13 +130,7 @@ class Reader:
         self, path: str, label: str | None, origin: int, size: int | None
     ) -> Iterator[SizedParcel]:
         """Leave a file to a worker, unless it may fill parcels of its own. A pipe has no size."""
-        if size is None or path == STDIN or self._options.lines:
-            yield from self._streamed(path, label, origin)
-        elif (
-            (size > PARCEL_BYTES or path.lower().endswith(_NOTABLE_SUFFIXES))
-            and origin != IN_MAILDIR
-            and (_table_suffix(path) or _is_mbox(path))
-        ):
+        if size is None or path == STDIN or self._options.lines or _is_long(path, origin, size):
             yield from self._streamed(path, label, origin)
         else:
             self._files.append((path, label, origin))
@@ -226,7 +220,14 @@ def _table_suffix(path: str) -> str | None:
     return suffix if suffix in _TABLE_SUFFIXES else None
 
 
-def _is_mbox(path: str) -> bool:
+def _is_long(path: str, origin: int, size: int) -> bool:
+    """Whether a file is a table, or an mbox that may be too large for one parcel."""
+    if origin == IN_MAILDIR or not (
+        size > PARCEL_BYTES or path.lower().endswith(_NOTABLE_SUFFIXES)
+    ):
+        return False
+    if _table_suffix(path):
+        return True
     try:
         with Input(path) as source:
             return envelope_length(source.stream.read(SEPARATOR_BYTES)) > 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
@@ -31,7 +32,7 @@ _BINARY_MAGIC = (
     b"PK\x03\x04",
     b"\x7fELF",
 )
-_NOT_CONTROLS = bytes((*range(7, 16), 26, 27, *range(28, 256)))
+_NOT_CONTROLS = bytes((*range(7, 16), *range(26, 256)))
 _BINARY_SAMPLE_BYTES = 1024
 # Keeps a page apart from a plain text of the same characters.
 _DIGEST_SEED = 2
@@ -62,7 +63,7 @@ class BinaryError(InputError):
 def from_bytes(data: bytes, source: str) -> Document:
     """The one document that this decompressed data is."""
     if len(data) > MAX_DOCUMENT_BYTES:
-        raise too_large(source)
+        raise BinaryError(source) if is_binary(data) else too_large(source)
     if data.startswith(_MARKS):
         data = decode(data).encode()
     if mail := as_mail(data):
@@ -79,16 +80,20 @@ def from_bytes(data: bytes, source: str) -> Document:
 
 def from_text(text: str, source: str) -> Document:
     """The document that a UTF-8 file of this text is, except that it is never binary."""
+    # Mail has a colon, and a character takes four bytes at most.
     if ":" in text or len(text) > MAX_DOCUMENT_BYTES // 4:
-        try:
-            return from_bytes(text.encode("utf-8", "replace"), source)
-        except BinaryError:
-            pass
+        data = text.encode("utf-8", "replace")
+        if len(data) > MAX_DOCUMENT_BYTES:
+            raise too_large(source)
+        with suppress(BinaryError):
+            return from_bytes(data, source)
     return _text_or_html(text)
 
 
 def is_binary(data: bytes) -> bool:
     """Whether the data starts as no text does. A stray control character is not enough."""
+    if data.startswith(UTF16_MARKS):
+        return False
     sample = data[:_BINARY_SAMPLE_BYTES]
     controls = len(sample.translate(None, _NOT_CONTROLS))
     # Compressed or random bytes are about 7% such controls.

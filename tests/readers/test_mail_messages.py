@@ -1,0 +1,180 @@
+"""What is read from a message, and what makes it the same message."""
+
+import random
+from base64 import b64encode
+from email.message import EmailMessage
+
+import pytest
+
+from nbcli.errors import InputError
+from nbcli.readers import batch_of
+from nbcli.readers.limits import MAX_FIELD_CHARACTERS, MAX_FIELDS, MAX_MIME_DEPTH
+
+HEADER = b"From: ann@example.com\nSubject: lunch\n"
+PLAIN = HEADER + b"\nAt noon.\nFrom here we walk.\n"
+BASE64 = HEADER + b"Content-Transfer-Encoding: base64\n\n"
+
+
+def content(data):
+    return batch_of([data]).contents()[0]
+
+
+def words(data):
+    return " ".join(content(data).text.split())
+
+
+def multipart(kind, boundary, *parts):
+    body = b"".join(b"--%s\n%s\n" % (boundary, part) for part in parts)
+    return b'Content-Type: multipart/%s;\n boundary="%s"\n\n%s--%s--\n' % (
+        kind,
+        boundary,
+        body,
+        boundary,
+    )
+
+
+def elaborate_message(encoding):
+    forwarded = EmailMessage()
+    forwarded["Subject"] = "старий лист"
+    forwarded.set_content("forwarded words", cte=encoding)
+    message = EmailMessage()
+    message["From"] = "Олена <olena@example.com>"
+    message["Subject"] = "Привіт " * 12
+    message.set_content("harmless alternative", cte=encoding)
+    html = "<title>x</title><p>café <a href='http://shop.example'>offer</a><p hidden>padding"
+    message.add_alternative(html, subtype="html", charset="iso-8859-1", cte=encoding)
+    message.add_attachment(b"secret", "application", "pdf", filename="рахунок " * 9 + ".PDF")
+    message.add_attachment("attached words", filename="notes.txt")
+    message.add_attachment(forwarded)
+    return message.as_bytes()
+
+
+@pytest.mark.parametrize("encoding", ["base64", "quoted-printable", "8bit"])
+def test_the_text_is_what_a_mail_reader_shows(encoding):
+    data = elaborate_message(encoding)
+    assert words(data) == "Привіт " * 12 + "café offer старий лист forwarded words"
+    fields = dict(content(data).fields)
+    assert fields["from"] == "Олена <olena@example.com>"
+    assert fields["<link>"] == "shop.example"
+    assert {"application/pdf", ".pdf", ".txt", "iso-8859-1"} <= set(fields["<part>"].split())
+
+
+def test_subject_and_fields():
+    fields = [("from", "ann@example.com"), ("subject", "lunch")]
+    assert content(PLAIN) == ("lunch\nAt noon.\nFrom here we walk.", fields)
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        (b"Subject: lunch\r\nat noon\r\nsharp", "lunch at noon sharp"),
+        (b"Subject: lunch\nNote: at noon\n\nsharp", "lunch Note: at noon sharp"),
+        (HEADER + b"http://example.com\n", "lunch http://example.com"),
+        (b" stray\n" + HEADER + b"\nnoon", "stray lunch noon"),
+        (HEADER + b"stray\nContent-Type: text/html\n\n<b>noon", "lunch stray noon"),
+        (b"From: <<@\nMessage-ID: >\n\nnoon", "noon"),
+        (BASE64 + b"YXQgbm9vbg", "lunch at noon"),
+        (BASE64 + b"YXQg!!bm9v\nbiBzaGFycCEhY", "lunch at noon sharp!!"),
+        (BASE64 + b"YXQ=\nIG5vb24=", "lunch at noon"),
+        (BASE64 + b"YXQgbm9vbiEh\n-- \nlist footer", "lunch at noon!! -- list footer"),
+        (BASE64 + b"not encoded at all", "lunch not encoded at all"),
+        (HEADER + b"Content-Transfer-Encoding: Quoted-Printable\n\nno= \non =Z", "lunch noon =Z"),
+        (HEADER + multipart(b"mixed", b"b", b"\none", b"\ntwo")[:-6], "lunch one two"),
+        (
+            HEADER + multipart(b"mixed", b"b", b"no header", b" indented"),
+            "lunch no header indented",
+        ),
+        (HEADER + b"Content-Type: multipart/mixed; boundary=b\n\nno parts", "lunch no parts"),
+        (HEADER + multipart(b"digest", b"b", b"\nSubject: one\n\ntwo"), "lunch one two"),
+        (
+            HEADER + multipart(b"mixed", b"b", multipart(b"alternative", b"b2", b"\nx", b"\none")),
+            "lunch one",
+        ),
+        (b"Subject: =?utf-8?b?0A==?= =?UTF-8?b?sA==?= b =?bad?q?c_d?=\n\n", "а b c d"),
+    ],
+)
+def test_whatever_can_be_read_is_read(data, expected):
+    assert words(data) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "declared"),
+    [
+        ("朱镕基", "gbk", "gb2312"),
+        ("don’t", "cp1252", "iso-8859-1"),
+        ("Привіт", "utf-8", "us-ascii"),
+        ("Привет", "koi8-r", '"KOI8-R"'),
+        ("Завтра встречаемся в полдень у входа", "cp1251", "windos-1251"),
+        ("plain", "ascii", "iso-2022-kr"),
+    ],
+)
+def test_charsets_of_bodies_and_8_bit_headers(text, encoding, declared):
+    data = f"Subject: {text}\nContent-Type: text/plain; charset={declared}\n\n{text}"
+    assert content(data.encode(encoding)).text == f"{text}\n{text}"
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        PLAIN.replace(b"\n", b"\r\n"),
+        PLAIN.decode(),
+        PLAIN.decode().encode("utf-16"),
+        PLAIN + b"\n\n",
+        b"From ann@example.com Mon Jan  4 10:00:00 2021\n" + PLAIN,
+        PLAIN.replace(b"\nFrom here", b"\n>From here"),
+        b"x-nb-verdict: ham;\n probability=1\nX-NB-Verdict: spam\n" + PLAIN,
+        b"X-Spam-Status: Yes,\n\tscore=9\nX-Bogosity: Spam\nX-Rspamd-Score: 9\n" + PLAIN,
+        PLAIN.replace(b"\n\n", b"\nStatus: RO\nX-UID: 7\nContent-Length: 9\nLines: 2\n\n"),
+        PLAIN.replace(b"lunch", b"***SPAM*** lunch"),
+        PLAIN.replace(b"lunch", b"[Spam 5.1] lunch"),
+    ],
+)
+def test_a_message_keeps_its_identity_and_content(changed):
+    batch = batch_of([PLAIN, changed])
+    assert len(set(batch.digests())) == 1
+    assert batch.contents()[0] == batch.contents()[1]
+
+
+def test_other_changes_make_another_message():
+    changed = [PLAIN.replace(old, b"x") for old in (b"ann", b"lunch", b"noon")]
+    assert len(set(batch_of([PLAIN, *changed]).digests())) == 4
+
+
+def test_an_encoded_spam_tag_is_dropped():
+    assert words(b"Subject: =?utf-8?b?%s?=\n\nnoon" % b64encode(b"***SPAM*** hi")) == "hi noon"
+
+
+def test_filtered_text_is_the_text_that_it_was():
+    assert len(set(batch_of([b"X-NB-Verdict: ham\nhello", b"hello"]).digests())) == 1
+
+
+def test_fields_are_capped_but_the_subject_is_read_whole():
+    text, fields = content(b"Subject: " + b"a" * 5000 + b"\nTo: b@c" * 1000 + b"\n\nnoon")
+    assert text == "a" * 5000 + "\nnoon"
+    assert (len(fields), len(fields[0][1])) == (MAX_FIELDS, MAX_FIELD_CHARACTERS)
+
+
+def test_nesting_is_read_to_the_limit_and_refused_past_it():
+    data = b"\ncore"
+    for depth in range(MAX_MIME_DEPTH):
+        data = multipart(b"mixed", b"b%d" % depth, data)
+    assert words(data) == "core"
+    with pytest.raises(InputError, match="nested"):
+        batch_of([multipart(b"mixed", b"outer", data)])
+    with pytest.raises(InputError, match="nested"):
+        batch_of([b"Content-Type: message/rfc822\n\n" * 5000])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_damaged_mail_is_read_and_equal_digests_mean_equal_contents(seed):
+    chance = random.Random(seed)
+    original = elaborate_message(chance.choice(["base64", "quoted-printable", "8bit"]))
+    scraps = [b"", b"\n", b"\n\n", b"\r", b" ", b"=?", b"--", b'"', b"\xff", b"\0", b":", b";"]
+    seen = {}
+    for _ in range(200):
+        data = bytearray(original)
+        for _ in range(chance.randrange(1, 8)):
+            start = chance.randrange(len(data))
+            data[start : start + chance.choice([0, 1, 30])] = chance.choice(scraps)
+        batch = batch_of([bytes(data)])
+        assert seen.setdefault(batch.digests()[0], batch.contents()) == batch.contents()
