@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import count
 from typing import NamedTuple, Self, overload
 
 import numpy as np
@@ -12,8 +14,13 @@ from nbcli.documents import TEXT_COLUMN_BREAK, Batch, Categories, Content
 from nbcli.errors import InputError
 from nbcli.readers.identity import text_digest
 from nbcli.readers.tables.cells import category_of, is_own_column, name_key, shown
-from nbcli.readers.tables.grid import Cells
-from nbcli.readers.tables.numeric import NotANumberError, NumberStyle, parse_numbers
+from nbcli.readers.tables.grid import Block, Cells, Parsed
+from nbcli.readers.tables.numeric import (
+    NotANumberError,
+    NumberStyle,
+    parse_numbers,
+    without_infinities,
+)
 
 Positions = NDArray[np.intp]
 
@@ -53,14 +60,16 @@ class TableBatch(Batch):
     def __init__(
         self,
         layout: Layout,
-        columns: Cells,
+        block: Block,
+        parsed: Parsed,
         first: int,
         positions: Positions,
         labels: Sequence[str | None],
     ) -> None:
         super().__init__(RowSources(layout.source, positions + first), labels)
         self._layout = layout
-        self._columns = columns
+        self._block = block
+        self._parsed = parsed
         self._first = first
         self._positions = positions
         self._numbers: dict[str, NDArray[np.float64]] | None = None
@@ -69,7 +78,9 @@ class TableBatch(Batch):
     def take(self, positions: Sequence[int]) -> Self:
         chosen = np.asarray(positions, np.intp)
         labels = [self.labels[position] for position in chosen.tolist()]
-        part = type(self)(self._layout, self._columns, self._first, self._positions[chosen], labels)
+        part = type(self)(
+            self._layout, self._block, self._parsed, self._first, self._positions[chosen], labels
+        )
         part._numbers = {name: values[chosen] for name, values in self.numbers().items()}
         part._categories = {
             name: Categories(values, codes[chosen])
@@ -111,10 +122,14 @@ class TableBatch(Batch):
     def table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
         header = self._layout.header
         kept = [column for column, name in enumerate(header) if not is_own_column(name)]
-        return [header[column] for column in kept], list(zip(*map(self._cells, kept), strict=True))
+        columns = self._block.columns()
+        rows = zip(*(self._own(columns[column]) for column in kept), strict=True)
+        return [header[column] for column in kept], list(rows)
 
     def _cells(self, column: int) -> Sequence[str]:
-        cells = self._columns[column]
+        return self._own(self._parsed.cells[column])
+
+    def _own(self, cells: Sequence[str]) -> Sequence[str]:
         if len(cells) == len(self) and (np.diff(self._positions) == 1).all():
             return cells
         return [cells[position] for position in self._positions.tolist()]
@@ -123,13 +138,15 @@ class TableBatch(Batch):
         return _joined([list(map(str.strip, self._cells(at))) for at in self._layout.text[name]])
 
     def _parse(self, column: int, style: NumberStyle) -> NDArray[np.float64]:
+        if column in self._parsed.floats:
+            return without_infinities(self._parsed.floats[column][self._positions])
         cells = self._cells(column)
         try:
             return parse_numbers(cells, style)
         except NotANumberError as error:
             cell, name = error.cell.strip(), shown(self._layout.header[column])
             if error.ambiguous:
-                cause = f"is ambiguous; write {cell.replace(',', '')} or {cell.replace(',', '.')}"
+                cause = "is ambiguous; write the column with decimal points and no thousands marks"
             else:
                 cause = "is not a number; correct or empty it, or train with --ignore or --category"
             place = self.sources[cells.index(error.cell)]
@@ -143,12 +160,14 @@ def _joined(columns: Cells) -> Sequence[str]:
 
 
 def _encode(cells: Sequence[str]) -> Categories:
+    spellings: dict[str, int] = defaultdict(count().__next__)
+    spelt = np.fromiter(map(spellings.__getitem__, cells), np.intp, len(cells))
     values: dict[str, int] = {}
-    codes = dict.fromkeys(cells, -1)
-    for cell in codes:
-        if value := category_of(cell):
-            codes[cell] = values.setdefault(value, len(values))
-    return Categories(list(values), np.fromiter(map(codes.__getitem__, cells), np.intp, len(cells)))
+    codes = [
+        values.setdefault(value, len(values)) if value else -1
+        for value in map(category_of, spellings)
+    ]
+    return Categories(list(values), np.array(codes, np.intp)[spelt])
 
 
 def _digests(texts: Sequence[str]) -> NDArray[np.uint64]:

@@ -53,7 +53,6 @@ def read_delimited(source: str, stream: BinaryIO, wanted: frozenset[str]) -> Gri
 
 
 def _blocks(chunks: Iterator[list[str]], parser: _Parser, frame: Frame) -> Iterator[Block]:
-    delimiter = parser.delimiter
     for lines in chunks:
         if parser.pending or not _is_plain(lines, frame):
             yield from cell_blocks(frame.fit(parser.feed(lines)))
@@ -61,7 +60,7 @@ def _blocks(chunks: Iterator[list[str]], parser: _Parser, frame: Frame) -> Itera
         parser.lines_read += len(lines)
         frame.rows_read += len(lines)
         for share in shares(lines, 0):
-            yield PlainBlock(delimiter.join(share), len(share), delimiter)
+            yield PlainBlock("\n".join(share), len(share), len(frame.header), frame.delimiter)
     yield from cell_blocks(frame.fit(parser.feed(None)))
 
 

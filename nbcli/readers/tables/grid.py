@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS
 
 Row = list[str]
 Cells = Sequence[Sequence[str]]
 _Item = TypeVar("_Item")
+
+
+class Parsed(NamedTuple):
+    """Each column of a block by its position, either as cells or already as numbers."""
+
+    cells: Mapping[int, Sequence[str]]
+    floats: Mapping[int, NDArray[np.float64]]
 
 
 class CellBlock(NamedTuple):
@@ -22,12 +33,16 @@ class CellBlock(NamedTuple):
     def columns(self) -> Cells:
         return self.cells
 
+    def parse(self, numbers: Collection[int]) -> Parsed:
+        return Parsed(dict(enumerate(self.cells)), {})
+
 
 class PlainBlock(NamedTuple):
     """Lines of equally many fields and no quotes, left whole for a worker to split."""
 
     text: str
     rows: int
+    width: int
     delimiter: str
 
     @property
@@ -35,9 +50,20 @@ class PlainBlock(NamedTuple):
         return len(self.text)
 
     def columns(self) -> Cells:
-        cells = self.text.split(self.delimiter)
-        width = len(cells) // self.rows
-        return [cells[column::width] for column in range(width)]
+        cells = self.text.replace("\n", self.delimiter).split(self.delimiter)
+        return [cells[column :: self.width] for column in range(self.width)]
+
+    def parse(self, numbers: Collection[int]) -> Parsed:
+        """If the columns at `numbers` hold only plain numbers, never make strings of them."""
+        columns = range(self.width)
+        if numbers:
+            types = np.dtype([(str(at), float if at in numbers else object) for at in columns])
+            with suppress(ValueError):
+                lines = self.text.split("\n")
+                table = np.loadtxt(lines, types, comments=None, delimiter=self.delimiter, ndmin=1)
+                cells = {at: table[str(at)].tolist() for at in columns if at not in numbers}
+                return Parsed(cells, {at: table[str(at)] for at in numbers})
+        return Parsed(dict(enumerate(self.columns())), {})
 
 
 Block = CellBlock | PlainBlock
@@ -49,7 +75,7 @@ class Grid(NamedTuple):
     notes: list[str]
     # The decimal mark that the format suggests, for numbers that do not show their own.
     decimal: str | None = None
-    # The format has numbers of its own, so 1.234 is never a thousand.
+    # The format has numbers of its own, which are written with a decimal point.
     has_numbers: bool = False
 
 

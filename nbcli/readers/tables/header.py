@@ -36,7 +36,7 @@ class Frame:
         self.delimiter = delimiter
         self.rows_read = 0
         self.notes: list[str] = []
-        positions = [position for position, row in enumerate(head) if _filled(row)]
+        positions = [position for position, row in enumerate(head) if "".join(row).strip()]
         rows = [head[position] for position in positions]
         if not rows:
             raise InputError(f"{source}: the table is empty; it needs a header and some rows")
@@ -54,10 +54,10 @@ class Frame:
         width = _used_width(names)
         beyond = sum(_filled(row[width : len(names)]) > 0 for row in sample)
         # Unquoted delimiters cut a final text into pieces, which can be put together again.
-        self._rejoins = beyond <= len(sample) / 2 and _is_prose(sample, width - 1)
-        if not self._rejoins:
+        self._rejoins = beyond <= len(sample) / 2 and _is_prose(names, sample, width - 1)
+        if not self._rejoins and width < len(names):
             width = max([width, *(_used_width(row[: len(names)]) for row in rows[first:])])
-        self._starts_with_text = _is_prose(sample, 0)
+        self._starts_with_text = _is_prose(names, sample, 0)
         self.header = names[:width]
 
     def fit(self, rows: Iterable[Row]) -> list[Row]:
@@ -102,20 +102,30 @@ def _find_start(rows: Sequence[Row], known: frozenset[str]) -> tuple[int, bool]:
     typical = max(median_low(widths), min(2, max(widths)))
     top = rows[:MAX_TITLE_ROWS]
     full = next((index for index in range(len(top)) if widths[index] >= typical), 0)
-    matches = [len(known.intersection(name_key(cell[:100]) for cell in row)) for row in top]
+    matches = [_known_names(row, rows[index + 1 :], known) for index, row in enumerate(top)]
     # Titles are narrower than the table, but so is a header that leaves a column unnamed.
     wide = [index for index in range(full, -1, -1) if widths[index] >= min(2, typical)]
     for index in sorted(wide, key=lambda index: -matches[index]):
-        if matches[index] and not _recurs(rows[index], rows[index + 1 :]):
+        if matches[index]:
             return index, True
     # Export details may be as wide as the table.
     for index in range(full, len(top)):
-        if matches[index] > 1 and not _recurs(rows[index], rows[index + 1 :]):
+        if matches[index] > 1:
             return index, True
     for index in wide:
         if _is_header(rows[index], rows[index + 1 :]):
             return index, True
     return (wide[-1] if wide else 0), False
+
+
+def _known_names(row: Row, below: Sequence[Row], known: frozenset[str]) -> int:
+    """How many cells are known column names, and not a common value that looks like one."""
+    others = [other for other in below[:SAMPLE_ROWS] if other != row]
+    return sum(
+        _column(others, column).count(cell.strip()) < 2
+        for column, cell in enumerate(row)
+        if name_key(cell[:100]) in known
+    )
 
 
 def _is_header(row: Row, below: Sequence[Row]) -> bool:
@@ -138,7 +148,7 @@ def _is_header(row: Row, below: Sequence[Row]) -> bool:
 
 def _recurs(row: Row, below: Sequence[Row]) -> bool:
     """Whether the row's words come up again in their columns, as labels and categories do."""
-    others = [other for other in below if other != row]
+    others = [other for other in below[: 10 * SAMPLE_ROWS] if other != row]
     return any(
         cell.strip() in _column(others, column)
         for column, cell in enumerate(row[:SAMPLE_ROWS])
@@ -161,8 +171,8 @@ def _mostly_values(cells: Sequence[str]) -> bool:
     return sum(map(_is_value, present)) > len(present) / 2
 
 
-def _is_prose(rows: Sequence[Row], column: int) -> bool:
-    return mean_words(_column(rows, column)) >= PROSE_WORDS
+def _is_prose(names: Row, rows: Sequence[Row], column: int) -> bool:
+    return name_key(names[column]) in TEXT_NAMES or mean_words(_column(rows, column)) >= PROSE_WORDS
 
 
 def _column(rows: Sequence[Row], column: int) -> list[str]:

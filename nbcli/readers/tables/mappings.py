@@ -10,7 +10,7 @@ from nbcli.documents import Batch, Schema
 from nbcli.readers.options import ReadOptions
 from nbcli.readers.tables.batch import Layout, TableBatch
 from nbcli.readers.tables.choice import Choice, feature_names
-from nbcli.readers.tables.grid import cell_blocks
+from nbcli.readers.tables.grid import CellBlock, cell_blocks
 from nbcli.readers.tables.numeric import NumberStyle, shared_unit
 from nbcli.readers.tables.records import Record, header_of, rows_of
 from nbcli.readers.tables.sample import profiles
@@ -36,7 +36,8 @@ def batch_of_rows(
         },
     )
     labels = [None] * len(rows) if labels is None else labels
-    return TableBatch(layout, columns, 1, np.arange(len(rows)), labels)
+    block = CellBlock(columns, len(rows), size=0)
+    return TableBatch(layout, block, block.parse(()), 1, np.arange(len(rows)), labels)
 
 
 def infer_schema(rows: Sequence[Record]) -> Schema:

@@ -30,10 +30,16 @@ _LONGEST_NUMBER = 400
 
 
 class NumberStyle(NamedTuple):
-    # The decimal mark that settles 1,234 and 1.234. Without one the first is refused.
-    decimal: str | None = None
+    decimal: str = "."
+    # The marks that nothing has settled: with "," here, 1,234 is refused.
+    doubted: str = ","
     # What follows every number, such as "kg".
     unit: str = ""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether `float` is right about every cell that it accepts."""
+        return self.decimal == "." and "." not in self.doubted
 
 
 def readings(cell: str, unit: str = "") -> dict[str, float]:
@@ -51,6 +57,11 @@ def readings(cell: str, unit: str = "") -> dict[str, float]:
         for mark, grammar in _GRAMMARS.items()
         if grammar.fullmatch(text)
     }
+
+
+def is_doubtful(values: dict[str, float]) -> bool:
+    """Whether these readings, as of 1,234, depend on which mark is decimal."""
+    return len(values) == 2 and abs(values["."] - values[","]) > 0
 
 
 def is_number(cell: str) -> bool:
@@ -77,18 +88,21 @@ class NotANumberError(ValueError):
 
 def parse_numbers(cells: Sequence[str], style: NumberStyle) -> NDArray[np.float64]:
     numbers = None
-    if style.decimal != ",":
+    if style.is_plain:
         numbers = _floats(cells, len(cells))
         if numbers is None:
             numbers = _floats(map(_AS_NAN.get, cells, cells), len(cells))
-    elif "." not in "".join(cells):
+    elif style.decimal == "," and "." not in "".join(cells):
         pointed = (_AS_NAN.get(cell) or cell.replace(",", ".") for cell in cells)
         numbers = _floats(pointed, len(cells))
     if numbers is None:
         values = {cell: _value(cell, style) for cell in dict.fromkeys(cells)}
         numbers = np.array([values[cell] for cell in cells], np.float64)
-    numbers[np.isinf(numbers)] = np.nan
-    return numbers
+    return without_infinities(numbers)
+
+
+def without_infinities(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.where(np.isinf(numbers), np.nan, numbers)
 
 
 def _floats(cells: Iterable[str], count: int) -> NDArray[np.float64] | None:
@@ -102,9 +116,9 @@ def _value(cell: str, style: NumberStyle) -> float:
     values = readings(cell, style.unit)
     if len(values) == 1:
         return values.popitem()[1]
-    if not values or (style.decimal is None and "," in cell):
+    if not values or (is_doubtful(values) and any(mark in cell for mark in style.doubted)):
         raise NotANumberError(cell, ambiguous=bool(values))
-    return values[style.decimal or "."]
+    return values[style.decimal]
 
 
 def _plain(cell: str) -> str:

@@ -20,20 +20,25 @@ from nbcli.readers.tables.cells import (
     mean_words,
     name_key,
 )
-from nbcli.readers.tables.numeric import readings, shared_unit
+from nbcli.readers.tables.numeric import is_doubtful, readings, shared_unit
 
 # Under this many rows, values that all differ are no sign of an identifier.
 FEW_ROWS = 20
 FEW_VALUES = 12
+# More phrases than this are texts, however often each is repeated.
+MANY_VALUES = 100
 # Up to this share of words among numbers are mistakes, and do not change the column's type.
 STRAY_SHARE = 0.05
 # A column gives the label away when it predicts this share of it, over at least this many rows.
 LEAK_SHARE = 0.98
 LEAK_ROWS = 15
-# In a column named as a date, numbers above this are a spreadsheet's days or Unix times.
-EARLIEST_SERIAL = 20_000
+# In a column named as a date, these numbers are a spreadsheet's days or Unix times.
+SERIAL_DAYS = range(20_000, 80_000)
+EARLIEST_UNIX_TIME = 500_000_000
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_]|^index$)|[a-z]I[Dd]$")
-_TIME_NAME = re.compile(r"\b(?:date|datetime|timestamp|created|updated|epoch|at)$|^date\b")
+_TIME_NAME = re.compile(
+    r"\b(?:date|datetime|timestamp|time|day|when|created|updated|epoch|at)$|^date\b"
+)
 _UNNAMED = re.compile(r"(?:unnamed: \d+)?")
 
 
@@ -89,9 +94,7 @@ class Profile:
 
     @property
     def doubtful_numbers(self) -> list[str]:
-        """The values, such as 1,234, that depend on which mark is decimal."""
-        both = ((value, marks) for value, marks in self.readings.items() if len(marks) == 2)
-        return [value for value, marks in both if abs(marks["."] - marks[","]) > 0]
+        return [value for value, marks in self.readings.items() if is_doubtful(marks)]
 
     @property
     def could_be_label(self) -> bool:
@@ -113,7 +116,7 @@ class Profile:
         if sum(count for value, count in self.values.items() if is_date(value)) > 0.8 * rows:
             return Kind.DATE
         if self._is_numeric():
-            if _TIME_NAME.search(self.key) and min(self._numbers) > EARLIEST_SERIAL:
+            if _TIME_NAME.search(self.key) and all(map(_is_time, self._numbers)):
                 return Kind.DATE
             counts_up = all(after - before == 1 for before, after in pairwise(self._numbers))
             return Kind.ID if counts_up and len(self._numbers) == rows > 9 else Kind.NUMBER
@@ -161,4 +164,8 @@ class Profile:
             return True
         if self.key in TEXT_NAMES:
             return self.words >= 2 or not self.repeats
-        return self.words >= PROSE_WORDS and not self.repeats
+        return self.words >= PROSE_WORDS and (not self.repeats or len(self.values) > MANY_VALUES)
+
+
+def _is_time(number: float) -> bool:
+    return number >= EARLIEST_UNIX_TIME or SERIAL_DAYS.start <= number < SERIAL_DAYS.stop

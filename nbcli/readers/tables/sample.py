@@ -34,10 +34,13 @@ def number_style(column: Profile, numbers: Sequence[Profile], grid: Grid) -> Num
     # The format alone settles 1,234, but never makes a thousand of 1.234.
     if not marks and grid.decimal and doubtful and all("," in value for value in doubtful):
         marks = {grid.decimal}
-    decimal = next(iter(marks)) if len(marks) == 1 else None
+    if len(marks) != 1:
+        return NumberStyle(unit=column.unit)
+    (decimal,) = marks
     if decimal == "," and grid.has_numbers and any("." in value for value in doubtful):
-        decimal = None
-    if decimal and doubtful and not column.decimal_marks and (decimal == "," or "," in doubtful[0]):
+        # Typed as text, 1.234 is a thousand here; stored as a number it is not.
+        return NumberStyle(doubted="." if column.decimal_marks else ",", unit=column.unit)
+    if doubtful and not column.decimal_marks and (decimal == "," or "," in doubtful[0]):
         value = column.readings[doubtful[0]][decimal]
         grid.notes.append(f"{column.name}: {shown(doubtful[0])} is read as {value:g}")
-    return NumberStyle(decimal, column.unit)
+    return NumberStyle(decimal, "", column.unit)

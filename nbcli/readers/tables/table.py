@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
@@ -66,17 +67,17 @@ class TableParcel(NamedTuple):
         return self.block.size
 
     def open(self) -> Batch:
-        columns, rows = self.block.columns(), self.block.rows
+        plain = {at for at, style in self.layout.number.values() if style.is_plain}
+        parsed, rows = self.block.parse(plain), self.block.rows
         positions = np.arange(rows)
         if isinstance(self.label, int):
-            cleaned = {cell: label_of(cell) for cell in set(columns[self.label])}
-            labels = list(map(cleaned.__getitem__, columns[self.label]))
-            if None in cleaned.values():
+            labels = list(map(cache(label_of), parsed.cells[self.label]))
+            if not all(labels):
                 positions = np.flatnonzero([label is not None for label in labels])
                 labels = list(filter(None, labels))
         else:
             labels = [self.label] * rows
-        batch = TableBatch(self.layout, columns, self.first, positions, labels)
+        batch = TableBatch(self.layout, self.block, parsed, self.first, positions, labels)
         if len(batch) < rows:
             batch.skipped["rows without a label"] = rows - len(batch)
         return batch
