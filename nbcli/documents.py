@@ -9,8 +9,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
+
+from nbcli.errors import InputError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -91,10 +93,37 @@ class Parcel(Protocol):
     """A picklable promise of a batch."""
 
     @property
+    def size(self) -> int:
+        """About how many bytes of input it stands for."""
+
+    @property
     def urgent(self) -> bool:
         """Whether the next parcel may be long in coming, as from a pipe that has run dry."""
 
     def open(self) -> Batch: ...
+
+
+class Receipt(NamedTuple):
+    """What came of reading one parcel."""
+
+    size: int
+    documents: int
+    problems: list[str]
+    skipped: Counter[str]
+
+    @staticmethod
+    def of(parcel: Parcel, batch: Batch) -> Receipt:
+        return Receipt(parcel.size, len(batch), batch.problems, batch.skipped)
+
+
+# Told of each parcel in turn. It may raise, to stop the work.
+Watcher = Callable[[Receipt], None]
+
+
+def strictly(receipt: Receipt) -> None:
+    """A watcher that stops at the first unreadable document."""
+    if receipt.problems:
+        raise InputError(receipt.problems[0])
 
 
 # White space to the tokenizer, and a boundary to `explain`.

@@ -7,7 +7,6 @@ import stat
 from collections.abc import Generator, Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import Protocol
 
 from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Parcel, Schema
 from nbcli.errors import InputError
@@ -35,12 +34,6 @@ _SPLIT_NAMES = frozenset(("train", "test", "dev", "val", "valid", "validation"))
 _LAYOUT = "give a folder with a subfolder for each class (corpus/spam/, corpus/ham/), or LABEL=PATH"
 
 
-class SizedParcel(Parcel, Protocol):
-    @property
-    def size(self) -> int:
-        """This parcel's share of `Reader.size`."""
-
-
 class Reader:
     """Reads sources in order. A file that cannot be read becomes a problem of some batch."""
 
@@ -65,7 +58,7 @@ class Reader:
             total += size
         return total
 
-    def parcels(self) -> Iterator[SizedParcel]:
+    def parcels(self) -> Iterator[Parcel]:
         """Raises InputError for a table that is unfit, and for labels that are wanted in vain."""
         self._files, self._files_size = [], 0
         for label, path in self._sources:
@@ -79,13 +72,13 @@ class Reader:
                     self.notes.append(f"{path} holds no documents")
         yield from self._flush()
 
-    def _named_file(self, path: str, label: str | None) -> Iterator[SizedParcel]:
+    def _named_file(self, path: str, label: str | None) -> Iterator[Parcel]:
         is_there = path == STDIN or os.path.exists(path)
         if label is None and self._options.labelled and is_there and not self._has_labels(path):
             raise InputError(f"{path}: no label for it; {_LAYOUT}")
         yield from self._file(path, label, NAMED, _regular_size(path))
 
-    def _corpus(self, path: str) -> Iterator[SizedParcel]:
+    def _corpus(self, path: str) -> Iterator[Parcel]:
         """A folder whose subfolders are classes, or else whose files bring their own labels."""
         listing = folders.list_folder(path)
         classes = listing.folders
@@ -111,7 +104,7 @@ class Reader:
 
     def _folder(
         self, path: str, label: str | None, parent: str | None = None
-    ) -> Generator[SizedParcel, None, bool]:
+    ) -> Generator[Parcel, None, bool]:
         """Everything below a folder. Returns whether that is nothing."""
         is_empty = True
         for listing in folders.walk(path, parent):
@@ -119,7 +112,7 @@ class Reader:
             yield from self._listed(listing, label)
         return is_empty
 
-    def _listed(self, listing: folders.Listing, label: str | None) -> Iterator[SizedParcel]:
+    def _listed(self, listing: folders.Listing, label: str | None) -> Iterator[Parcel]:
         if listing.problems or listing.skipped:
             yield Notice(listing.problems, listing.skipped)
         origin = IN_MAILDIR if listing.is_maildir else IN_FOLDER
@@ -128,7 +121,7 @@ class Reader:
 
     def _file(
         self, path: str, label: str | None, origin: int, size: int | None
-    ) -> Iterator[SizedParcel]:
+    ) -> Iterator[Parcel]:
         """Leave a file to a worker, unless it may fill parcels of its own. A pipe has no size."""
         if size is None or path == STDIN or self._options.lines or _is_long(path, origin, size):
             yield from self._streamed(path, label, origin)
@@ -138,13 +131,13 @@ class Reader:
             if self._files_size >= PARCEL_BYTES or len(self._files) >= _PARCEL_FILES:
                 yield from self._flush()
 
-    def _flush(self) -> Iterator[SizedParcel]:
+    def _flush(self) -> Iterator[Parcel]:
         if self._files:
             parcel = FilesParcel(self._files, self._files_size)
             self._files, self._files_size = [], 0
             yield parcel
 
-    def _streamed(self, path: str, label: str | None, origin: int) -> Iterator[SizedParcel]:
+    def _streamed(self, path: str, label: str | None, origin: int) -> Iterator[Parcel]:
         yield from self._flush()
         try:
             with Input(path) as source:
@@ -158,7 +151,7 @@ class Reader:
         except OSError as error:
             yield Notice([problem(path, error)])
 
-    def _lines(self, source: Input, label: str | None, origin: int) -> Iterator[SizedParcel]:
+    def _lines(self, source: Input, label: str | None, origin: int) -> Iterator[Parcel]:
         from nbcli.readers.lines import LABEL_PREFIX, line_parcels
 
         is_unlabelled = self._options.labelled and label is None
@@ -176,7 +169,7 @@ class Reader:
                     f"{LABEL_PREFIX}spam, or give LABEL=PATH"
                 )
 
-    def _table(self, source: Input, suffix: str, label: str | None) -> Iterator[SizedParcel]:
+    def _table(self, source: Input, suffix: str, label: str | None) -> Iterator[Parcel]:
         from nbcli.readers.tables import open_table
 
         schema = self.schema or self._options.schema

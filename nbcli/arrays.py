@@ -1,0 +1,55 @@
+"""Names for the arrays that the layers pass around, and the index tricks that they share."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+# Written as strings because importing numpy.typing slows every start.
+Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+Floats: TypeAlias = Array  # single or double precision
+Indexes: TypeAlias = "np.ndarray[Any, np.dtype[np.signedinteger[Any]]]"
+Keys: TypeAlias = "np.ndarray[Any, np.dtype[np.uint64]]"
+Mask: TypeAlias = "np.ndarray[Any, np.dtype[np.bool_]]"
+
+
+def bounds_of(lengths: Array) -> Indexes:
+    """Where consecutive runs of these lengths start, and where the last one ends."""
+    bounds = np.zeros(len(lengths) + 1, np.intp)
+    lengths.cumsum(out=bounds[1:])
+    return bounds
+
+
+def lengths_of(bounds: Indexes) -> Indexes:
+    return bounds[1:] - bounds[:-1]
+
+
+def ranges(starts: Array, lengths: Array) -> Indexes:
+    """Every `range(start, start + length)`, end to end."""
+    bounds = bounds_of(lengths)
+    indexes: Indexes = (starts - bounds[:-1]).repeat(lengths)
+    indexes += np.arange(bounds[-1])
+    return indexes
+
+
+def run_bounds(values: Array) -> Indexes:
+    """Where each run of equal values starts, and where the last one ends."""
+    changes = np.ones(len(values) + 1, bool)
+    np.not_equal(values[1:], values[:-1], out=changes[1:-1])
+    return changes.nonzero()[0]
+
+
+def distinct(values: Array) -> Array:
+    """The sorted distinct values; much quicker than `np.unique`, which hashes."""
+    ordered = np.sort(values)
+    return ordered[run_bounds(ordered)[:-1]]
+
+
+def softmax(scores: Floats) -> Floats:
+    """Along the last axis. Scores that are all minus infinity give equal shares."""
+    top = scores.max(axis=-1, keepdims=True)
+    hopeless = np.isneginf(top)
+    shares: Floats = np.exp(np.where(hopeless, 0, scores - np.where(hopeless, 0, top)))
+    shares /= shares.sum(axis=-1, keepdims=True)
+    return shares

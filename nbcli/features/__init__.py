@@ -1,0 +1,71 @@
+"""Documents to their features, in every view."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.arrays import Indexes, Keys, lengths_of, run_bounds
+from nbcli.documents import Content
+from nbcli.features.mail import Fields, fields_of, mail_views
+from nbcli.features.streams import Found
+from nbcli.features.text import plain_words, text_views
+from nbcli.keys import View, moved_to
+from nbcli.tokenizer import Tokens, tokenize
+
+# Raise this with any change to reading, tokens or views: counts made under one version cannot be
+# added to or subtracted from under another.
+VERSION = 1
+
+WORD_VIEWS = frozenset({View.OCCURRENCES, View.WORDS})
+ALL_VIEWS = frozenset(View)
+
+
+class Features(NamedTuple):
+    """The distinct features of each of at most `SLOTS` documents."""
+
+    documents: int
+    entries: Keys  # sorted
+    repeats: Indexes  # for the first entries, those of `View.OCCURRENCES`
+
+
+class Extraction:
+    """A batch's tokens, from which features are made and to which they can be traced."""
+
+    def __init__(self, contents: Sequence[Content], views: Collection[View]) -> None:
+        self.documents = len(contents)
+        self.views = views
+        self.fields = fields_of(contents) if View.HEADERS in views else Fields([], [], [])
+        self.tokens: Tokens = tokenize([content.text for content in contents] + self.fields.values)
+        self._words = self.tokens.is_word.nonzero()[0]
+        self._bounds = self._words.searchsorted(self.tokens.bounds)
+        self.words = plain_words(self.tokens, self._words, self._bounds[: self.documents + 1])
+
+    def further_views(self) -> Iterator[Found]:
+        """Whatever is wanted beyond the plain words."""
+        if View.PAIRS in self.views:
+            yield from text_views(self.tokens, self._words, self._bounds[: self.documents + 1])
+        if self.fields.names:
+            yield from mail_views(
+                self.tokens, self._words, self._bounds[self.documents :], self.fields
+            )
+
+    def features(self) -> Features:
+        words = self.words.entries()
+        words.sort()
+        runs = run_bounds(words)
+        words, repeats = words.take(runs[:-1]), lengths_of(runs)
+        parts = []
+        if View.OCCURRENCES in self.views:
+            parts.append(moved_to(View.OCCURRENCES, words))
+        if View.REPEATED in self.views:
+            parts.append(moved_to(View.REPEATED, words[repeats > 1]))
+        parts.append(words)
+        if further := [found.entries() for found in self.further_views()]:
+            entries = np.concatenate(further)
+            entries.sort()
+            parts.append(entries.take(run_bounds(entries)[:-1]))
+        repeats = repeats if View.OCCURRENCES in self.views else repeats[:0]
+        return Features(self.documents, np.concatenate(parts), repeats)

@@ -1,0 +1,86 @@
+"""Stretches of tokens, and the features that a window sliding along them finds."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.arrays import Array, Indexes, Keys, Mask, lengths_of, ranges
+from nbcli.keys import View, keys_for
+from nbcli.tokenizer.hashing import SCRAMBLE
+
+
+class Stream(NamedTuple):
+    """Some items of each text, end to end. An item is a token, or one of a token's letters."""
+
+    tokens: Indexes  # the token that each item belongs to
+    texts: Keys  # the text that it is in
+    documents: Keys
+
+    def subset(self, chosen: Array) -> Stream:
+        texts = self.texts[chosen]
+        documents = texts if self.documents is self.texts else self.documents[chosen]
+        return Stream(self.tokens[chosen], texts, documents)
+
+
+class Found(NamedTuple):
+    """One hash for each item of a stream; a feature is there wherever `kept` says."""
+
+    view: View
+    stream: Stream
+    hashes: Keys
+    reach: tuple[int, ...] = (0,)  # the items that make the feature, counted from its first
+    kept: Mask | None = None
+
+    def entries(self) -> Keys:
+        entries = keys_for(self.view, self.hashes)
+        entries |= self.stream.documents[: len(entries)]
+        return entries if self.kept is None else entries[self.kept]
+
+    def makers(self) -> list[Indexes]:
+        """The tokens that make each of the entries."""
+        firsts = np.arange(len(self.hashes)) if self.kept is None else self.kept.nonzero()[0]
+        return [self.stream.tokens[firsts + step] for step in self.reach]
+
+
+def stream_of(tokens: Indexes | None, bounds: Indexes, limit: int | None = None) -> Stream:
+    """Each text's first `limit` tokens, its last if negative. `None` is all, for both."""
+    starts, lengths = bounds[:-1], lengths_of(bounds)
+    if limit is None and tokens is not None:
+        chosen = tokens[bounds[0] : bounds[-1]]
+    else:
+        lengths = np.minimum(lengths, abs(limit or bounds[-1]))
+        chosen = ranges(bounds[1:] - lengths if limit and limit < 0 else starts, lengths)
+        chosen = chosen if tokens is None else tokens.take(chosen)
+    texts = np.arange(len(lengths), dtype=np.uint64).repeat(lengths)
+    return Stream(chosen, texts, texts)
+
+
+def combine(first: Keys, second: Array) -> Keys:
+    """A hash of both, in order."""
+    combined: Keys = first * SCRAMBLE
+    combined += second
+    combined *= SCRAMBLE
+    return combined
+
+
+def sequences(view: View, stream: Stream, values: Keys, length: int) -> Found:
+    """Every `length` consecutive items of one text."""
+    count = max(len(values) - length + 1, 0)
+    hashes = values[:count] * SCRAMBLE
+    for step in range(1, length):
+        hashes += values[step : step + count]
+        hashes *= SCRAMBLE
+    return Found(view, stream, hashes, tuple(range(length)), _in_one_text(stream, length - 1))
+
+
+def couples(view: View, stream: Stream, values: Keys, distance: int) -> Found:
+    """Every two items of one text that are `distance` apart, in either order."""
+    hashes = values[:-distance] + values[distance:]
+    return Found(view, stream, hashes, (0, distance), _in_one_text(stream, distance))
+
+
+def _in_one_text(stream: Stream, distance: int) -> Mask:
+    same: Mask = stream.texts[:-distance] == stream.texts[distance:]
+    return same

@@ -1,0 +1,97 @@
+"""The views of a document's text.
+
+All but the words look only at how it starts or ends: that is where they help, and it bounds
+their cost in time and in model size.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nbcli.arrays import Indexes, Keys, lengths_of, ranges
+from nbcli.features.streams import Found, Stream, combine, couples, sequences, stream_of
+from nbcli.keys import View
+from nbcli.tokenizer import Tokens
+from nbcli.tokenizer.characters import CAPITAL, CODE_SHIFT
+
+PAIRED_TOKENS = 120
+SHAPED_TOKENS = 60
+TRIPLED_WORDS = 30
+NEIGHBOURING_WORDS = 24
+NEIGHBOUR_DISTANCES = (1, 2, 3, 4)
+SPELLED_WORDS = 24
+LETTER_RUNS = (3, 4)
+OPENING_WORDS = 6
+CLOSING_WORDS = 12
+PLACED_WORDS = 3
+
+
+def plain_words(tokens: Tokens, words: Indexes, bounds: Indexes) -> Found:
+    stream = stream_of(words, bounds)
+    return Found(View.WORDS, stream, tokens.hashes.exact.take(stream.tokens))
+
+
+def text_views(tokens: Tokens, words: Indexes, bounds: Indexes) -> Iterator[Found]:
+    """`words` are the tokens that are not punctuation, and `bounds` each document's share."""
+    _, masked, stems = tokens.hashes
+    token_bounds = tokens.bounds[: len(bounds)]
+
+    stream = stream_of(None, token_bounds, PAIRED_TOKENS)
+    yield Found(View.STEMS, stream, stems.take(stream.tokens))
+    yield sequences(View.PAIRS, stream, masked.take(stream.tokens), 2)
+
+    stream = stream_of(None, token_bounds, SHAPED_TOKENS)
+    yield sequences(View.SHAPES, stream, _shapes(tokens, stream.tokens), 2)
+
+    stream = stream_of(words, bounds, TRIPLED_WORDS)
+    yield sequences(View.TRIPLES, stream, masked.take(stream.tokens), 3)
+
+    stream = stream_of(words, bounds, NEIGHBOURING_WORDS)
+    values = stems.take(stream.tokens)
+    for distance in NEIGHBOUR_DISTANCES:
+        yield couples(View.NEIGHBOURS, stream, values, distance)
+
+    stream, values = _letters(tokens, stream_of(words, bounds, SPELLED_WORDS))
+    for length in LETTER_RUNS:
+        # Credit the word that the run is mostly in: its first item may end the word before.
+        yield sequences(View.LETTERS, stream, values, length)._replace(reach=(1,))
+
+    for view, limit in (View.OPENING, OPENING_WORDS), (View.CLOSING, -CLOSING_WORDS):
+        stream = stream_of(words, bounds, limit)
+        yield Found(view, stream, masked.take(stream.tokens))
+
+    yield from _positions(tokens, words, bounds)
+
+
+def _shapes(tokens: Tokens, chosen: Indexes) -> Keys:
+    """Capitals, digits and rough length for a word; punctuation as itself."""
+    starts, ends = tokens.starts.take(chosen), tokens.ends.take(chosen)
+    first, last = tokens.traits.take(starts), tokens.traits.take(ends - 1)
+    opens_with_digit = first >> CODE_SHIFT == ord("0")
+    shapes = np.minimum(ends - starts, np.where(opens_with_digit, 12, 3)) << 4
+    shapes += (first & CAPITAL) + ((last & CAPITAL) >> 1)
+    shapes += 2 * opens_with_digit + (last >> CODE_SHIFT == ord("0"))
+    return np.where(tokens.is_word[chosen], shapes.view(np.uint64), tokens.hashes.masked[chosen])
+
+
+def _letters(tokens: Tokens, words: Stream) -> tuple[Stream, Keys]:
+    traits, lengths = tokens.letters(words.tokens)
+    texts = words.texts.repeat(lengths)
+    stream = Stream(words.tokens.repeat(lengths), texts, texts)
+    return stream, (traits >> CODE_SHIFT).astype(np.uint64)
+
+
+def _positions(tokens: Tokens, words: Indexes, bounds: Indexes) -> Iterator[Found]:
+    """The first words by their place, the last token, and the length to within a factor of two."""
+    lengths = lengths_of(bounds)
+    masked = tokens.hashes.masked
+    stream = stream_of(words, bounds, PLACED_WORDS)
+    places = ranges(np.ones_like(lengths), np.minimum(lengths, PLACED_WORDS)).view(np.uint64)
+    yield Found(View.POSITIONS, stream, combine(masked.take(stream.tokens), places))
+
+    stream = stream_of(None, tokens.bounds[: len(bounds)], -1)
+    yield Found(View.POSITIONS, stream, masked.take(stream.tokens))
+    sizes = np.frexp(lengths.take(stream.texts.view(np.int64)))[1].astype(np.uint64)
+    yield Found(View.POSITIONS, stream, combine(sizes, sizes), reach=())
