@@ -1,0 +1,162 @@
+"""The accumulator: everything that is counted about labelled documents.
+
+Counts add and subtract exactly, in any order and any grouping.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from nbcli.arrays import Array, Indexes, Keys
+from nbcli.counts.features import FeatureCounts, count_features
+from nbcli.counts.table import Table
+from nbcli.counts.vocabulary import Vocabulary
+from nbcli.documents import Schema
+from nbcli.features import Features
+from nbcli.keys import VIEWS, View, with_slots
+from nbcli.labels import class_names, class_numbers
+
+if TYPE_CHECKING:
+    from nbcli.columns import Columns
+    from nbcli.corpus import Corpus
+
+
+class Counts(NamedTuple):
+    labels: Sequence[str]  # in the order of `class_names`
+    documents: Array  # by class
+    features: FeatureCounts
+    ledger: Table  # copies of each document, by its identity and class
+    columns: Columns | None
+    # Classifying has no use for the spellings, so they are read only on demand.
+    vocabulary: Callable[[], Vocabulary] = Vocabulary.empty
+
+    @staticmethod
+    def empty() -> Counts:
+        features = FeatureCounts.of(Table.empty(), 0)
+        return Counts([], np.zeros(0, np.int64), features, Table.empty(), None)
+
+    @property
+    def size(self) -> int:
+        return int(self.documents.sum())
+
+    @property
+    def words(self) -> Array:
+        """The number of plain words in each class."""
+        words: Array = self.features.totals[View.OCCURRENCES]
+        return words
+
+    @property
+    def vocabulary_size(self) -> int:
+        return int(self.features.sizes[View.OCCURRENCES])
+
+    @property
+    def feature_count(self) -> int:
+        """A plain word is one feature, though it has two counts."""
+        return int(self.features.sizes.sum()) - self.vocabulary_size
+
+    def plus(self, other: Counts) -> Counts:
+        labels = class_names(other.labels, settled=self.labels)
+        mine, theirs = self.with_labels(labels), other.with_labels(labels)
+        vocabulary = cache(lambda: Vocabulary.union([self.vocabulary(), other.vocabulary()]))
+        return Counts(
+            labels,
+            mine.documents + theirs.documents,
+            mine.features.changed(theirs.features.table, +1),
+            mine.ledger.plus(theirs.ledger),
+            _columns_changed(mine.columns, theirs.columns, +1),
+            vocabulary,
+        )
+
+    def minus(self, other: Counts) -> Counts:
+        """Take out documents that are among these. A class left with none is dropped."""
+        theirs = other.with_labels(self.labels)
+        left = self._replace(
+            documents=self.documents - theirs.documents,
+            features=self.features.changed(theirs.features.table, -1),
+            ledger=self.ledger.minus(theirs.ledger),
+            columns=_columns_changed(self.columns, theirs.columns, -1),
+        )
+        return left.with_labels([self.labels[c] for c in left.documents.nonzero()[0].tolist()])
+
+    def holding_out(self, other: Counts, keys: Keys) -> Counts:
+        """A cheap `minus` that keeps every class and is good only for looking up `keys`."""
+        theirs = other.with_labels(self.labels)
+        return self._replace(
+            documents=self.documents - theirs.documents,
+            features=self.features.holding_out(theirs.features.table, keys),
+            columns=_columns_changed(self.columns, theirs.columns, -1),
+        )
+
+    def with_labels(self, labels: Sequence[str]) -> Counts:
+        """With classes added, or empty ones dropped."""
+        places = class_numbers(self.labels, labels)
+        if len(labels) == len(places) and (places == np.arange(len(labels))).all():
+            return self._replace(labels=labels)
+        kept = places >= 0
+        documents = np.zeros(len(labels), np.int64)
+        totals = np.zeros((VIEWS, len(labels)), np.int64)
+        documents[places[kept]] = self.documents[kept]
+        totals[:, places[kept]] = self.features.totals[:, kept]
+        features = FeatureCounts(
+            self.features.table.relabelled(places), totals, self.features.sizes
+        )
+        columns = deepcopy(self.columns)
+        if columns:
+            columns.relabel(places.clip(0).tolist())
+        ledger = self.ledger.relabelled(places)
+        return Counts(labels, documents, features, ledger, columns, self.vocabulary)
+
+
+def total(parts: Sequence[Counts]) -> Counts:
+    """The sum of many counts; quicker than `plus` for large ones."""
+    labels = class_names(label for part in parts for label in part.labels)
+    aligned = [part.with_labels(labels) for part in parts]
+    columns = None
+    for part in aligned:
+        if columns and part.columns:
+            columns.add(part.columns)
+        else:
+            columns = columns or deepcopy(part.columns)
+    return Counts(
+        labels,
+        np.sum([part.documents for part in aligned], axis=0),
+        FeatureCounts.of(Table.total([part.features.table for part in aligned]), len(labels)),
+        Table.total([part.ledger for part in aligned]),
+        columns,
+        Vocabulary.union([part.vocabulary() for part in parts]).itself,
+    )
+
+
+def count(batch: Corpus, features: Features, copies: Indexes | None = None) -> Counts:
+    """The counts of labelled documents that have these features, without spellings."""
+    labels = class_names(batch.labels)
+    classes = class_numbers(batch.labels, labels)
+    rows = np.arange(len(batch)).repeat(1 if copies is None else copies)
+    columns = None
+    if batch.categories() or batch.numbers():
+        from nbcli.columns import Columns
+
+        numbers = {name: values[rows] for name, values in batch.numbers().items()}
+        categories = {n: c._replace(codes=c.codes[rows]) for n, c in batch.categories().items()}
+        schema = Schema(category=tuple(categories), number=tuple(numbers))
+        columns = Columns.of(schema, numbers, categories, classes[rows])
+    return Counts(
+        labels,
+        np.bincount(classes[rows], minlength=len(labels)),
+        FeatureCounts.of(count_features(features, classes, copies), len(labels)),
+        Table.tally(with_slots(batch.digests(), classes)[rows]),
+        columns,
+    )
+
+
+def _columns_changed(columns: Columns | None, change: Columns | None, sign: int) -> Columns | None:
+    if not (columns and change):
+        return columns or change
+    changed = deepcopy(columns)
+    changed.add(change, sign)
+    return changed

@@ -1,0 +1,108 @@
+"""A sparse table of one value for each key and class, kept as two sorted arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nbcli.arrays import Array, Indexes, Keys, lengths_of, ranges, run_bounds
+from nbcli.keys import KEY, SLOT, slots_of, with_slots
+
+
+class Table:
+    """Values are counts, or for a fitted model weights. A table never changes once made."""
+
+    def __init__(self, cells: Keys, values: Array) -> None:
+        self.cells = cells
+        self.values = values
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __getitem__(self, chosen: slice | Array) -> Table:
+        return Table(self.cells[chosen], self.values[chosen])
+
+    @staticmethod
+    def empty() -> Table:
+        return Table(np.zeros(0, np.uint64), np.zeros(0, np.uint32))
+
+    @staticmethod
+    def tally(cells: Keys) -> Table:
+        """Count how often each cell is named."""
+        if (cells[1:] < cells[:-1]).any():
+            cells = np.sort(cells)
+        runs = run_bounds(cells)
+        return Table(cells.take(runs[:-1]), lengths_of(runs).astype(np.uint32))
+
+    @staticmethod
+    def total(tables: Sequence[Table]) -> Table:
+        """The sum of tables, whose cells may be out of order or repeated."""
+        cells = np.concatenate([table.cells for table in tables])
+        values = np.concatenate([table.values for table in tables])
+        order = cells.argsort(kind="stable")  # merges sorted runs in linear time
+        cells = cells.take(order)
+        runs = run_bounds(cells)
+        # Unsigned sums wrap around, so the differences of a running sum are still right.
+        sums = np.zeros(len(cells) + 1, values.dtype)
+        values.take(order).cumsum(out=sums[1:])
+        return Table(cells.take(runs[:-1]), lengths_of(sums.take(runs)))
+
+    def keys(self) -> Keys:
+        keys = self.cells & KEY
+        return keys.take(run_bounds(keys)[:-1])
+
+    def find(self, keys: Keys) -> tuple[Indexes, Indexes]:
+        """Where each key's cells start, and how many there are."""
+        starts = self.cells.searchsorted(keys)
+        if not len(self):
+            return starts, starts
+        lengths = (self.cells.take(starts, mode="clip") & KEY == keys).astype(np.intp)
+        # Few features are in a second class, and only those need a second search.
+        longer = (self.cells.take(starts + 1, mode="clip") & KEY == keys).nonzero()[0]
+        lengths[longer] = self.cells.searchsorted(keys[longer] | SLOT, "right") - starts[longer]
+        return starts, lengths
+
+    def covering(self, keys: Keys) -> Table:
+        """A table in memory that holds at least these keys' cells."""
+        return self
+
+    def rows(self, keys: Keys) -> Table:
+        """Just the cells of these sorted, distinct keys."""
+        table = self.covering(keys)
+        return table[ranges(*table.find(keys))]
+
+    def at(self, cells: Keys) -> Array:
+        """The values of these cells; zero where the table has none."""
+        positions, present = self._locate(cells)
+        values = np.zeros(len(cells), self.values.dtype)
+        values[present] = self.values[positions[present]]
+        return values
+
+    def plus(self, other: Table) -> Table:
+        positions, present = self._locate(other.cells)
+        values = self.values.copy()
+        values[positions[present]] += other.values[present]
+        places, new = positions[~present], other[~present]
+        return Table(
+            np.insert(self.cells, places, new.cells), np.insert(values, places, new.values)
+        )
+
+    def minus(self, other: Table) -> Table:
+        """A count stops at zero, and its cell is then dropped."""
+        positions, present = self._locate(other.cells)
+        positions, values = positions[present], self.values.copy()
+        values[positions] -= np.minimum(values[positions], other.values[present])
+        return Table(self.cells, values)[values != 0]
+
+    def relabelled(self, classes: Indexes) -> Table:
+        """With class `c` as `classes[c]`, which must keep the classes in order."""
+        if (classes == np.arange(len(classes))).all():
+            return self
+        return Table(with_slots(self.cells, classes.take(slots_of(self.cells))), self.values)
+
+    def _locate(self, cells: Keys) -> tuple[Indexes, Array]:
+        positions = self.cells.searchsorted(cells)
+        if not len(self):
+            return positions, np.zeros(len(cells), bool)
+        return positions, self.cells.take(positions, mode="clip") == cells

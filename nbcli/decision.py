@@ -1,0 +1,118 @@
+"""Log scores to verdicts: softmax and thresholds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeAlias, overload
+
+import numpy as np
+
+from nbcli.arrays import Floats, Indexes, Mask, softmax
+from nbcli.documents import UNSURE
+from nbcli.errors import InputError
+from nbcli.labels import find_class, label_key
+from nbcli.results import Doubt, Result, Scores
+
+DEFAULT_THRESHOLD = 0.8
+
+# 0.8, "80%", "spam=99%", several such strings, or {"spam": 0.99}.
+Threshold: TypeAlias = float | str | Sequence[str] | Mapping[str, float]
+
+_DOUBTS = {
+    Doubt.UNFAMILIAR: "the text is unlike anything in training",
+    Doubt.RULED_OUT: "every class is ruled out, as can happen with alpha 0",
+    Doubt.NOTHING_KNOWN: "nothing in it is known to the model",
+    Doubt.ONE_CLASS: "the model knows only one class so far",
+}
+
+
+def thresholds(given: Threshold, labels: Sequence[str]) -> Floats:
+    """Each class's threshold."""
+    if isinstance(given, Mapping):
+        given = [f"{label}={value}" for label, value in given.items()]
+    specs = [str(given)] if isinstance(given, str | float | int) else given
+    levels = np.full(len(labels), DEFAULT_THRESHOLD)
+    for spec in sorted(specs, key=lambda spec: "=" in spec):
+        label, _, value = spec.rpartition("=")
+        levels[find_class(label, labels) if label else slice(None)] = parse_share(value)
+    return levels
+
+
+def parse_share(text: str, name: str = "threshold") -> float:
+    """`80%`, `80` and `0.8` are the same."""
+    number = text.strip().removesuffix("%").replace(",", ".")
+    try:
+        share = float(number)
+    except ValueError:
+        share = -1.0
+    if "%" in text or share > 1:
+        share /= 100
+    if not 0 <= share <= 1:
+        raise InputError(f"a {name} cannot be '{text}'; give one from 0% to 100%, such as 80%")
+    return share
+
+
+def verdict_numbers(verdicts: Iterable[str], labels: Sequence[str]) -> list[int]:
+    """The numbers that `Results.verdict_numbers` gives these verdicts."""
+    return [len(labels) if label_key(v) == UNSURE else find_class(v, labels) for v in verdicts]
+
+
+class Results(Sequence[Result]):
+    """Many documents' results, as arrays and as a sequence."""
+
+    def __init__(self, sources: Sequence[str], scores: Scores, levels: Floats) -> None:
+        self.sources = sources
+        self.labels, self.log_scores, self.doubts = scores
+        self.levels = levels
+        self.probabilities: Floats = softmax(self.log_scores)
+        self.best: Indexes = self.log_scores.argmax(axis=1)
+        self.probability: Floats = self.probabilities.max(axis=1)
+        self.confident: Mask = (self.probability >= levels[self.best]) & (self.doubts == Doubt.NONE)
+
+    @property
+    def verdict_numbers(self) -> Indexes:
+        """The best class's number, or for `unsure` the number of classes."""
+        return np.where(self.confident, self.best, len(self.labels))
+
+    @property
+    def verdicts(self) -> list[str]:
+        verdicts: list[str] = np.array([*self.labels, UNSURE], object)[
+            self.verdict_numbers
+        ].tolist()
+        return verdicts
+
+    def take(self, positions: Indexes) -> Results:
+        sources = [self.sources[position] for position in positions.tolist()]
+        scores = Scores(self.labels, self.log_scores[positions], self.doubts[positions])
+        return Results(sources, scores, self.levels)
+
+    def __len__(self) -> int:
+        return len(self.best)
+
+    def __iter__(self) -> Iterator[Result]:
+        return map(self.__getitem__, range(len(self)))
+
+    @overload
+    def __getitem__(self, index: int) -> Result: ...
+    @overload
+    def __getitem__(self, index: slice) -> Results: ...
+    def __getitem__(self, index: int | slice) -> Result | Results:
+        if isinstance(index, slice):
+            return self.take(np.arange(len(self))[index])
+        best, probability = self.best.item(index), self.probability.item(index)
+        label, level = self.labels[best], self.levels.item(best)
+        confident = self.confident.item(index)
+        reason = None if confident else _DOUBTS.get(self.doubts.item(index))
+        if not (confident or reason):
+            shown = f"{probability:.{1 if probability < level - 0.0005 else 4}%}"
+            reason = f"{label} at {shown} is below the {level * 100:.10g}% threshold"
+        return Result(
+            self.sources[index],
+            label,
+            confident,
+            probability,
+            dict(zip(self.labels, self.log_scores[index].tolist(), strict=True)),
+            dict(zip(self.labels, self.probabilities[index].tolist(), strict=True)),
+            level,
+            reason,
+        )

@@ -1,0 +1,70 @@
+"""What every method comes down to: a bias, and terms that give each feature a weight."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.arrays import Array, Floats
+from nbcli.counts import Counts
+from nbcli.keys import View
+from nbcli.methods.rows import Block, Rows
+from nbcli.settings import Settings
+
+
+class Term(ABC):
+    """One view's share of a score: scale * sum(amount * weight) over a document's features."""
+
+    view: View
+    known_only = True
+
+    @abstractmethod
+    def weights(self, block: Block) -> Array:
+        """As classes by features."""
+
+    def amounts(self, rows: Rows) -> Array | None:
+        """How much each entry counts; None is once."""
+        return None
+
+    def scales(self, rows: Rows) -> Floats:
+        """A factor for each document."""
+        return np.ones(rows.documents)
+
+    def scores(self, rows: Rows, classes: int) -> Array:
+        sums = rows.sums(self.weights, classes, self.amounts(rows), self.known_only)
+        scores: Array = sums * self.scales(rows)[:, None]
+        return scores
+
+
+class Formula(NamedTuple):
+    bias: Array
+    terms: Sequence[Term]
+
+
+def log(values: Array) -> Array:
+    """A logarithm that takes zero to -1j, so that unsmoothed zeros add and cancel without NaN."""
+    zero = values == 0
+    logs: Array = np.log(np.where(zero, 1, values))
+    return logs - 1j * zero if zero.any() else logs
+
+
+def log_share(part: Array, whole: Array) -> Array:
+    """Nothing out of nothing is taken as impossible."""
+    shares: Array = log(part) - log(whole).real
+    return shares
+
+
+def resolved(scores: Array) -> Floats:
+    """Scores as plain floats. A class with more zeros against it than need be is ruled out."""
+    if not np.iscomplexobj(scores):
+        return scores
+    best = np.maximum(scores.imag.max(axis=-1, keepdims=True), 0)
+    return np.where(scores.imag < best - 1e-9, -np.inf, scores.real)
+
+
+def log_prior(counts: Counts, settings: Settings) -> Array:
+    documents = np.ones(len(counts.labels)) if settings.has_uniform_prior else counts.documents
+    return log_share(documents, documents.sum())

@@ -1,0 +1,29 @@
+"""A class is likely when all the other classes together explain the words badly."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from nbcli.arrays import Array
+from nbcli.counts import Counts
+from nbcli.methods.base import Formula, log_prior, log_share
+from nbcli.methods.multinomial import WordLikelihood
+from nbcli.methods.rows import Block
+from nbcli.settings import Settings
+
+
+class Complement(WordLikelihood):
+    def weights(self, block: Block) -> Array:
+        others = self.words.sum() - self.words
+        return -log_share(block.seen - block.counts + self.alpha, others + self.smoothing)
+
+
+def complement_bias(counts: Counts, settings: Settings) -> Array:
+    """Rennie's rule has no prior, so there is one only on request."""
+    uniform = settings.has_uniform_prior
+    return np.zeros(len(counts.labels)) if uniform else log_prior(counts, settings)
+
+
+def formula(counts: Counts, settings: Settings) -> Formula:
+    term = Complement(counts, settings._replace(unknown="ignore"))
+    return Formula(complement_bias(counts, settings), [term])

@@ -1,0 +1,154 @@
+"""A batch's features in one view, matched with their counts: a sparse matrix to multiply by."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from nbcli.arrays import Array, Floats, Indexes, Keys, Mask, lengths_of, ranges, run_bounds
+from nbcli.counts import Counts
+from nbcli.counts.table import Table
+from nbcli.features import Features
+from nbcli.keys import KEY, SLOT, View, slots_of, view_bounds
+
+_BLOCK_VALUES = 1 << 17  # weights worked out at a time, to stay in the processor's cache
+_WORTH_SCIPY = 1 << 17  # products that repay its import
+
+
+class Block:
+    """Some features, and as classes by features how often each was seen."""
+
+    def __init__(self, keys: Keys, counts: Floats) -> None:
+        self.keys = keys
+        self.counts = counts
+
+    @cached_property
+    def seen(self) -> Floats:
+        """In all classes together."""
+        seen: Floats = self.counts.sum(axis=0)
+        return seen
+
+    def values_in(self, table: Table) -> Floats:
+        """Another table's values for these features, as classes by features."""
+        table = table.covering(self.keys)
+        return dense(table, *table.find(self.keys), len(self.counts))
+
+
+def dense(
+    table: Table, starts: Indexes, lengths: Indexes, classes: int, dtype: type = np.float64
+) -> Floats:
+    cells = ranges(starts, lengths)
+    places = slots_of(table.cells.take(cells)) * len(starts)
+    places += np.arange(len(starts)).repeat(lengths)
+    values: Floats = np.zeros(classes * len(starts), dtype)
+    values[places] = table.values.take(cells)
+    return values.reshape(classes, len(starts))
+
+
+class Match:
+    """A batch's features, looked up in the counts."""
+
+    def __init__(self, features: Features, counts: Counts) -> None:
+        self.features = features
+        self.classes = len(counts.labels)
+        keys = features.entries & KEY
+        self.bounds = run_bounds(keys)
+        self.keys = keys.take(self.bounds[:-1])
+        self.owners = (features.entries & SLOT).astype(np.int32)
+        self.table = counts.features.table.covering(self.keys)
+        self.starts, self.lengths = self.table.find(self.keys)
+        self._view_bounds = view_bounds(self.keys).tolist()
+        self._rows: dict[View, Rows] = {}
+
+    def __getitem__(self, view: View) -> Rows:
+        if view not in self._rows:
+            self._rows[view] = Rows(self, *self._view_bounds[view : view + 2])
+        return self._rows[view]
+
+    def familiarity(self) -> Floats:
+        """The share of each document's words and pairs that are known."""
+        views = self[View.WORDS], self[View.PAIRS]
+        known, every = sum(v.known_features for v in views), sum(v.features for v in views)
+        shares: Floats = known / np.maximum(every, 1)
+        return shares
+
+
+class Rows:
+    """One view's distinct features in a batch, and the entries that put them in documents."""
+
+    def __init__(self, match: Match, first: int, last: int) -> None:
+        self._match = match
+        self.documents = match.features.documents
+        self.keys = match.keys[first:last]
+        self._starts, self._lengths = match.starts[first:last], match.lengths[first:last]
+        self.known: Mask = self._lengths > 0
+        entries = slice(match.bounds[first], match.bounds[last])
+        self.bounds = match.bounds[first : last + 1] - entries.start
+        self.owners = match.owners[entries]
+        self.repeats = match.features.repeats[entries]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def features(self) -> Array:
+        """How many each document has."""
+        return np.bincount(self.owners, minlength=self.documents)
+
+    @cached_property
+    def known_features(self) -> Floats:
+        return self._product(0, len(self), self.known[:, None].astype(float), None)[:, 0]
+
+    def weights(
+        self,
+        weigh: Callable[[Block], Array],
+        width: int,
+        known_only: bool = True,
+        dtype: type = np.float64,
+    ) -> Iterator[tuple[int, Array]]:
+        """For runs of features: the first one's number, and their weights as features by width."""
+        step = max(_BLOCK_VALUES // self._match.classes, 64)
+        for first in range(0, len(self), step):
+            run = slice(first, first + step)
+            chosen = self.known[run].nonzero()[0] if known_only else slice(None)
+            starts, lengths = self._starts[run][chosen], self._lengths[run][chosen]
+            counts = dense(self._match.table, starts, lengths, self._match.classes, dtype)
+            found = weigh(Block(self.keys[run][chosen], counts))
+            weights = np.zeros((len(self.keys[run]), width), found.dtype)
+            weights[chosen] = found.T
+            yield first, weights
+
+    def sums(
+        self,
+        weigh: Callable[[Block], Array],
+        width: int,
+        amounts: Array | None = None,
+        known_only: bool = True,
+        dtype: type = np.float64,
+    ) -> Array:
+        """Add up weights in each document, as documents by width. An entry counts `amounts`."""
+        sums: Array = np.zeros((self.documents, width), dtype)
+        for first, weights in self.weights(weigh, width, known_only, dtype):
+            sums = sums + self._product(first, first + len(weights), weights, amounts)
+        return sums
+
+    def _product(self, first: int, last: int, weights: Array, amounts: Array | None) -> Array:
+        bounds = self.bounds[first : last + 1]
+        entries = slice(bounds[0], bounds[-1])
+        owners = self.owners[entries]
+        factors = np.ones(len(owners), weights.dtype) if amounts is None else amounts[entries]
+        sums: Array
+        if len(self._match.owners) * self._match.classes < _WORTH_SCIPY:
+            width = weights.shape[1]
+            sums = np.zeros((self.documents, width), weights.dtype)
+            terms = weights.repeat(lengths_of(bounds), axis=0) * factors[:, None]
+            places = owners[:, None] * np.intp(width) + np.arange(width)
+            np.add.at(sums.reshape(-1), places.reshape(-1), terms.reshape(-1))
+            return sums
+        from scipy.sparse import csc_array
+
+        parts = factors, owners, (bounds - bounds[0]).astype(np.int32)
+        sums = csc_array(parts, shape=(self.documents, len(weights))) @ weights
+        return sums

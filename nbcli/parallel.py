@@ -1,0 +1,107 @@
+"""Spread work over the cores once there is enough of it, and keep the results in order."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from nbcli.documents import PARCEL_BYTES
+from nbcli.errors import NbError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+
+class Task(Protocol):
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def urgent(self) -> bool: ...
+
+
+T = TypeVar("T", bound=Task)
+R = TypeVar("R")
+
+_work: Callable[[Any], Any]
+
+
+def in_order(work: Callable[[T], R], tasks: Iterable[T], jobs: int | None) -> Iterator[R]:
+    """`map`, in up to `jobs` forked processes; None is one for each core.
+
+    Only the tasks and results are pickled, so `work` may close over a model.
+    """
+    jobs = jobs or _cores()
+    remaining = iter(tasks)
+    held: list[T] = []
+    try:
+        for task in remaining:
+            held.append(task)
+            if jobs > 1 and len(held) > 1 and sum(t.size for t in held) > PARCEL_BYTES // 2:
+                break
+            if jobs == 1 or task.urgent or len(held) > 64:
+                ready, held = held, []
+                yield from map(work, ready)
+        else:
+            jobs = 1
+    except NbError:
+        yield from map(work, held)  # What came before a bad source is still good.
+        raise
+    yield from map(work, held) if jobs == 1 else _in_workers(work, chain(held, remaining), jobs)
+
+
+def _cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def _in_workers(work: Callable[[T], R], tasks: Iterator[T], jobs: int) -> Iterator[R]:
+    import multiprocessing
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start_worker, (work,))
+    pending: deque[Future[R]] = deque()
+
+    def results(leaving: int) -> Iterator[R]:
+        while len(pending) > leaving:
+            try:
+                yield pending.popleft().result()
+            except BaseException:
+                pending.clear()
+                raise
+
+    try:
+        for task in tasks:
+            pending.append(pool.submit(_run, task))
+            yield from results(0 if task.urgent else 2 * jobs)
+        yield from results(0)
+    except NbError:
+        yield from results(0)
+        raise
+    except BrokenProcessPool as error:
+        raise NbError("a worker was killed, perhaps for lack of memory; try --jobs 1") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(work: Callable[[Any], Any]) -> None:
+    import multiprocessing
+    import threading
+
+    def follow_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+        os._exit(1)
+
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def _run(task: Any) -> Any:
+    return _work(task)

@@ -1,0 +1,82 @@
+"""Count labelled documents, a parcel at a time, in as many processes as is worth while."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from nbcli.arrays import Indexes
+from nbcli.corpus import Corpus
+from nbcli.counts import Counts, count, total
+from nbcli.counts.vocabulary import Speller
+from nbcli.documents import Parcel, Receipt, Watcher
+from nbcli.features import Extraction
+from nbcli.keys import View
+from nbcli.parallel import in_order
+from nbcli.training.reservoir import Reservoir, candidates
+
+_LEAST_WAITING_CELLS = 8_000_000
+
+
+class Tally(NamedTuple):
+    counts: Counts
+    candidates: Corpus
+
+
+class Accumulator:
+    """Adds up tallies, seldom enough to be quick and often enough to bound the memory."""
+
+    def __init__(self) -> None:
+        self.reservoir = Reservoir()
+        self._parts = [Counts.empty()]
+        self._waiting = 0
+
+    def add(self, tally: Tally) -> None:
+        self.reservoir.add(tally.candidates)
+        self._parts.append(tally.counts)
+        self._waiting += len(tally.counts.features.table) + len(tally.counts.ledger)
+        if self._waiting > max(_LEAST_WAITING_CELLS, len(self._parts[0].features.table)):
+            self.counts()
+
+    def counts(self) -> Counts:
+        parts, self._parts = self._parts, []
+        self._parts, self._waiting = [total(parts)], 0
+        return self._parts[0]
+
+
+class Tallier:
+    """Counts batches. It spells each word only once, so one accumulator must get all its work."""
+
+    def __init__(self, views: Collection[View]) -> None:
+        self._views = views
+        self._speller = Speller()
+
+    def __call__(self, corpus: Corpus, limit: int, copies: Indexes | None = None) -> Tally:
+        extraction = Extraction(corpus.contents(), self._views)
+        counts = count(corpus, extraction.features(), copies)
+        counts = counts._replace(vocabulary=self._speller(extraction).itself)
+        return Tally(counts, candidates(corpus, limit))
+
+
+class _Task(NamedTuple):
+    parcel: Parcel
+    size: int
+    limit: int
+    urgent: bool = False
+
+
+def count_parcels(
+    parcels: Iterable[Parcel], views: Collection[View], jobs: int | None, watch: Watcher
+) -> tuple[Counts, Corpus]:
+    """The counts, and a sample of the documents."""
+    tally, accumulator = Tallier(views), Accumulator()
+
+    def work(task: _Task) -> tuple[Receipt, Tally]:
+        corpus = Corpus.of(task.parcel.open())
+        return Receipt.of(task.parcel, corpus), tally(corpus, task.limit)
+
+    tasks = (_Task(parcel, parcel.size, accumulator.reservoir.limit) for parcel in parcels)
+    for receipt, counted in in_order(work, tasks, jobs):
+        watch(receipt)
+        accumulator.add(counted)
+    return accumulator.counts(), accumulator.reservoir.documents()
