@@ -1,1 +1,51 @@
+"""A naive Bayes text classifier.
+
+>>> model = train([("spam", "cheap pills"), ("ham", "lunch at noon")])
+>>> model.classify("cheap pills today").label
+'spam'
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from nbcli.errors import InputError, ModelError, NbError
+
+if TYPE_CHECKING:
+    from nbcli.api import editing, load, merge, read, train
+    from nbcli.decision import Results
+    from nbcli.documents import Schema
+    from nbcli.model import Model
+    from nbcli.results import Contribution, Explanation, Result
+    from nbcli.settings import Settings
+
 __version__ = "0.1.0"
+__all__ = [
+    "Contribution",
+    "Explanation",
+    "InputError",
+    "Model",
+    "ModelError",
+    "NbError",
+    "Result",
+    "Results",
+    "Schema",
+    "Settings",
+    "editing",
+    "load",
+    "merge",
+    "read",
+    "train",
+]
+
+# Imported on first use, so that `nb --help` does not wait for numpy.
+_MODULES = ("api", "model", "results")
+
+
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        for module in _MODULES:
+            if found := getattr(import_module(f"nbcli.{module}"), name, None):
+                return found
+    raise AttributeError(f"module 'nbcli' has no attribute {name!r}")

@@ -1,0 +1,90 @@
+"""The Python API: the ways to come by a model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from nbcli import store
+from nbcli.counts import Counts
+from nbcli.documents import Schema, Watcher, strictly
+from nbcli.errors import InputError
+from nbcli.inputs import Labelled, labelled
+from nbcli.model import Model
+from nbcli.readers import Reader, ReadOptions
+from nbcli.settings import Settings
+from nbcli.state import State
+
+
+def read(
+    *sources: str | os.PathLike[str],
+    labelled: bool = False,
+    lines: bool = False,
+    schema: Schema | None = None,
+    columns: Schema | None = None,
+) -> Reader:
+    """Files, folders, mailboxes and tables, named as on the command line.
+
+    For a table, give the `schema` of the model that will take it. To train on one, `columns`
+    names whatever should not be inferred.
+    """
+    options = ReadOptions(labelled, lines, schema=schema, columns=columns or Schema())
+    return Reader([os.fspath(source) for source in sources], options)
+
+
+def train(
+    documents: Labelled,
+    method: str = "auto",
+    *,
+    alpha: float = 1.0,
+    prior: str | None = None,
+    unknown: str = "count",
+    density: str = "auto",
+    jobs: int | None = None,
+    watch: Watcher = strictly,
+) -> Model:
+    """A model of (label, document) pairs, or of what `read(..., labelled=True)` gives."""
+    from nbcli import training
+
+    source, settings = labelled(documents, None), Settings(method, alpha, prior, unknown, density)
+    return Model(training.train(source.parcels(), settings, lambda: source.schema, jobs, watch))
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Quick whatever the size: counts are read from the file as they are needed."""
+    origin = store.stamp(os.fspath(path))
+    return Model(store.load(os.fspath(path)), origin)
+
+
+@contextmanager
+def editing(path: str | os.PathLike[str], create: Settings | None = None) -> Iterator[Model]:
+    """Lock a model, load it, and at the end save it if it has changed.
+
+    With `create`, a missing model starts empty, with those settings.
+    """
+    path = os.fspath(path)
+    with store.locked(path):
+        if create and store.is_vacant(path):
+            before = State(create.checked(), Schema(), Counts.empty())
+        else:
+            before = store.load(path)
+        model = Model(before)
+        yield model
+        if model.state is not before:
+            store.save(path, model.state)
+
+
+class Merged(NamedTuple):
+    model: Model
+    shared: int  # documents that more than one of the models had; each copy counts
+
+
+def merge(models: Sequence[Model]) -> Merged:
+    from nbcli.updating import merging
+
+    if not models:
+        raise InputError("nothing to merge; give two or more models")
+    states = [model.state for model in models]
+    return Merged(Model(merging.merge(states)), merging.shared_documents(states))

@@ -1,0 +1,88 @@
+"""What a model holds, and its most telling words."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from nbcli.arrays import run_bounds
+from nbcli.counts import Counts
+from nbcli.documents import Schema
+from nbcli.keys import KEY, View, slots_of, view_slice
+from nbcli.settings import Settings
+from nbcli.state import Estimate, State
+from nbcli.store.reading import verify
+
+if TYPE_CHECKING:
+    from nbcli.columns import ColumnSummary
+
+
+class TellingWord(NamedTuple):
+    word: str
+    inside: int  # documents of the class that have it
+    outside: int
+
+
+class ClassSummary(NamedTuple):
+    documents: int
+    words: int
+    telling: Sequence[TellingWord]
+
+
+class Overview(NamedTuple):
+    settings: Settings
+    # False for a textbook method, and for a blending one that has too few documents yet.
+    is_blended: bool
+    classes: Mapping[str, ClassSummary]
+    vocabulary_size: int
+    features: int
+    schema: Schema
+    columns: Sequence[ColumnSummary]
+    densities: Mapping[str, str]
+    estimate: Estimate | None
+    updated: bool
+    pruned: bool
+    # It has fitted weights, so it cannot learn, forget or be merged.
+    fitted: bool
+
+
+def overview(state: State, top: int) -> Overview:
+    verify(state)
+    counts = state.counts
+    sizes = counts.documents.tolist(), counts.words.tolist(), _telling_words(counts, top)
+    return Overview(
+        state.settings,
+        state.is_blended,
+        dict(zip(counts.labels, map(ClassSummary, *sizes), strict=True)),
+        counts.vocabulary_size,
+        counts.feature_count,
+        state.schema,
+        counts.columns.describe(counts.labels) if counts.columns else [],
+        state.densities,
+        state.estimate,
+        state.updated,
+        state.pruned,
+        state.fitted is not None,
+    )
+
+
+def _telling_words(counts: Counts, top: int) -> list[list[TellingWord]]:
+    """Ranked by how much likelier a word is in the class than outside, times how common it is."""
+    table = counts.features.table
+    table = table[view_slice(table.cells, View.WORDS)]
+    runs, classes, inside = run_bounds(table.cells & KEY), slots_of(table.cells), table.values
+    outside = np.add.reduceat(inside, runs[:-1]).repeat(np.diff(runs)) - inside
+    own = counts.documents[classes]
+    ratios = np.log((inside + 0.5) / (own + 1) / ((outside + 0.5) / (counts.size - own + 1)))
+    worth = ratios * np.abs(ratios) * np.sqrt(inside)
+    order = np.lexsort((-worth, classes))
+    order = order[worth[order] > 0]
+    bounds = classes[order].searchsorted(np.arange(len(counts.labels) + 1))
+    chosen = [order[bounds[c] : bounds[c + 1]][:top] for c in range(len(counts.labels))]
+    spell = counts.vocabulary().spell
+    return [
+        list(map(TellingWord, spell(table.cells[c]), inside[c].tolist(), outside[c].tolist()))
+        for c in chosen
+    ]

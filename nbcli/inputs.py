@@ -1,0 +1,84 @@
+"""The forms in which the Python API takes documents."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import NamedTuple, TypeAlias
+
+from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Batch, Parcel, Schema
+from nbcli.errors import InputError
+from nbcli.readers import Reader, batch_of
+
+# A text, the bytes of a file or a message, or a table row by column name.
+Document: TypeAlias = str | bytes | Mapping[str, object]
+
+_ROWS_TO_INFER_FROM = 10_000
+
+
+class Given(NamedTuple):
+    """A parcel of documents that the caller holds."""
+
+    documents: Sequence[Document]
+    labels: Sequence[str | None]
+    schema: Schema
+    size: int = 0
+    urgent: bool = False
+
+    def open(self) -> Batch:
+        rows = [document for document in self.documents if not isinstance(document, str | bytes)]
+        if not rows:
+            return batch_of(self.documents, self.labels)  # type: ignore[arg-type]
+        if len(rows) < len(self.documents) or not all(isinstance(row, Mapping) for row in rows):
+            raise InputError("documents must be all text (str or bytes) or all rows (mappings)")
+        from nbcli.readers.tables import batch_of_rows
+
+        return batch_of_rows(rows, self.schema, self.labels)
+
+
+class Listed:
+    """Labelled documents that the caller holds, read as a `Reader` reads files."""
+
+    def __init__(self, pairs: Iterable[tuple[str | None, Document]], schema: Schema | None) -> None:
+        self._pairs = iter(pairs)
+        self.schema = schema
+        self.notes: list[str] = []
+
+    def size(self) -> None:
+        """Not known in advance."""
+
+    def parcels(self) -> Iterator[Parcel]:
+        first = list(islice(self._pairs, _ROWS_TO_INFER_FROM if self.schema is None else 0))
+        if rows := [document for _, document in first if isinstance(document, Mapping)]:
+            from nbcli.readers.tables import infer_schema
+
+            self.schema = infer_schema(rows)
+        schema = self.schema or Schema()
+        labels: list[str | None] = []
+        documents: list[Document] = []
+        size = 0
+        for label, document in chain(first, self._pairs):
+            labels.append(label)
+            documents.append(document)
+            size += len(document)
+            if size >= PARCEL_BYTES or len(documents) >= PARCEL_DOCUMENTS:
+                yield Given(documents, labels, schema, size)
+                labels, documents, size = [], [], 0
+        yield Given(documents, labels, schema, size)
+
+
+Documents: TypeAlias = Document | Iterable[Document] | Reader
+Labelled: TypeAlias = Iterable[tuple[str, Document]] | Reader
+
+
+def unlabelled(documents: Documents, schema: Schema | None) -> Reader | Listed:
+    if isinstance(documents, Reader):
+        return documents
+    several = [documents] if isinstance(documents, str | bytes | Mapping) else documents
+    return Listed(((None, document) for document in several), schema)
+
+
+def labelled(documents: Labelled, schema: Schema | None) -> Reader | Listed:
+    if isinstance(documents, Reader):
+        return documents
+    return Listed(((str(label), document) for label, document in documents), schema)

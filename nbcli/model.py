@@ -1,0 +1,185 @@
+"""The Python API: a model, and what can be asked of it.
+
+Anything beyond classifying imports its modules when called, to keep one message quick.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from nbcli import store
+from nbcli.decision import DEFAULT_THRESHOLD, Results, Threshold, thresholds
+from nbcli.documents import Batch, Parcel, Receipt, Schema, Watcher, strictly
+from nbcli.errors import ModelError
+from nbcli.inputs import Document, Documents, Given, Labelled, Listed, labelled, unlabelled
+from nbcli.labels import find_class
+from nbcli.parallel import in_order
+from nbcli.readers import Reader
+from nbcli.results import Explanation, Result, Scores
+from nbcli.scorer import Scorer
+from nbcli.state import State
+
+if TYPE_CHECKING:
+    from nbcli.explanation.overview import Overview
+    from nbcli.updating import Changes, Review
+    from nbcli.updating.survey import Survey
+
+
+class Model:
+    def __init__(self, state: State, origin: tuple[int, ...] | None = None) -> None:
+        self.state = state
+        self._origin = origin  # the file that it came from, as that was then
+        self._scorer: Scorer | None = None
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return self.state.counts.labels
+
+    @property
+    def schema(self) -> Schema | None:
+        """The table columns that the model uses; None until it has learned anything."""
+        return self.state.schema if self.labels else None
+
+    @property
+    def scorer(self) -> Scorer:
+        if not self.labels:
+            raise ModelError("the model has learned nothing yet; run nb train or nb learn")
+        if self._scorer is None or self._scorer.state is not self.state:
+            self._scorer = Scorer(self.state)
+        return self._scorer
+
+    def with_settings(self, **changes: Any) -> Model:
+        """The same counts, scored with another `alpha`, `prior` or `unknown`."""
+        if others := changes.keys() - {"alpha", "prior", "unknown"}:
+            raise ModelError(f"{', '.join(others)} cannot change after training; run nb train")
+        return Model(
+            self.state._replace(settings=self.state.settings._replace(**changes).checked())
+        )
+
+    def classify(self, document: Document, threshold: Threshold = DEFAULT_THRESHOLD) -> Result:
+        return self.classify_batch(self._batch_of(document), threshold)[0]
+
+    def classify_batch(self, batch: Batch, threshold: Threshold = DEFAULT_THRESHOLD) -> Results:
+        return Results(batch.sources, self.scorer.score(batch), thresholds(threshold, self.labels))
+
+    def classify_many(
+        self,
+        documents: Documents,
+        threshold: Threshold = DEFAULT_THRESHOLD,
+        *,
+        jobs: int | None = None,
+        watch: Watcher = strictly,
+    ) -> Results:
+        """Many times quicker than `classify` on each."""
+        scorer, levels = self.scorer, thresholds(threshold, self.labels)
+
+        def score(parcel: Parcel) -> tuple[Receipt, Sequence[str], Scores]:
+            batch = parcel.open()
+            return Receipt.of(parcel, batch), batch.sources, scorer.score(batch)
+
+        sources: list[str] = []
+        parts = [scorer.score(Given([], [], self.state.schema).open())]
+        for receipt, names, scores in in_order(score, self._parcels(documents), jobs):
+            watch(receipt)
+            sources += names
+            parts.append(scores)
+        return Results(sources, Scores.joined(parts), levels)
+
+    def explain(
+        self,
+        document: Document | Batch,
+        against: str | None = None,
+        threshold: Threshold = DEFAULT_THRESHOLD,
+    ) -> Explanation:
+        from nbcli.explanation import explain
+
+        batch = document if isinstance(document, Batch) else self._batch_of(document)
+        return explain(self.scorer, batch, thresholds(threshold, self.labels), against)
+
+    def info(self, top: int = 10) -> Overview:
+        """What the model holds, with the `top` most telling words of each class."""
+        from nbcli.explanation.overview import overview
+
+        return overview(self.state, top)
+
+    def learn(
+        self,
+        label: str,
+        documents: Documents,
+        *,
+        new_class: bool = False,
+        jobs: int | None = None,
+        watch: Watcher = strictly,
+    ) -> Changes:
+        """Skip the documents known under `label`, move those under another, and add the rest."""
+        if not new_class:
+            self._guard_against_typing(label)
+        source = unlabelled(documents, self.schema)
+        return self._update(source, lambda survey: _relabelled(survey, label), False, jobs, watch)
+
+    def forget(
+        self, documents: Documents, *, jobs: int | None = None, watch: Watcher = strictly
+    ) -> Changes:
+        source = unlabelled(documents, self.schema)
+        return self._update(source, lambda survey: _relabelled(survey, None), False, jobs, watch)
+
+    def update(
+        self,
+        documents: Labelled,
+        *,
+        review: Review = lambda survey: survey,
+        jobs: int | None = None,
+        watch: Watcher = strictly,
+    ) -> Changes:
+        """Add the copies that the model lacks, and move the documents whose label has changed."""
+        return self._update(labelled(documents, self.schema), review, True, jobs, watch)
+
+    def prune(self, features: int | None = None, size: int | None = None) -> None:
+        """Drop the rarest features, down to a number of them or a file size in bytes."""
+        from nbcli.updating.pruning import prune
+
+        self.state = prune(self.state, features, size)
+
+    def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
+        """Without `force`, never over a file that holds something which this model lacks."""
+        path = os.fspath(path)
+        with store.locked(path):
+            if not (force or (self._origin and store.stamp(path) == self._origin)):
+                store.check_replaceable(path, self.state)
+            store.save(path, self.state)
+            self._origin = store.stamp(path)
+
+    def _batch_of(self, document: Document) -> Batch:
+        return Given([document], [None], self.state.schema).open()
+
+    def _parcels(self, documents: Documents) -> Iterator[Parcel]:
+        return unlabelled(documents, self.schema).parcels()
+
+    def _guard_against_typing(self, label: str) -> None:
+        """A second class is expected, unless its name is nearly that of the first."""
+        from difflib import get_close_matches
+
+        if len(self.labels) > 1 or get_close_matches(label.casefold(), self.labels, cutoff=0.7):
+            find_class(label, self.labels, "To add the class, give --new-class.")
+
+    def _update(
+        self,
+        source: Reader | Listed,
+        review: Review,
+        every_copy: bool,
+        jobs: int | None,
+        watch: Watcher,
+    ) -> Changes:
+        from nbcli.updating import update
+
+        schema = self.schema
+        state, changes = update(self.state, source.parcels(), review, every_copy, jobs, watch)
+        if state is not self.state:
+            self.state = state._replace(schema=schema or source.schema or Schema())
+        return changes
+
+
+def _relabelled(survey: Survey, label: str | None) -> Survey:
+    return survey._replace(labels=[label] * len(survey.keys))

@@ -1,0 +1,78 @@
+"""Add whole models together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nbcli.arrays import distinct
+from nbcli.calibration import Blend
+from nbcli.calibration.sample import Sample
+from nbcli.counts import total
+from nbcli.documents import Schema
+from nbcli.errors import ModelError
+from nbcli.state import State
+from nbcli.updating import require_exact
+from nbcli.updating.refit import with_sample
+
+
+def merge(states: Sequence[State]) -> State:
+    for state in states:
+        require_exact(state)
+        _require_alike(states[0], state)
+    counts = total([state.counts for state in states])
+    largest = max(states, key=lambda state: state.counts.size)
+    alike = [state for state in states if len(state.counts.labels) == len(counts.labels)]
+    merged = largest._replace(
+        counts=counts,
+        blend=_averaged(alike or states, counts.labels),
+        estimate=None,
+        updated=True,
+        pruned=any(state.pruned for state in states),
+    )
+    sample = Sample.joined([Sample.empty(), *(state.sample() for state in alike)])
+    # These scores are the best there are, however much smaller the models that gave them.
+    sample = sample._replace(model_sizes=np.full(sample.size, counts.size))
+    return with_sample(merged, sample.take(sample.keys.argsort(kind="stable")))
+
+
+def shared_documents(states: Sequence[State]) -> int:
+    """How many distinct documents are in more than one of the models."""
+    keys = np.sort(np.concatenate([state.counts.ledger.keys() for state in states]))
+    return len(distinct(keys[1:][keys[1:] == keys[:-1]]))
+
+
+def _averaged(states: Sequence[State], labels: Sequence[str]) -> Blend:
+    blends = [state.blend for state in states]
+    weights = [blend.fitted_at + 1 for blend in blends]
+    groups = sorted({group for blend in blends for group in blend.factors})
+    factors = {g: np.average([b.of(g) for b in blends], 0, weights).tolist() for g in groups}
+    biases = {
+        label: float(np.average([b.biases.get(label, 0) for b in blends], weights=weights))
+        for label in labels
+    }
+    floor = min(blend.familiarity_floor for blend in blends)
+    return Blend(factors, biases, floor, max(blend.fitted_at for blend in blends))
+
+
+def _require_alike(first: State, other: State) -> None:
+    for name, mine, theirs in zip(
+        first.settings._fields, first.settings, other.settings, strict=True
+    ):
+        if mine != theirs:
+            raise ModelError(
+                f"the models differ in --{name} ({mine} and {theirs}); "
+                "run nb train with the same options for each"
+            )
+    if _columns(first.schema) != _columns(other.schema):
+        raise ModelError(
+            "the models use different columns; "
+            "run nb train with the same --text, --category and --number for each"
+        )
+
+
+def _columns(schema: Schema) -> tuple[object, ...]:
+    """One text column, whatever its name, is the same as plain documents."""
+    text = schema.text if schema.category or schema.number or len(schema.text) > 1 else ()
+    return text, set(schema.category), set(schema.number)
