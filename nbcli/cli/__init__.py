@@ -1,0 +1,94 @@
+"""The command line: one module a command, each loaded only when it is wanted."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+
+import click
+
+from nbcli import __version__
+from nbcli.cli.options import examples
+from nbcli.errors import NbError
+
+COMMANDS = (
+    "train",
+    "classify",
+    "explain",
+    "info",
+    "learn",
+    "forget",
+    "merge",
+    "prune",
+)
+ERROR = 2
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"nbcli.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            return 0  # click would make it 1, which here means that --is found nothing
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=examples("nb train corpus/", "nb classify message.txt"),
+)
+@click.version_option(__version__, message="nb %(version)s")
+def nb() -> None:
+    """Sort mail, text and table rows into classes with naive Bayes."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line, flush its output, and return the exit status."""
+    try:
+        status = nb.main(arguments, "nb", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return ERROR
+    except (click.Abort, KeyboardInterrupt):
+        return _INTERRUPTED
+    except Exception as error:
+        if os.environ.get("NB_DEBUG"):
+            raise
+        complain(describe(error))
+        return ERROR
+    return int(status or 0)
+
+
+def describe(error: BaseException) -> str:
+    match error:
+        case NbError():
+            return str(error)
+        case click.UsageError(ctx=context):
+            command = context.command_path if context else "nb"
+            return f"{' '.join(error.format_message().split())} See {command} --help."
+        case OSError(filename=name, strerror=cause):
+            return f"{name}: {cause}" if name else str(cause or error)
+        case MemoryError():
+            return "out of memory; try --jobs 1, or less input at a time"
+    return f"a fault in nb itself, {error!r}; run it with NB_DEBUG=1 for details to report"
+
+
+def complain(message: str) -> None:
+    from nbcli.render.screen import BAD, Styled, stderr
+
+    with suppress(OSError, AttributeError):  # Standard error may be closed.
+        stderr().show([[Styled("nb: ", BAD), message]])

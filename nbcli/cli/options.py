@@ -1,0 +1,145 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from nbcli.documents import UNSURE
+from nbcli.errors import NbError
+from nbcli.settings import DENSITIES, METHODS, PRIORS, UNKNOWNS
+
+F = TypeVar("F", bound=Callable[..., Any])
+Decorator = Callable[[F], F]
+
+DEFAULT_MODEL = "nb-model.json"
+
+
+def examples(*lines: str) -> str:
+    """The end of a command's help. click leaves a paragraph that starts with \\b unwrapped."""
+    return "\n".join(["\b", "Example:", *(f"  {line}" for line in lines)])
+
+
+def together(*decorators: Decorator[Any]) -> Decorator[F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def complete_class(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+    import nbcli
+
+    try:
+        labels = nbcli.load(context.params.get("model_path") or DEFAULT_MODEL).labels
+    except NbError:
+        return []
+    return [label for label in labels if label.startswith(start) and label.isprintable()]
+
+
+def complete_verdict(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    return complete_class(context, parameter, start) + [UNSURE] * UNSURE.startswith(start)
+
+
+def output_format(*formats: str) -> Decorator[Any]:
+    return click.option(
+        "-f",
+        "--format",
+        "format_name",
+        type=click.Choice(formats),
+        default=formats[0],
+        help=f"How to print the results.  [default: {formats[0]}]",
+    )
+
+
+def sources(required: bool = False) -> Decorator[Any]:
+    shown = "SOURCE..." if required else "[SOURCE]..."
+    path = click.Path(readable=False)  # for completion; the readers report what is wrong
+    return click.argument("sources", nargs=-1, required=required, type=path, metavar=shown)
+
+
+model = click.option(
+    "-m",
+    "--model",
+    "model_path",
+    type=click.Path(readable=False),
+    metavar="PATH",
+    default=DEFAULT_MODEL,
+    envvar="NB_MODEL",
+    callback=lambda _context, _parameter, path: os.path.expanduser(path or DEFAULT_MODEL),
+    help=f"The model file.  [default: $NB_MODEL, else {DEFAULT_MODEL}]",
+)
+quiet = click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
+force = click.option("--force", is_flag=True, help="Replace whatever is at the model's path.")
+jobs = click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="Processes to use on large input.  [default: one a core]",
+)
+threshold = click.option(
+    "-t",
+    "--threshold",
+    multiple=True,
+    metavar="[LABEL=]LEVEL",
+    help="The probability that a verdict needs: 80%, 80 or 0.8, or spam=99% for one class. "
+    "Repeatable.  [default: 80%]",
+)
+row = click.option(
+    "--set",
+    "row",
+    multiple=True,
+    metavar="COLUMN=VALUE",
+    help="Ask about one table row instead of a source. Repeatable.",
+)
+
+
+def _column(name: str, purpose: str) -> Decorator[F]:
+    return click.option(name, multiple=True, metavar="COLUMN", help=f"{purpose} Repeatable.")
+
+
+# These three groups arrive as keyword arguments, for `inputs.reader_for` and `inputs.settings_in`.
+reading: Decorator[Any] = together(
+    click.option("--lines", is_flag=True, help="Take each line as a document."),
+    _column("--text", "A table column that holds text."),
+)
+labelled_reading: Decorator[Any] = together(
+    reading,
+    click.option("--label", metavar="COLUMN", help="The table column that holds the labels."),
+    _column("--category", "A table column that holds categories."),
+    _column("--number", "A table column that holds numbers."),
+    _column("--ignore", "A table column to leave out."),
+)
+scoring: Decorator[Any] = together(
+    click.option(
+        "--alpha",
+        type=float,
+        metavar="A",
+        help="Additive smoothing, for the textbook methods and for categories.  [default: 1]",
+    ),
+    click.option(
+        "--prior",
+        type=click.Choice(PRIORS),
+        help="Take the classes' sizes as the prior, or take them as equal.  [default: empirical]",
+    ),
+    click.option(
+        "--unknown",
+        type=click.Choice(UNKNOWNS),
+        help="What the multinomial does with a word it has not seen.  [default: count]",
+    ),
+)
+settings: Decorator[Any] = together(
+    click.option("--method", type=click.Choice(METHODS), help="[default: auto]"),
+    scoring,
+    click.option(
+        "--density",
+        type=click.Choice(DENSITIES),
+        help="The shape of number columns.  [default: auto, the best on held-out rows]",
+    ),
+)

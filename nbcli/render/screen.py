@@ -1,0 +1,128 @@
+"""Styled lines and tables. A terminal gets colour and bars from rich; a pipe gets the same words.
+
+Laying tables out here keeps rich, which is slow to import, out of pipes.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, TextIO
+
+from nbcli.render.escaping import encoded, visible
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+GOOD, BAD, DOUBTFUL, QUIET, STRONG = "green", "red", "yellow", "dim", "bold"
+
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+class Styled(NamedTuple):
+    text: str
+    style: str = ""
+
+
+Cell = str | Styled
+Line = Sequence[Cell]
+
+
+class Screen:
+    """Standard output or standard error."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        self.is_terminal = stream.isatty()
+
+    @cached_property
+    def _console(self) -> Console:
+        from rich.console import Console
+
+        return Console(file=io.StringIO(), force_terminal=True, soft_wrap=True)
+
+    @cached_property
+    def width(self) -> int:
+        return (
+            os.get_terminal_size(self.stream.fileno()).columns if self.is_terminal else 0
+        ) or 100
+
+    def render(self, lines: Iterable[Line]) -> bytes:
+        if not self.is_terminal:
+            plain = ("".join([visible(_text(cell)) for cell in line]).rstrip() for line in lines)
+            return encoded("".join([line + "\n" for line in plain]))
+        from rich.segment import Segment, Segments
+
+        console, segments = self._console, []
+        for line in lines:
+            cells = (cell if isinstance(cell, Styled) else Styled(cell) for cell in line)
+            segments += [Segment(visible(t), console.get_style(s or "none")) for t, s in cells]
+            segments.append(Segment.line())
+        with console.capture() as captured:
+            console.print(Segments(segments), end="")
+        return encoded(captured.get())
+
+    def show(self, lines: Iterable[Line]) -> None:
+        self.write(self.render(lines))
+
+    def write(self, data: bytes) -> None:
+        self.stream.buffer.write(data)
+        self.stream.buffer.flush()
+
+    def bar(self, share: float, style: str, width: int = 20) -> Styled:
+        """On a terminal only."""
+        whole, eighths = divmod(round(8 * width * min(share, 1)), 8)
+        return Styled(("█" * whole + _EIGHTHS[eighths]).rstrip() if self.is_terminal else "", style)
+
+
+def stdout() -> Screen:
+    return Screen(sys.stdout)
+
+
+def stderr() -> Screen:
+    return Screen(sys.stderr)
+
+
+def table(header: Sequence[str], rows: Iterable[Line], align: str) -> list[Line]:
+    """`align` has `<` or `>` for each column. A column with nothing in it takes no room."""
+    grid = [*([[Styled(title, QUIET) for title in header]] if header else []), *rows]
+    sizes = [[_width(visible(_text(cell))) for cell in row] for row in grid]
+    widths = [max(column) for column in zip(*sizes, strict=True)]
+    lines: list[Line] = []
+    for row, row_sizes in zip(grid, sizes, strict=True):
+        line: list[Cell] = []
+        for cell, size, width, side in zip(row, row_sizes, widths, align, strict=True):
+            gap = " " * (width - size)
+            line += ([cell, gap, "  "] if side == "<" else [gap, cell, "  "]) if width else []
+        while line and not _text(line[-1]).strip():
+            line.pop()
+        lines.append(line)
+    return lines
+
+
+def percent(share: float) -> str:
+    """To one decimal, but never rounded up to certainty."""
+    return f"{min(share, 0.999):.1%}" if share < 1 else "100.0%"
+
+
+def plural(count: int, noun: str, many: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: max(width - 3, 1)] + "..."
+
+
+def _text(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else cell.text
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in spacing)
