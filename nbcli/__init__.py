@@ -16,13 +16,18 @@ if TYPE_CHECKING:
     from nbcli.api import editing, load, merge, read, train
     from nbcli.decision import Results
     from nbcli.documents import Schema
+    from nbcli.evaluation import cross_validate
+    from nbcli.evaluation.auditing import Audit, audit
+    from nbcli.evaluation.metrics import Evaluation
     from nbcli.model import Model
     from nbcli.results import Contribution, Explanation, Result
     from nbcli.settings import Settings
 
 __version__ = "0.1.0"
 __all__ = [
+    "Audit",
     "Contribution",
+    "Evaluation",
     "Explanation",
     "InputError",
     "Model",
@@ -32,6 +37,8 @@ __all__ = [
     "Results",
     "Schema",
     "Settings",
+    "audit",
+    "cross_validate",
     "editing",
     "load",
     "merge",
@@ -40,7 +47,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that `nb --help` does not wait for numpy.
-_MODULES = ("api", "model", "results")
+_MODULES = ("api", "model", "results", "evaluation", "evaluation.auditing")
 
 
 def __getattr__(name: str) -> object:

@@ -22,6 +22,8 @@ from nbcli.scorer import Scorer
 from nbcli.state import State
 
 if TYPE_CHECKING:
+    from nbcli.evaluation.metrics import Evaluation
+    from nbcli.evaluation.progress import Progress
     from nbcli.explanation.overview import Overview
     from nbcli.updating import Changes, Review
     from nbcli.updating.survey import Survey
@@ -103,6 +105,28 @@ class Model:
         from nbcli.explanation.overview import overview
 
         return overview(self.state, top)
+
+    def evaluate(
+        self,
+        documents: Labelled,
+        threshold: Threshold = DEFAULT_THRESHOLD,
+        *,
+        max_false_positives: float | str | None = None,
+        top: int = 10,
+        skip_learned: bool = False,
+        jobs: int | None = None,
+        watch: Watcher = strictly,
+        progress: Progress | None = None,
+    ) -> Evaluation:
+        """Documents that the model has learned are scored with their counts taken out."""
+        from nbcli.evaluation import evaluate
+        from nbcli.evaluation.metrics import Examiner
+        from nbcli.evaluation.progress import silently
+
+        scorer, examiner = self.scorer, Examiner(self.labels, threshold, max_false_positives, top)
+        return evaluate(
+            scorer, documents, examiner, skip_learned, jobs, watch, progress or silently
+        )
 
     def learn(
         self,

@@ -19,6 +19,8 @@ COMMANDS = (
     "classify",
     "explain",
     "info",
+    "eval",
+    "audit",
     "learn",
     "forget",
     "merge",

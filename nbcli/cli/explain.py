@@ -34,6 +34,13 @@ from nbcli.render.screen import STRONG, Styled, stdout
     metavar="N",
     help="Show the N strongest pieces of evidence on each side.  [default: 8]",
 )
+@click.option(
+    "--html",
+    "page_path",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Also write a page that shows each document with its evidence highlighted.",
+)
 @options.row
 @options.reading
 @options.scoring
@@ -50,6 +57,13 @@ def command(sources: tuple[str, ...], format_name: str, quiet: bool, **given: An
 
     model, screen = model_for(given["model_path"], given), stdout()
     source = asked_about(sources, given, model.state.schema)
+    page = None
+    if given["page_path"] is not None:
+        from nbcli.render.html.explanations import ExplanationPage
+        from nbcli.render.html.files import PageFile
+
+        file = PageFile(given["page_path"], [given["model_path"], *(sources or ["-"])])
+        page = ExplanationPage(file, given["top"])
 
     def explained(parcel: Parcel) -> tuple[Receipt, list[nbcli.Explanation]]:
         batch = parcel.open()
@@ -61,6 +75,8 @@ def command(sources: tuple[str, ...], format_name: str, quiet: bool, **given: An
         for receipt, explanations in in_order(explained, source.parcels(), given["jobs"]):
             gap: list[list[str]] = [[]] if report.documents else []
             report(receipt)
+            if page:
+                page.add(explanations)
             for explanation in () if quiet else explanations:
                 if format_name == "json":
                     screen.write(json_lines([explanation_object(explanation)]))
@@ -69,4 +85,4 @@ def command(sources: tuple[str, ...], format_name: str, quiet: bool, **given: An
                 title = [] if name == "-" or given["row"] else [[Styled(name, STRONG)]]
                 screen.show([*gap, *title, *explanation_lines(screen, explanation, given["top"])])
                 gap = [[]]
-        return report.conclude()
+        return report.conclude([page.save()] if page else [])

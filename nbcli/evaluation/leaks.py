@@ -1,0 +1,157 @@
+"""Words, headers and columns that alone give a class away.
+
+An honest word can be peculiar to a class, but is seldom in nearly all of its documents as well.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.arrays import Array, Indexes, Keys, run_bounds
+from nbcli.corpus import Corpus
+from nbcli.counts import Counts
+from nbcli.features import Extraction
+from nbcli.keys import KEY, View, slots_of, view_slice
+from nbcli.labels import class_numbers
+from nbcli.readers.tables.profile import LEAK_ROWS, LEAK_SHARE, Kind
+
+_COVER = 0.85  # of the class's documents, which have the feature
+_PURITY = 0.95  # of the documents with the feature, which are of the class
+_STRAY = 0.02  # of the other documents, which may have it
+_HEADER_VIEWS = (View.ROUTE, View.HEADERS)
+_TRACED = 24  # documents of a class, in which to find the headers behind its features
+
+
+class Leak(NamedTuple):
+    where: str  # "word", "header" or "column"
+    feature: str
+    label: str | None = None  # None for a column that gives every class away
+    inside: int | None = None  # documents of the class that have it, or rows that it gets right
+    documents: int | None = None  # out of so many
+    outside: int | None = None  # documents of other classes that have it
+
+
+def find_leaks(counts: Counts, corpus: Corpus) -> list[Leak]:
+    """`counts` are those of `corpus`."""
+    classes = class_numbers(corpus.labels, counts.labels)
+    words = _telltales(counts, [View.WORDS])
+    spellings = counts.vocabulary().spell(np.array(list(words), np.uint64))
+    of_words = (
+        leak._replace(where="word", feature=word)
+        for leak, word in zip(words.values(), spellings, strict=True)
+    )
+    return [
+        *_columns(corpus, classes, counts),
+        *sorted(_headers(corpus, classes, counts), key=_strongest_first),
+        *sorted(of_words, key=_strongest_first),
+    ]
+
+
+def left_out_columns(notes: Sequence[str]) -> list[Leak]:
+    """The leaking columns that a reader, by its notes, has kept out of the documents."""
+    pattern = rf"(?:left out: |\), )((?:(?!\), ).)+) \({Kind.LEAK}\)"
+    names = dict.fromkeys(name for note in notes for name in re.findall(pattern, note))
+    return [Leak("column", name) for name in names]
+
+
+def _strongest_first(leak: Leak) -> tuple[float, int, str]:
+    return -(leak.inside or 0) / (leak.documents or 1), leak.outside or 0, leak.feature
+
+
+def _marking(counts: Counts, classes: Indexes, inside: Array, anywhere: Array) -> dict[int, Leak]:
+    """Of some counts of features by class, the places of those that mark the class."""
+    sizes, outside = counts.documents[classes], anywhere - inside
+    marks = (inside >= LEAK_ROWS) & (inside >= _COVER * sizes) & (inside >= _PURITY * anywhere)
+    marks &= outside <= _STRAY * (counts.size - sizes)
+    return {
+        at: Leak(
+            "", "", counts.labels[classes[at]], *(n.item(at) for n in (inside, sizes, outside))
+        )
+        for at in marks.nonzero()[0].tolist()
+    }
+
+
+def _telltales(counts: Counts, views: Sequence[View]) -> dict[int, Leak]:
+    """By their keys, and as yet without names."""
+    found: dict[int, Leak] = {}
+    for view in views:
+        table = counts.features.table[view_slice(counts.features.table.cells, view)]
+        keys = table.cells & KEY
+        marking = _marking(counts, slots_of(table.cells), table.values, _totals(keys, table.values))
+        found |= {keys.item(place): leak for place, leak in marking.items()}
+    return found
+
+
+def _totals(ordered: Array, values: Array) -> Array:
+    """For each value, the sum of those with the same key."""
+    runs = run_bounds(ordered)
+    totals: Array = np.add.reduceat(values, runs[:-1]).repeat(np.diff(runs))
+    return totals
+
+
+def _headers(corpus: Corpus, classes: Indexes, counts: Counts) -> Iterator[Leak]:
+    """One for each header and class, named by its most telling word."""
+    telltales = _telltales(counts, _HEADER_VIEWS)
+    for label in dict.fromkeys(leak.label for leak in telltales.values()):
+        members = (classes == counts.labels.index(label or "")).nonzero()[0]
+        sample = corpus.take(members[:: max(len(members) // _TRACED, 1)])
+        wanted = np.array(
+            [key for key, leak in telltales.items() if leak.label == label], np.uint64
+        )
+        by_header: dict[str, list[Leak]] = {}
+        for key, name, word in _traced(sample, wanted):
+            feature = f"{name}: {word}" if word else name
+            leak = telltales[key]._replace(where="header", feature=feature)
+            by_header.setdefault(name, []).append(leak)
+        yield from (min(leaks, key=_strongest_first) for leaks in by_header.values())
+
+
+def _traced(sample: Corpus, wanted: Keys) -> Iterator[tuple[int, str, str]]:
+    """The header and the word behind each of these keys; no word for its mere presence."""
+    extraction = Extraction(sample.contents(), _HEADER_VIEWS)
+    tokens = extraction.tokens
+    for found in extraction.further_views():
+        keys, firsts = np.unique(found.entries() & KEY, return_index=True)
+        chosen = np.isin(keys, wanted)
+        makers = found.makers()[0][firsts[chosen]]
+        texts = tokens.bounds.searchsorted(makers, "right") - 1
+        words = np.where(tokens.bounds[texts] == makers, "", tokens.spell(makers))
+        names = [extraction.fields.names[text - len(sample)] for text in texts.tolist()]
+        yield from zip(keys[chosen].tolist(), names, words.tolist(), strict=True)
+
+
+def _columns(corpus: Corpus, classes: Indexes, counts: Counts) -> Iterator[Leak]:
+    for name, (values, codes) in corpus.categories().items():
+        codes, labels = codes[codes >= 0], classes[codes >= 0]
+        cells, inside = np.unique(codes * len(counts.labels) + labels, return_counts=True)
+        codes, labels = np.divmod(cells, len(counts.labels))
+        if whole := _whole_column(name, codes.repeat(inside), labels.repeat(inside), counts):
+            yield whole
+            continue
+        for place, leak in _marking(counts, labels, inside, _totals(codes, inside)).items():
+            yield leak._replace(where="column", feature=f"{name}={values[codes[place]]}")
+    for name, numbers in corpus.numbers().items():
+        present = ~np.isnan(numbers)
+        if whole := _whole_column(name, numbers[present], classes[present], counts, ordered=True):
+            yield whole
+
+
+def _whole_column(
+    name: str, values: Array, classes: Indexes, counts: Counts, ordered: bool = False
+) -> Leak | None:
+    """Guess each row's class from a row with the same value or, if `ordered`, the next lower."""
+    shuffled = np.random.default_rng(0).permutation(len(values))  # Files often come sorted.
+    order = shuffled[values[shuffled].argsort(kind="stable")]
+    values, classes = values[order], classes[order]
+    is_tested = (values[1:] == values[:-1]) | ordered
+    tested, wrong = int(is_tested.sum()), int((is_tested & (classes[1:] != classes[:-1])).sum())
+    # Going from one class's range to the next is no error.
+    wrong = max(wrong - ordered * (len(np.unique(classes)) - 1), 0)
+    if tested < max(LEAK_ROWS, counts.size / 2) or wrong > 2 * (1 - LEAK_SHARE) * tested:
+        return None
+    by_guessing = tested - int(np.bincount(classes[1:][is_tested]).max())
+    return Leak("column", name, None, tested - wrong, tested) if wrong < by_guessing / 10 else None

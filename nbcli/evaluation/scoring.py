@@ -1,0 +1,125 @@
+"""Score labelled documents with a model that has not seen them: by unlearning, or by folds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.arrays import Indexes, Keys, Mask, distinct, ranges
+from nbcli.corpus import Corpus, in_parcels
+from nbcli.documents import PARCEL_BYTES, Schema
+from nbcli.errors import InputError
+from nbcli.evaluation.marks import Marks
+from nbcli.labels import class_names, class_numbers
+from nbcli.parallel import in_order
+from nbcli.results import Scores
+from nbcli.scorer import Scorer
+from nbcli.settings import Settings
+from nbcli.state import State
+from nbcli.training import train
+from nbcli.training.held_out import hold_out, shares
+
+# Told how many steps of the work are done, and how many there are.
+Steps = Callable[[int, int], None]
+
+
+class _Task(NamedTuple):
+    positions: Indexes
+    size: int  # the work, as so many bytes to classify
+    urgent: bool = False
+
+
+def is_learned(state: State, keys: Keys) -> Mask:
+    """Under any label."""
+    learned: Mask = state.counts.ledger.rows(distinct(keys)).find(keys)[1] > 0
+    return learned
+
+
+def held_out_marks(state: State, corpus: Corpus, jobs: int | None, steps: Steps) -> Marks:
+    """Score every document, with the counts of all its copies taken out if it was learned."""
+    keys, lengths = corpus.digests(), corpus.lengths()
+    learned = is_learned(state, keys)
+
+    def marked(positions: Indexes) -> Marks:
+        documents = corpus.take(positions)
+        if not learned[positions[0]]:
+            return Marks.of(documents.labels, Scorer(state).score(documents))
+        fold = hold_out(state, _one_of_each(documents))
+        labels, log_scores, doubts = Scorer(fold.state).score_features(
+            fold.documents, fold.features
+        )
+        rows = fold.documents.digests().searchsorted(documents.digests())
+        return Marks.of(documents.labels, Scores(labels, log_scores[rows], doubts[rows]))
+
+    new = (~learned).nonzero()[0]
+    parts = [new[part] for part in in_parcels(lengths[new]) if len(part)]
+    if learned.any():
+        order = keys.argsort()
+        ordered = keys[order]
+        for share in shares(state, _one_of_each(corpus.take(learned.nonzero()[0]))):
+            # Dealt, not cut, so that a long share's pieces each keep its mix of classes.
+            pieces = min(ceil(share.size / PARCEL_BYTES) or 1, len(share))
+            for wanted in (share.digests()[piece::pieces] for piece in range(pieces)):
+                starts = ordered.searchsorted(wanted)
+                parts.append(order[ranges(starts, ordered.searchsorted(wanted, "right") - starts)])
+    effort = len(state.counts.labels)
+    tasks = [_Task(part, int(lengths[part].sum()) * effort) for part in parts]
+    return _gathered(marked, tasks, jobs, steps)
+
+
+def fold_marks(
+    corpus: Corpus, folds: int, settings: Settings, schema: Schema, jobs: int | None, steps: Steps
+) -> Marks:
+    """Score each fold with a model trained on the others."""
+    classes = class_numbers(corpus.labels, class_names(corpus.labels))
+    homes = _dealt(corpus.digests(), classes, folds)
+    if any(len(distinct(classes[homes != fold])) < 2 for fold in range(folds)):
+        raise InputError(
+            "a fold would leave fewer than two classes to train on; "
+            "give at least two different documents of each of two classes"
+        )
+    lengths = corpus.lengths()
+
+    def marked(positions: Indexes) -> Marks:
+        rest = np.delete(np.arange(len(corpus)), positions)
+        parcels = (corpus.take(rest[part]) for part in in_parcels(lengths[rest]))
+        scorer = Scorer(train(parcels, settings, lambda: schema, jobs=1))
+        tested = corpus.take(positions).parcels()
+        return Marks.joined([Marks.of(p.labels, scorer.score(p)) for p in tested if len(p)])
+
+    # Even a few rows take a while to train on, so the folds are always worth spreading.
+    tasks = [_Task((homes == fold).nonzero()[0], PARCEL_BYTES) for fold in range(folds)]
+    return _gathered(marked, tasks, jobs, steps)
+
+
+def _dealt(keys: Keys, classes: Indexes, folds: int) -> Indexes:
+    """Each document's fold: classes spread evenly, copies together, whatever the input's order."""
+    unique, copies = np.unique(keys, return_inverse=True)
+    if not 2 <= folds <= len(unique):
+        raise InputError(
+            f"{len(unique):,} different documents cannot make {folds:,} folds; "
+            "give --folds from 2 up to their number"
+        )
+    strata = np.zeros(len(unique), np.intp)
+    np.maximum.at(strata, copies, classes)
+    homes = np.empty(len(unique), np.intp)
+    homes[strata.argsort(kind="stable")] = np.arange(len(unique)) % folds
+    return homes[copies]
+
+
+def _one_of_each(corpus: Corpus) -> Corpus:
+    return corpus.take(np.unique(corpus.digests(), return_index=True)[1])
+
+
+def _gathered(
+    marked: Callable[[Indexes], Marks], tasks: Sequence[_Task], jobs: int | None, steps: Steps
+) -> Marks:
+    parts: list[tuple[Indexes, Marks]] = []
+    steps(0, len(tasks))
+    for marks in in_order(lambda task: marked(task.positions), tasks, jobs):
+        parts.append((tasks[len(parts)].positions, marks))
+        steps(len(parts), len(tasks))
+    return Marks.gathered(parts)

@@ -1,0 +1,265 @@
+"""An evaluation as the sections of a report, as text, and as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from math import sqrt
+
+from nbcli.evaluation.false_positives import CONFIDENCE, Cut, FalsePositives
+from nbcli.evaluation.marks import Mistake
+from nbcli.evaluation.metrics import Bin, Coverage, Evaluation
+from nbcli.render.screen import (
+    BAD,
+    DOUBTFUL,
+    GOOD,
+    QUIET,
+    STRONG,
+    Cell,
+    Line,
+    Screen,
+    Styled,
+    percent,
+    plural,
+    shortened,
+)
+from nbcli.render.sections import Section, section_lines
+
+_MOST_CLASSES = 100  # listed in full; of more, only the weakest
+_WEAKEST_CLASSES = 30
+_MOST_IN_MATRIX = 30
+_MOST_CONFUSIONS = 15
+_MOST_NAMED = 8
+_LONGEST_LABEL = 40
+_SURELY = f"with {CONFIDENCE:.0%} confidence"
+
+
+def evaluation_lines(screen: Screen, evaluation: Evaluation) -> list[Line]:
+    sections = [
+        summary(evaluation),
+        classes(evaluation),
+        matrix(evaluation, screen.width) or confusions(evaluation),
+        reliability(evaluation),
+        coverage(evaluation),
+        mistakes(evaluation),
+        false_positives(evaluation),
+    ]
+    return section_lines(screen, filter(None, sections))
+
+
+def evaluation_object(evaluation: Evaluation) -> dict[str, object]:
+    return {name: _plain(value) for name, value in evaluation._asdict().items()}
+
+
+def summary(evaluation: Evaluation) -> Section:
+    documents, verdicts = evaluation.documents, evaluation.verdicts
+    wrong = plural(round(documents * (1 - evaluation.accuracy)), "mistake")
+    commonest = max(figures.documents for figures in evaluation.classes.values()) / documents
+    level = "the thresholds" if verdicts.threshold is None else _share(verdicts.threshold)
+    right = (
+        f"; {percent(verdicts.accuracy)} of those are right"
+        if verdicts.accuracy is not None
+        else ""
+    )
+    how = f"cross-validated in {evaluation.folds} folds" if evaluation.folds else ""
+    facts = [
+        ("documents", f"{documents:,}", how),
+        ("accuracy", percent(evaluation.accuracy), f"{wrong}; guessing gets {percent(commonest)}"),
+        ("macro F1", percent(evaluation.macro_f1), "the mean over the classes"),
+        ("calibration error", percent(evaluation.calibration_error), "probability against outcome"),
+        ("verdicts", percent(verdicts.coverage), f"at {level}{right}"),
+    ]
+    rows: list[Line] = [
+        [name, Styled(figure, STRONG), Styled(gloss, QUIET)] for name, figure, gloss in facts
+    ]
+    return Section("", (), rows, "<><", _caveats(evaluation))
+
+
+def classes(evaluation: Evaluation) -> Section:
+    listed, notes = list(evaluation.classes.items()), []
+    if len(listed) > _MOST_CLASSES:
+        notes = [f"The {_WEAKEST_CLASSES} weakest of {len(listed):,} classes; -f json has all."]
+        listed.sort(key=lambda item: (item[1].f1, -item[1].documents))
+        listed = listed[:_WEAKEST_CLASSES]
+    rows = [
+        [
+            name(label),
+            f"{figures.documents:,}",
+            percent(figures.precision) if figures.predicted else "-",
+            percent(figures.recall) if figures.documents else "-",
+            percent(figures.f1),
+        ]
+        for label, figures in listed
+    ]
+    header = ["class", "documents", "precision", "recall", "F1"]
+    return Section("Classes", header, rows, "<>>>>", notes, [figures.f1 for _, figures in listed])
+
+
+def matrix(evaluation: Evaluation, width: int) -> Section | None:
+    """None if it does not fit. Where the classes' names are too wide, numbers head the columns."""
+    labels, confusion = list(evaluation.classes), evaluation.confusion
+    if len(labels) > _MOST_IN_MATRIX:
+        return None
+    grid = [[_count(confusion.get(a, {}).get(b, 0), a == b) for b in labels] for a in labels]
+    names, numbers = list(map(name, labels)), [str(n + 1) for n in range(len(labels))]
+    numbered = [f"{number:>2} {label}" for number, label in zip(numbers, names, strict=True)]
+    for header, sides in (names, names), (numbers, numbered):
+        columns = zip(header, *([cell.text for cell in row] for row in grid), strict=True)
+        if max(map(len, sides)) + sum(2 + max(map(len, column)) for column in columns) <= width:
+            rows: list[Line] = [[side, *row] for side, row in zip(sides, grid, strict=True)]
+            note = "Rows are the labels, and columns what they were taken for."
+            return Section("Confusion", ["", *header], rows, "<" + ">" * len(labels), [note])
+    return None
+
+
+def confusions(evaluation: Evaluation) -> Section | None:
+    pairs = [
+        (count, label, best)
+        for label, row in evaluation.confusion.items()
+        for best, count in row.items()
+        if best != label
+    ]
+    pairs.sort(key=lambda pair: -pair[0])
+    rows = [
+        [name(label), name(best), f"{count:,} of {evaluation.classes[label].documents:,}"]
+        for count, label, best in pairs[:_MOST_CONFUSIONS]
+    ]
+    notes = [f"The commonest of {len(pairs):,} pairs; -f json has all."] * (len(pairs) > len(rows))
+    header = ["label", "taken for", "documents"]
+    return Section("Confusion", header, rows, "<<>", notes) if rows else None
+
+
+def reliability(evaluation: Evaluation) -> Section:
+    rows: list[Line] = [
+        [
+            f"{bin.low:.0%} to {bin.high:.0%}",
+            f"{bin.documents:,}",
+            percent(bin.probability),
+            percent(bin.accuracy),
+            _remark(bin),
+        ]
+        for bin in evaluation.reliability
+    ]
+    header = ["probability", "documents", "claimed", "right", ""]
+    return Section("Reliability", header, rows, "<>>><")
+
+
+def coverage(evaluation: Evaluation) -> Section:
+    def row(at: Coverage) -> Line:
+        right = "-" if at.accuracy is None else percent(at.accuracy)
+        cells = _share(at.threshold or 0), f"{at.verdicts:,}", right, f"{at.wrong:,}"
+        style = STRONG if at.threshold == evaluation.verdicts.threshold else ""
+        return [Styled(cell, style) for cell in (*cells, percent(at.coverage))]
+
+    header = ["threshold", "verdicts", "right", "wrong", "coverage"]
+    shares = [at.coverage for at in evaluation.coverage]
+    return Section("Thresholds", header, list(map(row, evaluation.coverage)), ">>>>>", bars=shares)
+
+
+def mistakes(evaluation: Evaluation) -> Section | None:
+    worst = evaluation.mistakes
+    return mistake_table("Worst mistakes", "taken for", worst) if worst else None
+
+
+def mistake_table(title: str, other: str, listed: Sequence[Mistake]) -> Section:
+    rows: list[Line] = [
+        [m.source, name(m.label), Styled(name(m.suggested), DOUBTFUL), percent(m.probability)]
+        for m in listed
+    ]
+    prose = [mistake.excerpt for mistake in listed]
+    return Section(title, ["source", "label", other, "at"], rows, "<<<>", prose=prose)
+
+
+def false_positives(evaluation: Evaluation) -> Section | None:
+    from shlex import quote
+
+    if (found := evaluation.false_positives) is None:
+        return None
+
+    def row(cut: Cut) -> Line:
+        caught = f"{cut.caught:,} of {found.positives:,}"
+        return [
+            Styled(f"--threshold {quote(cut.option)}", f"{STRONG} {GOOD}"),
+            f"{caught} ({percent(cut.caught / found.positives)})" if found.positives else "-",
+            f"{cut.false_positives:,} of {found.negatives:,}",
+            _rate(cut.upper_bound),
+        ]
+
+    rows = [row(cut) for cut in dict.fromkeys([found.observed, found.assured]) if cut]
+    header = ["", f"{name(found.label)} caught", "false positives", "upper bound"]
+    title = f"At most {_share(found.limit)} false positives"
+    return Section(title, header, rows, "<>>>", _advice(found))
+
+
+def name(label: str) -> str:
+    return shortened(label, _LONGEST_LABEL)
+
+
+def _advice(found: FalsePositives) -> list[Cell]:
+    limit, others = _share(found.limit), f"documents that are not {found.label}"
+    notes: list[Cell] = []
+    if found.negatives and not found.observed:
+        text = f"No threshold does it: too many {others} are taken for it at 100%."
+        notes.append(Styled(text, BAD))
+    if found.negatives_needed is None:
+        notes.append(Styled("No number of documents can show a rate of zero to hold.", DOUBTFUL))
+    elif not found.enough_data:
+        text = (
+            f"Too little data to tell: showing a rate of {limit} takes at least "
+            f"{found.negatives_needed:,} {others}, and there are {found.negatives:,}."
+        )
+        notes.append(Styled(text, DOUBTFUL))
+    elif found.observed and not found.assured:
+        notes.append(Styled(f"No threshold brings the upper bound down to {limit}.", DOUBTFUL))
+    elif found.assured != found.observed:
+        notes.append(
+            "The first meets the limit on these documents; the second leaves room for chance."
+        )
+    if found.observed:
+        notes.append(f"On new documents like these the rate is under the upper bound, {_SURELY}.")
+    return notes
+
+
+def _caveats(evaluation: Evaluation) -> list[Cell]:
+    notes: list[Cell] = []
+    if learned := evaluation.held_out or evaluation.skipped:
+        how = "were left out" if evaluation.skipped else "were scored with their counts taken out"
+        notes.append(f"Learned by the model already: {plural(learned, 'document')}, which {how}.")
+    if unknown := evaluation.unknown_labels:
+        documents = sum(evaluation.classes[label].documents for label in unknown)
+        named = ", ".join(
+            [*map(name, unknown[:_MOST_NAMED]), *["..."] * (len(unknown) > _MOST_NAMED)]
+        )
+        text = f"The model has no class {named}: {plural(documents, 'document')} counted as wrong."
+        notes.append(Styled(text, DOUBTFUL))
+    return notes
+
+
+def _count(documents: int, is_right: bool) -> Styled:
+    if not documents:
+        return Styled("0" if is_right else ".", QUIET)
+    return Styled(f"{documents:,}", GOOD if is_right else BAD)
+
+
+def _remark(bin: Bin) -> Styled:
+    """Only on a gap that matters, and that chance would hardly make."""
+    gap = bin.probability - bin.accuracy
+    by_chance = sqrt(bin.probability * (1 - bin.probability) / bin.documents)
+    if abs(gap) < max(0.05, 2.5 * by_chance):
+        return Styled("")
+    return Styled("too sure", BAD) if gap > 0 else Styled("too modest", DOUBTFUL)
+
+
+def _share(share: float) -> str:
+    return f"{share * 100:.10g}%"
+
+
+def _rate(rate: float) -> str:
+    return f"{rate * 100:.3g}%"
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if hasattr(value, "_asdict"):
+        return _plain(value._asdict())
+    return list(map(_plain, value)) if isinstance(value, list) else value

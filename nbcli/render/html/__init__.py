@@ -1,0 +1,1 @@
+"""Self-contained pages: no scripts, and nothing fetched."""
