@@ -4,6 +4,8 @@ import gc
 import os
 import sys
 
+from nbcli.delivery import safety_net
+
 
 def main() -> None:
     # nb spreads its work over processes, so BLAS threads would only slow the start. One thread
@@ -12,11 +14,15 @@ def main() -> None:
     # Imports make many objects and no garbage, and nb's own data has few cycles.
     gc.set_threshold(200_000, 20, 50)
 
-    from nbcli.cli import run
-
     # All output is flushed by now, and tearing down the interpreter would take a tenth of the
     # time that one message does.
-    os._exit(run(sys.argv[1:]))
+    os._exit(safety_net.guarded(_run) if safety_net.is_filtering(sys.argv[1:]) else _run())
+
+
+def _run() -> int:
+    from nbcli.cli import run
+
+    return run(sys.argv[1:])
 
 
 if __name__ == "__main__":

@@ -25,6 +25,9 @@ COMMANDS = (
     "forget",
     "merge",
     "prune",
+    "filter",
+    "sort",
+    "serve",
 )
 ERROR = 2
 _INTERRUPTED = 130

@@ -51,6 +51,7 @@ def _train(sources: tuple[str, ...], given: dict[str, Any]) -> int:
 
 
 def _update(sources: tuple[str, ...], given: dict[str, Any]) -> int:
+    from nbcli.delivery.following import follow_folders
     from nbcli.render.models import changes_line
 
     path, chosen = given["model_path"], settings_in(given)
@@ -63,5 +64,5 @@ def _update(sources: tuple[str, ...], given: dict[str, Any]) -> int:
                 )
         reader = reader_for(sources, given, model.schema, labelled=True)
         with Report(reader, given["quiet"]) as report:
-            changes = model.update(reader, jobs=given["jobs"], watch=report)
+            changes = follow_folders(model, path, reader, sources, given["jobs"], report)
     return report.conclude([changes_line(changes, model.state)])

@@ -1,0 +1,1 @@
+"""`nb serve`: a loaded model behind SpamAssassin's spamd protocol."""
