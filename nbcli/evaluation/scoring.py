@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nbcli.arrays import Indexes, Keys, Mask, distinct, ranges
+from nbcli.calibration import Blend
+from nbcli.calibration.fitting import fit_blend
 from nbcli.corpus import Corpus, in_parcels
 from nbcli.documents import PARCEL_BYTES, Schema
 from nbcli.errors import InputError
@@ -21,6 +23,8 @@ from nbcli.settings import Settings
 from nbcli.state import State
 from nbcli.training import train
 from nbcli.training.held_out import hold_out, shares
+
+_OVERFITTED_BELOW = 1000  # documents
 
 # Told how many steps of the work are done, and how many there are.
 Steps = Callable[[int, int], None]
@@ -45,14 +49,9 @@ def held_out_marks(state: State, corpus: Corpus, jobs: int | None, steps: Steps)
 
     def marked(positions: Indexes) -> Marks:
         documents = corpus.take(positions)
-        if not learned[positions[0]]:
-            return Marks.of(documents.labels, Scorer(state).score(documents))
-        fold = hold_out(state, _one_of_each(documents))
-        labels, log_scores, doubts = Scorer(fold.state).score_features(
-            fold.documents, fold.features
-        )
-        rows = fold.documents.digests().searchsorted(documents.digests())
-        return Marks.of(documents.labels, Scores(labels, log_scores[rows], doubts[rows]))
+        if learned[positions[0]]:
+            return Marks.of(documents.labels, _unlearned_scores(state, documents))
+        return Marks.of(documents.labels, Scorer(state).score(documents))
 
     new = (~learned).nonzero()[0]
     parts = [new[part] for part in in_parcels(lengths[new]) if len(part)]
@@ -93,6 +92,31 @@ def fold_marks(
     # Even a few rows take a while to train on, so the folds are always worth spreading.
     tasks = [_Task((homes == fold).nonzero()[0], PARCEL_BYTES) for fold in range(folds)]
     return _gathered(marked, tasks, jobs, steps)
+
+
+def _unlearned_scores(state: State, documents: Corpus) -> Scores:
+    fold = hold_out(state, _one_of_each(documents))
+    counts = fold.state.counts
+    # A class with no document left is ruled out afterwards, since the blend cannot take it.
+    rest = fold.state._replace(
+        counts=counts._replace(documents=np.maximum(counts.documents, 1)),
+        blend=_blend_without(state, documents.digests()),
+    )
+    labels, log_scores, doubts = Scorer(rest).score_features(fold.documents, fold.features)
+    rows = fold.documents.digests().searchsorted(documents.digests())
+    return Scores(labels, np.where(counts.documents > 0, log_scores[rows], -np.inf), doubts[rows])
+
+
+def _blend_without(state: State, keys: Keys) -> Blend:
+    """A blend fitted on few documents remembers them a little, so fit it again without these."""
+    distinct_documents = len(state.counts.ledger)
+    if not state.is_blended or distinct_documents >= _OVERFITTED_BELOW:
+        return state.blend
+    sample = state.sample()
+    rest = sample.take(~np.isin(sample.keys, keys))
+    if rest.size == sample.size or 2 * rest.size < distinct_documents:
+        return state.blend
+    return fit_blend(rest, state.counts, Blend())
 
 
 def _dealt(keys: Keys, classes: Indexes, folds: int) -> Indexes:

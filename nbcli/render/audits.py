@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from math import exp, log
 
 from nbcli.evaluation.auditing import Audit
 from nbcli.evaluation.duplicates import Duplicates
 from nbcli.evaluation.leaks import Leak
-from nbcli.render.evaluations import mistake_table, name
+from nbcli.evaluation.marks import Mistake
+from nbcli.render.evaluations import mistake_row, name
 from nbcli.render.screen import DOUBTFUL, GOOD, QUIET, STRONG, Line, Screen, Styled, percent, plural
 from nbcli.render.sections import Section, section_lines
 
-_SOURCES_NAMED = 3  # of a group of duplicates
+_LABELS_SHOWN = 4  # of a group of duplicates
+_LONGEST_ODDS = 1_000_000
 
 
 def audit_lines(screen: Screen, audit: Audit, top: int) -> list[Line]:
@@ -38,7 +41,7 @@ def audit_lines(screen: Screen, audit: Audit, top: int) -> list[Line]:
         for kind, found, unit in findings
     ]
     tables = [
-        mistake_table("Suspect labels", "suggested", audit.suspects[:top]),
+        _suspects(audit.suspects[:top]),
         _duplicates("Duplicates across classes", conflicts[:top]),
         _duplicates("Duplicates within a class", copies[:top]),
         _leaks(audit.leaks[:top]),
@@ -72,14 +75,28 @@ def _by_kind(groups: Sequence[Duplicates]) -> tuple[list[Duplicates], list[Dupli
     return [g for g in groups if len(g.counts) > 1], [g for g in groups if len(g.counts) == 1]
 
 
+def _suspects(suspects: Sequence[Mistake]) -> Section:
+    rows = [mistake_row(suspect, _odds(suspect.log_odds)) for suspect in suspects]
+    header, prose = ["source", "label", "suggested", "odds"], [s.excerpt for s in suspects]
+    return Section("Suspect labels", header, rows, "<<<>", prose=prose)
+
+
+def _odds(log_odds: float) -> str:
+    if log_odds > log(_LONGEST_ODDS):
+        return f">{_LONGEST_ODDS:,}:1"
+    return f"{float(f'{exp(log_odds):.2g}'):,.0f}:1"
+
+
 def _duplicates(title: str, groups: Sequence[Duplicates]) -> Section:
     """A row for each label of a group."""
     rows: list[Line] = []
     prose: list[str] = []
     for group in groups:
-        for place, (label, count) in enumerate(list(group.counts.items())[:_SOURCES_NAMED]):
+        for place, (label, count) in enumerate(list(group.counts.items())[:_LABELS_SHOWN]):
             source = group.sources[group.labels.index(label)]
             rows.append(["" if place else group.likeness, name(label), f"{count:,}", source])
+        if (hidden := len(group.counts) - _LABELS_SHOWN) > 0:
+            rows.append(["", Styled(f"({plural(hidden, 'other')})", QUIET), "", ""])
         prose += [group.excerpt, *[""] * (len(rows) - len(prose) - 1)]
     return Section(title, ["likeness", "label", "copies", "first"], rows, "<<><", prose=prose)
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from math import sqrt
+from shlex import quote
 
 from nbcli.evaluation.false_positives import CONFIDENCE, Cut, FalsePositives
 from nbcli.evaluation.marks import Mistake
@@ -24,6 +25,7 @@ from nbcli.render.screen import (
 )
 from nbcli.render.sections import Section, section_lines
 
+MATRIX_KEY = "Rows are the labels, and columns what they were taken for."
 _MOST_CLASSES = 100  # listed in full; of more, only the weakest
 _WEAKEST_CLASSES = 30
 _MOST_IN_MATRIX = 30
@@ -76,9 +78,11 @@ def summary(evaluation: Evaluation) -> Section:
 
 def classes(evaluation: Evaluation) -> Section:
     listed, notes = list(evaluation.classes.items()), []
+    if len(listed) > _WEAKEST_CLASSES:
+        listed.sort(key=lambda item: (item[1].f1, -item[1].documents))
+        notes = ["The weakest classes come first."]
     if len(listed) > _MOST_CLASSES:
         notes = [f"The {_WEAKEST_CLASSES} weakest of {len(listed):,} classes; -f json has all."]
-        listed.sort(key=lambda item: (item[1].f1, -item[1].documents))
         listed = listed[:_WEAKEST_CLASSES]
     rows = [
         [
@@ -106,8 +110,7 @@ def matrix(evaluation: Evaluation, width: int) -> Section | None:
         columns = zip(header, *([cell.text for cell in row] for row in grid), strict=True)
         if max(map(len, sides)) + sum(2 + max(map(len, column)) for column in columns) <= width:
             rows: list[Line] = [[side, *row] for side, row in zip(sides, grid, strict=True)]
-            note = "Rows are the labels, and columns what they were taken for."
-            return Section("Confusion", ["", *header], rows, "<" + ">" * len(labels), [note])
+            return Section("Confusion", ["", *header], rows, "<" + ">" * len(labels), [MATRIX_KEY])
     return None
 
 
@@ -156,22 +159,23 @@ def coverage(evaluation: Evaluation) -> Section:
 
 
 def mistakes(evaluation: Evaluation) -> Section | None:
-    worst = evaluation.mistakes
-    return mistake_table("Worst mistakes", "taken for", worst) if worst else None
+    if not (worst := evaluation.mistakes):
+        return None
+    rows = [mistake_row(mistake, percent(mistake.probability)) for mistake in worst]
+    header = ["source", "label", "taken for", "at"]
+    return Section("Worst mistakes", header, rows, "<<<>", prose=[m.excerpt for m in worst])
 
 
-def mistake_table(title: str, other: str, listed: Sequence[Mistake]) -> Section:
-    rows: list[Line] = [
-        [m.source, name(m.label), Styled(name(m.suggested), DOUBTFUL), percent(m.probability)]
-        for m in listed
+def mistake_row(mistake: Mistake, how_sure: str) -> Line:
+    return [
+        mistake.source,
+        name(mistake.label),
+        Styled(name(mistake.suggested), DOUBTFUL),
+        how_sure,
     ]
-    prose = [mistake.excerpt for mistake in listed]
-    return Section(title, ["source", "label", other, "at"], rows, "<<<>", prose=prose)
 
 
 def false_positives(evaluation: Evaluation) -> Section | None:
-    from shlex import quote
-
     if (found := evaluation.false_positives) is None:
         return None
 
@@ -222,8 +226,8 @@ def _advice(found: FalsePositives) -> list[Cell]:
 def _caveats(evaluation: Evaluation) -> list[Cell]:
     notes: list[Cell] = []
     if learned := evaluation.held_out or evaluation.skipped:
-        how = "were left out" if evaluation.skipped else "were scored with their counts taken out"
-        notes.append(f"Learned by the model already: {plural(learned, 'document')}, which {how}.")
+        how = "left out" if evaluation.skipped else "scored with its counts taken out"
+        notes.append(f"The model has learned {plural(learned, 'document')} here; each is {how}.")
     if unknown := evaluation.unknown_labels:
         documents = sum(evaluation.classes[label].documents for label in unknown)
         named = ", ".join(

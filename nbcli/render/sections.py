@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nbcli.render.escaping import visible
 from nbcli.render.screen import QUIET, STRONG, Cell, Line, Screen, Styled, _text, _width, table
 
-_LEAST_PROSE = 24  # columns, under which a row's prose gets a line of its own
+_LEAST_PROSE = 32  # columns, under which a row's prose gets a line of its own
 
 
 class Section(NamedTuple):

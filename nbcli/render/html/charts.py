@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nbcli.render.html.page import text
 from nbcli.render.screen import shortened
 
-_LEFT, _TOP, _WIDTH, _HEIGHT = 62, 22, 390, 240  # of a plot's inside
+_LEFT, _TOP, _WIDTH, _HEIGHT = 72, 22, 380, 240  # of a plot's inside
 _STEPS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 _MOST_TICKS = 6
 _MATRIX_WIDTH = 860
@@ -83,7 +83,7 @@ def heat_map(labels: Sequence[str], confusion: Mapping[str, Mapping[str, int]]) 
     is_roomy, longest = side >= 24, max(map(len, names))
     left, size = 14 + longest * (7 if is_roomy else 6), side * len(labels)
     is_level = longest * 7 <= side
-    top = 24 if is_level else round(left * 0.87)
+    top = 24 if is_level else left
     places = {label: place * side for place, label in enumerate(labels)}
     parts = [f'<rect class="frame" x="{left}" y="{top}" width="{size}" height="{size}"/>']
     for label, name in zip(labels, names, strict=True):
@@ -92,7 +92,9 @@ def heat_map(labels: Sequence[str], confusion: Mapping[str, Mapping[str, int]]) 
         if is_level:
             parts.append(_label(left + middle, top - 8, name))
         else:
-            parts.append(_label(left + middle + 3, top - 6, name, "start", turn=-60))
+            parts.append(
+                _label(left + middle + 3, top - 6, name, "start", turn=-60 if is_roomy else -90)
+            )
         documents = sum(row.values())
         for best in filter(places.__contains__, row):
             shade = 0.1 + (0.55 if is_roomy else 0.9) * sqrt(row[best] / documents)
@@ -105,7 +107,7 @@ def heat_map(labels: Sequence[str], confusion: Mapping[str, Mapping[str, int]]) 
             if is_roomy:
                 centre = left + places[best] + side / 2, top + middle + 4
                 parts.append(_label(*centre, str(row[best]), kind="count"))
-    width = left + size + (2 if is_level else left // 2)
+    width = left + size + (left // 2 if is_roomy and not is_level else 2)
     return _svg(width, top + size + 2, "confusion matrix", parts, "" if is_roomy else "crowded")
 
 

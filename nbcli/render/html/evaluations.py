@@ -74,7 +74,7 @@ def _confusion(evaluation: Evaluation) -> str:
     classes = evaluation.classes
     by_mistakes = sorted(classes, key=lambda c: (classes[c].recall - 1) * classes[c].documents)
     chosen = set(by_mistakes[:_MOST_IN_HEAT_MAP])
-    note = "Rows are the labels, and columns what they were taken for."
+    note = sections.MATRIX_KEY
     if len(chosen) < len(classes):
         note += f" These are the {len(chosen)} of {len(classes):,} classes with the most mistakes."
     figure = heat_map([label for label in classes if label in chosen], evaluation.confusion)
