@@ -30,7 +30,7 @@ def audit_lines(screen: Screen, audit: Audit, top: int) -> list[Line]:
         ),
         ("leaks", audit.leaks, ""),
     ]
-    right = f"a model of the others agrees with {percent(audit.accuracy)} of their labels"
+    right = f"a model agrees with {percent(audit.accuracy)} of the labels"
     rows: list[Line] = [["documents", Styled(f"{audit.documents:,}", STRONG), Styled(right, QUIET)]]
     rows += [
         [

@@ -34,7 +34,11 @@ class PageFile:
 
 def _problem(path: str, inputs: Sequence[str]) -> str | None:
     target = Path(os.path.realpath(path))
-    if path == STDIN or path.endswith(os.sep) or (os.path.exists(path) and not target.is_file()):
+    if (
+        path == STDIN
+        or path.endswith(os.sep)
+        or (os.path.exists(path or ".") and not target.is_file())
+    ):
         return "not a plain file"
     if not os.access(target.parent, os.W_OK) or not target.parent.is_dir():
         return "its folder is missing or cannot be written to"
