@@ -40,7 +40,7 @@ def guarded(run: Callable[[], int]) -> int:
         output = worker.output_for(held)
     except (OSError, MemoryError) as error:
         is_whole = False
-        _complain(f"cannot filter the message: {error or 'out of memory'}")
+        _complain(f"cannot filter the message: {str(error) or 'out of memory'}")
     try:
         if is_whole and output is not None:
             _write(_STDOUT, output)

@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 
 _NAME = b"X-NB-Verdict"
 # Patterns that few messages need are left for `re` to compile on first use.
-_BROUGHT = rb"(?im)^%s[ \t]*:.*\n?(?:[ \t].*\n?)*+" % _NAME
+_BROUGHT = rb"(?im)^%s[ \t]*:.*\n?(?:[ \t].*\n?)*" % _NAME
 _BLANK_LINE = rb"(?m)^\r?\n"
 _FIELD = rb"[!-9;-~]+:"
-_INDENTED_LINES = rb"(?:[ \t].*\n)*+"
+_INDENTED_LINES = rb"(?:[ \t].*\n)*"
 _INDENTS = (b" ", b"\t")
 
 

@@ -7,6 +7,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NoReturn
 
@@ -59,6 +60,7 @@ class Server:
         self._learners = threading.Semaphore(_MAX_LEARNERS)
 
     def serve(self, listener: socket.socket) -> NoReturn:
+        threads = ThreadPoolExecutor(MAX_CONNECTIONS)  # One that has run before is quicker.
         while True:
             try:
                 client = _Client(listener.accept()[0], self._timeout)
@@ -67,7 +69,7 @@ class Server:
                 continue
             while not self._admit(client):
                 time.sleep(0.005)
-            threading.Thread(target=self._attend, args=[client], daemon=True).start()
+            threads.submit(self._attend, client)
 
     def _admit(self, newcomer: _Client) -> bool:
         """When there is no room, the client that has been silent longest makes way."""

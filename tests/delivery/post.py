@@ -1,0 +1,119 @@
+"""Made-up mail, Maildirs and a running server, for the tests of delivery."""
+
+import os
+import shutil
+import subprocess
+import time
+from contextlib import contextmanager
+from functools import cache
+from itertools import count
+
+import pytest
+from conftest import made_up
+from support import saved
+
+import nbcli
+
+DAY = 24 * 60 * 60
+_numbers = count()
+
+
+def letter(text, number=None):
+    number = next(_numbers) if number is None else number
+    header = f"From: someone@example.org\nMessage-ID: <{number}@example.org>\nSubject: hello\n"
+    return f"{header}\n{text}\n".encode()
+
+
+def _text(label, seed):
+    return " ".join(text for _, text in made_up(3, [label], seed, own_share=0.6))
+
+
+def ham():
+    return letter(_text("ham", 1000 + next(_numbers)))
+
+
+def spam():
+    return letter(_text("spam", 1000 + next(_numbers)))
+
+
+TRAINING = [
+    (label, letter(_text(label, seed), f"t{seed}"))
+    for seed, label in enumerate(["ham", "spam"] * 20)
+]
+
+
+@cache
+def _model(ham_label, spam_label):
+    names = {"ham": ham_label, "spam": spam_label}
+    return saved(nbcli.train([(names[label], message) for label, message in TRAINING]))
+
+
+def give_model(nb, ham="ham", spam="spam"):
+    return nb.write("nb-model.json", _model(ham, spam))
+
+
+def learned_as(nb, message):
+    """The label under which the model knows the message, or None."""
+    for label in "ham", "spam":
+        if nbcli.load(nb.folder / "nb-model.json").learn(label, message).unchanged:
+            return label
+    return None
+
+
+def needs(*programs):
+    missing = [program for program in programs if not shutil.which(program)]
+    return pytest.mark.skipif(bool(missing), reason=f"not installed: {', '.join(missing)}")
+
+
+class Box:
+    """A Maildir, used as a mail reader would."""
+
+    def __init__(self, path):
+        self.path = path
+        for part in "tmp", "new", "cur":
+            (path / part).mkdir(parents=True, exist_ok=True)
+
+    def put(self, message, flags=None, days_old=0, name=None):
+        name = name or f"{next(_numbers)}.test"
+        path = self.path / (f"new/{name}" if flags is None else f"cur/{name}:2,{flags}")
+        path.write_bytes(message)
+        os.utime(path, (when := time.time() - days_old * DAY, when))
+        return path
+
+    def files(self):
+        return sorted([*self.path.glob("new/*"), *self.path.glob("cur/*")])
+
+    def messages(self):
+        return sorted(path.read_bytes() for path in self.files())
+
+    def file_of(self, message):
+        (path,) = [path for path in self.files() if path.read_bytes() == message]
+        return path
+
+    def drag(self, message, other, flags="S"):
+        path = self.file_of(message)
+        return path.rename(other.path / "cur" / f"{path.name.partition(':')[0]}:2,{flags}")
+
+    def read(self, message):
+        self.drag(message, self)
+
+    def age(self, days):
+        for path in self.files():
+            os.utime(path, (when := path.stat().st_mtime - days * DAY, when))
+
+
+@contextmanager
+def serving(nb, *arguments):
+    """The server's process, once it listens. `greeting` is what it said then."""
+    with nb.start("serve", *arguments, stderr=subprocess.PIPE) as server:
+        try:
+            server.greeting = server.stderr.readline().decode()
+            assert server.greeting.startswith("Serving"), server.greeting
+            yield server
+        finally:
+            server.terminate()
+
+
+def with_startup_code(nb, code):
+    """The environment in which Python runs this before nb, to make a fault."""
+    return {"PYTHONPATH": str(nb.write("faults/sitecustomize.py", code).parent)}
