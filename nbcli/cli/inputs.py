@@ -31,6 +31,11 @@ def model_for(path: str, given: Mapping[str, Any]) -> nbcli.Model:
     return nbcli.load(path).with_settings(**settings_in(given))
 
 
+def invite_typing(sources: Sequence[str]) -> None:
+    if not sources and sys.stdin and sys.stdin.isatty():
+        stderr().show([[Styled("Type the text, then Ctrl-D on a new line.", QUIET)]])
+
+
 def reader_for(
     sources: Sequence[str],
     given: Mapping[str, Any],
@@ -40,8 +45,7 @@ def reader_for(
 ) -> Reader:
     from nbcli.readers import Reader, ReadOptions
 
-    if not sources and sys.stdin and sys.stdin.isatty():
-        stderr().show([[Styled("Type the text, then Ctrl-D on a new line.", QUIET)]])
+    invite_typing(sources)
     named = Schema(given.get("label"), *(given.get(kind, ()) for kind in Schema._fields[1:]))
     lines, ignore = given.get("lines", False), given.get("ignore", ())
     return Reader(
@@ -89,8 +93,10 @@ class Report:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: object, _traceback: object) -> None:
         self.bar.close()
+        if isinstance(error, BrokenPipeError) and self.status:
+            raise click.exceptions.Exit(self.status)
 
     def __call__(self, receipt: Receipt) -> None:
         if self._strict:

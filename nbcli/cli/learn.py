@@ -26,8 +26,10 @@ def command(verdict: str, sources: tuple[str, ...], new_class: bool, **given: An
     A document that it knows is skipped, and one that it knows under another label is moved.
     Without a SOURCE, standard input is one document. A missing model is started.
     """
+    from nbcli.cli.waiting import take_in_stdin
     from nbcli.render.models import changes_line
 
+    take_in_stdin(sources, one_document=not given["lines"])
     with nbcli.editing(given["model_path"], create=Settings()) as model:
         reader = reader_for(sources, given, model.schema, one_message=True)
         with Report(reader, given["quiet"], strict=True) as report:

@@ -51,10 +51,12 @@ def _train(sources: tuple[str, ...], given: dict[str, Any]) -> int:
 
 
 def _update(sources: tuple[str, ...], given: dict[str, Any]) -> int:
+    from nbcli.cli.waiting import take_in_stdin
     from nbcli.delivery.following import follow_folders
     from nbcli.render.models import changes_line
 
     path, chosen = given["model_path"], settings_in(given)
+    take_in_stdin(sources, one_document=False)
     with nbcli.editing(path, create=Settings(**chosen)) as model:
         for name, value in chosen.items():
             if (stored := getattr(model.state.settings, name)) != value:
