@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
+from typing import TextIO
 
 import click
 
@@ -52,6 +53,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
+    commands=dict.fromkeys(COMMANDS),  # click suggests these names for a mistyped one
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=examples("nb train corpus/", "nb classify message.txt"),
 )
@@ -62,6 +64,9 @@ def nb() -> None:
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command line, flush its output, and return the exit status."""
+    # A stream that was closed matters only if results must go to it, and then writing fails.
+    sys.stdout = sys.stdout or _nowhere(os.O_RDONLY)
+    sys.stderr = sys.stderr or _nowhere(os.O_WRONLY)
     try:
         status = nb.main(arguments, "nb", standalone_mode=False)
         sys.stdout.flush()
@@ -76,6 +81,10 @@ def run(arguments: Sequence[str]) -> int:
         complain(describe(error))
         return ERROR
     return int(status or 0)
+
+
+def _nowhere(access: int) -> TextIO:
+    return open(os.open(os.devnull, access), "w")
 
 
 def describe(error: BaseException) -> str:
