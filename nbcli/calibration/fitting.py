@@ -9,6 +9,7 @@ from nbcli.calibration import Blend
 from nbcli.calibration.regression import fit_softmax
 from nbcli.calibration.sample import Sample
 from nbcli.counts import Counts
+from nbcli.keys import slots_of
 
 _PENALTY = 3.0
 _FEW_DOCUMENTS_PENALTY = 3000.0  # divided by the number of documents
@@ -21,6 +22,11 @@ _SURE = 0.8
 
 def fit_blend(sample: Sample, counts: Counts, start: Blend, trust: float = 0.0) -> Blend:
     """Move from `start` as far as the sample justifies; `trust` holds it closer."""
+    # With its only document held out, a class is always wrong; that would invert the blend.
+    distinct = np.bincount(slots_of(counts.ledger.cells), minlength=len(counts.labels))
+    sample = sample.take(distinct[sample.classes] > 1)
+    if not sample.size:
+        return start
     groups = list(sample.scores)
     scores = np.concatenate([sample.scores[group] for group in groups], axis=2, dtype=np.float32)
     factors = np.concatenate([start.of(group) for group in groups])
@@ -29,7 +35,7 @@ def fit_blend(sample: Sample, counts: Counts, start: Blend, trust: float = 0.0) 
     # One more member, the whole starting blend, lets few documents settle the overall confidence.
     spreads = np.einsum("dcm,dcm->m", scores, scores) / (sample.size * len(counts.labels))
     penalty = _PENALTY + _FEW_DOCUMENTS_PENALTY / sample.size + trust
-    penalties = np.append(penalty * (spreads + 1e-3), _SCALE_PENALTY + 10 * trust)
+    penalties = np.append(penalty * (spreads + 1e-3), [_SCALE_PENALTY + 10 * trust])
     scores = np.concatenate([scores, offsets[:, :, None]], axis=2, dtype=np.float32)
     weights = _class_weights(sample, counts)
     changes, biases = fit_softmax(scores, sample.classes, weights, offsets, penalties)
