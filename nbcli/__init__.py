@@ -1,6 +1,7 @@
 """A naive Bayes text classifier.
 
->>> model = train([("spam", "cheap pills"), ("ham", "lunch at noon")])
+>>> import nbcli
+>>> model = nbcli.train([("spam", "cheap pills"), ("ham", "lunch at noon")])
 >>> model.classify("cheap pills today").label
 'spam'
 """

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
+from operator import length_hint
 from typing import NamedTuple, TypeAlias
 
 from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Batch, Parcel, Schema
@@ -60,7 +61,7 @@ class Listed:
         for label, document in chain(first, self._pairs):
             labels.append(label)
             documents.append(document)
-            size += len(document)
+            size += length_hint(document)  # What is no document is refused on opening.
             if size >= PARCEL_BYTES or len(documents) >= PARCEL_DOCUMENTS:
                 yield Given(documents, labels, schema, size)
                 labels, documents, size = [], [], 0

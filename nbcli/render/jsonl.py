@@ -9,14 +9,16 @@ import orjson
 
 from nbcli.results import Explanation, Result
 
-_C1_CONTROL = rb"\xc2([\x80-\x9f])"
+# JSON lets C1 controls and direction overrides through, and some terminals obey them.
+_OBEYED = rb"\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]"
 
 
 def json_lines(objects: Iterable[Mapping[str, object]]) -> bytes:
     """An infinite number comes out as null."""
     data = b"".join(map(_line, objects))
-    # JSON lets these through, and some terminals obey them.
-    return re.sub(_C1_CONTROL, lambda m: b"\\u00%02x" % m[1][0], data) if b"\xc2" in data else data
+    if data.isascii():
+        return data
+    return re.sub(_OBEYED, lambda match: b"\\u%04x" % ord(match[0].decode()), data)
 
 
 def result_object(result: Result) -> dict[str, object]:

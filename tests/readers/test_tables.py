@@ -198,7 +198,7 @@ def test_a_doubtful_number_that_the_format_settles_is_noted():
         ("label,x\na,1\nb,2\na,1,234\n", ".csv", "t:3: 3 cells under a header of 2"),
         (CSV + 'ham,"open\nham,shut\n', ".csv", "line 5.*not closed"),
         (CSV + "and a second line\n", ".csv", "t:4: .* one cell where 2"),
-        ("a,b\nx,p\ny,p\nx,q\n", ".csv", "--label\nThe columns are 'a', 'b'"),
+        ("a,b\nx,p\ny,p\nx,q\n", ".csv", "--label. The columns are 'a', 'b'"),
         ("label,x,x\na,1,2\nb,3,4\n", ".csv", "two columns are called 'x'"),
         ("label,text\n", ".csv", "no rows"),
         ("", ".csv", "empty"),

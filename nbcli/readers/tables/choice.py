@@ -184,4 +184,4 @@ class Choice:
         names = [shown(column.name) for column in self._columns[:COLUMNS_LISTED]]
         if len(self._columns) > COLUMNS_LISTED:
             names.append(f"and {len(self._columns) - COLUMNS_LISTED} more")
-        return InputError(f"{self._source}: {problem}\nThe columns are {', '.join(names)}")
+        return InputError(f"{self._source}: {problem}. The columns are {', '.join(names)}")
