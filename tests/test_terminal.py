@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import pty
 import re
@@ -58,8 +59,8 @@ def test_hostile_text_labels_and_names_are_shown_as_text(nb):
 def test_csv_holds_no_formula(nb):
     nb("train", nb.corpus([("=1+1", "cheap"), ("@ham", "lunch")]))
     cells = ["=cheap()", "+A1", "-2+3", "@SUM(A1)", "\t=A1", "x\r=A1", "-5"]
-    nb.write("rows.csv", "text,=B1\n" + "".join(f'cheap pills,"{cell}"\n' for cell in cells))
-    printed = nb("classify", "rows.csv", "-f", "csv").out
+    nb.write("rows.jsonl", "\n".join(json.dumps({"text": "cheap", "=B1": cell}) for cell in cells))
+    printed = nb("classify", "rows.jsonl", "-f", "csv").out
     rows = list(csv.reader(io.StringIO(printed, newline="")))
     assert len(rows) == 1 + len(cells)
     assert [cell for row in rows for cell in row if re.match(r"\s*[-=+@]", cell)] == ["-5"]

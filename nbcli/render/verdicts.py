@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
 from typing import NamedTuple
 
 from nbcli.decision import Results
@@ -112,10 +112,11 @@ class Printer(NamedTuple):
     def _csv(self, rows: Iterable[Sequence[str]]) -> bytes:
         import csv
 
-        text = io.StringIO()
+        lines: list[str] = []
         cells = (map(visible, row) for row in rows) if self.screen.is_terminal else rows
-        csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in cells)
-        return encoded(text.getvalue())
+        # With LF as its line end, older Pythons would leave a cell that has a CR unquoted.
+        csv.writer(SimpleNamespace(write=lines.append)).writerows(map(inert, row) for row in cells)
+        return encoded("".join([line.removesuffix("\r\n") + "\n" for line in lines]))
 
     def _lines(self, lines: Sequence[bytes]) -> bytes:
         if not self.screen.is_terminal:
