@@ -35,11 +35,23 @@ class View(IntEnum):
     OPENING = 9
     CLOSING = 10
     POSITIONS = 11
-    ROUTE = 12
-    HEADERS = 13
-    HEADER_PAIRS = 14
+    LAYOUT = 12
+    ROUTE = 13
+    HEADERS = 14
+    HEADER_PAIRS = 15
+    HARD_WORDS = 16
+    HARD_PAIRS = 17
+    HARD_ROUTE = 18
+    HARD_HEADERS = 19
 
 
+# The same features again, counted only in the documents that the model found hard.
+HARD_VIEWS = {
+    View.WORDS: View.HARD_WORDS,
+    View.PAIRS: View.HARD_PAIRS,
+    View.ROUTE: View.HARD_ROUTE,
+    View.HEADERS: View.HARD_HEADERS,
+}
 VIEWS = len(View)
 _VIEW_STARTS = np.arange(VIEWS + 1, dtype=np.uint64) << _VIEW_SHIFT
 
@@ -73,6 +85,10 @@ def with_slots(keys: Keys, slots: Array) -> Keys:
 
 def view_bounds(ordered: Keys) -> Indexes:
     return ordered.searchsorted(_VIEW_STARTS)
+
+
+def hard_start(ordered: Keys) -> int:
+    return int(ordered.searchsorted(_VIEW_STARTS[View.HARD_WORDS]))
 
 
 def view_slice(ordered: Keys, view: View) -> slice:

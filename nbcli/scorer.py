@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nbcli.arrays import Array, Floats, Mask
-from nbcli.calibration import column_group
+from nbcli.calibration import by_class, column_group
 from nbcli.documents import Batch
 from nbcli.features import Extraction, Features
 from nbcli.keys import SLOTS, View
@@ -52,6 +52,7 @@ class Scorer:
         self.bias, self.terms = formula(state)
         self.views = {View.WORDS, *(term.view for term in self.terms)}
         self.columns = column_scorer(state, state.densities)
+        self._floors = by_class(state.blend.floors, state.counts.labels)
 
     def score(self, batch: Batch) -> Scores:
         step = documents_at_a_time(self.classes)
@@ -75,7 +76,7 @@ class Scorer:
         if self.state.is_blended:
             # The blend's scores mean something only against each other; show them as log chances.
             log_scores = _normalised(log_scores)
-            is_foreign = match.familiarity() < self.state.blend.familiarity_floor
+            is_foreign = match.familiarity() < self._floors[log_scores.argmax(axis=1)]
             doubts[is_foreign & ~has_columns] = Doubt.UNFAMILIAR
         doubts[np.isneginf(log_scores.max(axis=1))] = Doubt.RULED_OUT
         doubts[(match[View.WORDS].known_features == 0) & ~has_columns] = Doubt.NOTHING_KNOWN

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping, Set
 from typing import NamedTuple
 
 from nbcli import features
@@ -41,7 +41,7 @@ class State(NamedTuple):
     pruned: bool = False
 
     @property
-    def views(self) -> Collection[View]:
+    def views(self) -> Set[View]:
         return features.ALL_VIEWS if self.settings.blends else features.WORD_VIEWS
 
     @property

@@ -5,82 +5,81 @@ from __future__ import annotations
 import numpy as np
 
 from nbcli.arrays import Floats, softmax
-from nbcli.calibration import Blend
+from nbcli.calibration import Blend, by_class
 from nbcli.calibration.regression import fit_softmax
 from nbcli.calibration.sample import Sample
 from nbcli.counts import Counts
 from nbcli.keys import slots_of
 
-_PENALTY = 3.0
-_FEW_DOCUMENTS_PENALTY = 3000.0  # divided by the number of documents
-_SCALE_PENALTY = 4.0
-_LEAST_SCALE = 0.1
-_UNFAMILIAR_SHARE = 0.015  # of held-out verdicts, given up to recognise foreign text
-_HIGHEST_FLOOR = 0.6  # or a corpus of near copies would make everything else foreign
+_PENALTY = 10.0
+_FEW_DOCUMENTS_PENALTY = 20000.0  # divided by the number of documents
+_SCALE_PENALTY = 8.0
+_LEAST_SCALE = 0.05
+_MOST_HARD_SHARE = 0.9  # Past this, the hard documents' counts only repeat everyone's.
+_LEAST_FOR_HARD = 300  # documents
+
 _SURE = 0.8
+_UNFAMILIAR_SHARE = 0.015  # of held-out documents lose their verdict, to recognise foreign text
+_HIGHEST_FLOOR = 0.6  # or a corpus of near copies would make everything else foreign
 
 
 def fit_blend(sample: Sample, counts: Counts, start: Blend, trust: float = 0.0) -> Blend:
     """Move from `start` as far as the sample justifies; `trust` holds it closer."""
-    # With its only document held out, a class is always wrong; that would invert the blend.
-    distinct = np.bincount(slots_of(counts.ledger.cells), minlength=len(counts.labels))
-    sample = sample.take(distinct[sample.classes] > 1)
-    if not sample.size:
-        return start
-    groups = list(sample.scores)
-    scores = np.concatenate([sample.scores[group] for group in groups], axis=2, dtype=np.float32)
+    groups, labels = list(sample.scores), counts.labels
     factors = np.concatenate([start.of(group) for group in groups])
-    offsets = blended(sample, counts, start)
-
+    offsets = start.scores(sample, labels)
     # One more member, the whole starting blend, lets few documents settle the overall confidence.
-    spreads = np.einsum("dcm,dcm->m", scores, scores) / (sample.size * len(counts.labels))
-    penalty = _PENALTY + _FEW_DOCUMENTS_PENALTY / sample.size + trust
-    penalties = np.append(penalty * (spreads + 1e-3), [_SCALE_PENALTY + 10 * trust])
-    scores = np.concatenate([scores, offsets[:, :, None]], axis=2, dtype=np.float32)
+    members = [*(sample.scores[group] for group in groups), offsets[:, :, None]]
+    scores = np.concatenate(members, axis=2, dtype=np.float32)
     weights = _class_weights(sample, counts)
+    spreads = np.einsum("dcm,dcm->m", scores, scores) / (sample.size * len(labels))
+    penalties = (_PENALTY + _FEW_DOCUMENTS_PENALTY / (weights.sum() + 1) + trust) * (spreads + 1e-3)
+    penalties[-1] = _SCALE_PENALTY + 10 * trust
     changes, biases = fit_softmax(scores, sample.classes, weights, offsets, penalties)
 
-    scale = 1 + changes[-1]
+    scale = max(1 + changes[-1], _LEAST_SCALE)
     cuts = np.cumsum([len(start.of(group)) for group in groups])[:-1]
     fitted = np.split(factors * scale + changes[:-1], cuts)
-    biases += scale * _biases(counts, start)
+    biases += scale * by_class(start.biases, labels)
     blend = Blend(
         {**start.factors, **dict(zip(groups, map(_rounded, fitted), strict=True))},
-        dict(zip(counts.labels, _rounded(biases), strict=True)),
+        dict(zip(labels, _rounded(biases), strict=True)),
         fitted_at=counts.size,
     )
-    return blend._replace(familiarity_floor=_floor(sample, blended(sample, counts, blend)))
-
-
-def blended(sample: Sample, counts: Counts, blend: Blend) -> Floats:
-    """The sample's log scores, as documents by classes."""
-    scores: Floats = np.tile(_biases(counts, blend), (sample.size, 1))
-    for group, members in sample.scores.items():
-        flat = members.reshape(-1, members.shape[2])
-        scores += (flat @ np.array(blend.of(group), np.float32)).reshape(scores.shape)
-    return scores
-
-
-def _biases(counts: Counts, blend: Blend) -> Floats:
-    return np.array([blend.biases.get(label, 0.0) for label in counts.labels])
+    floors = _floors(sample, blend.scores(sample, labels))
+    hard_share = blend.finds_hard(sample, labels).mean()
+    return blend._replace(
+        floors=dict(zip(labels, _rounded(floors), strict=True)),
+        counts_hard=bool(counts.size >= _LEAST_FOR_HARD and hard_share < _MOST_HARD_SHARE),
+    )
 
 
 def _class_weights(sample: Sample, counts: Counts) -> Floats:
-    """A sample of what was learned lately may not have the model's mix of classes."""
+    # A sample of what was learned lately may not have the model's mix of classes.
     sampled = np.bincount(sample.classes, minlength=len(counts.labels))
     expected = counts.documents * sample.size / counts.size
-    weights: Floats = ((expected + 20) / (sampled + 20))[sample.classes]
+    # A tiny class without one of its documents is too unlike itself to say much.
+    distinct = np.bincount(slots_of(counts.ledger.cells), minlength=len(counts.labels))
+    likeness = 1 - 1 / np.maximum(distinct, 1)
+    weights: Floats = (likeness * (expected + 20) / (sampled + 20))[sample.classes]
     return weights
 
 
-def _floor(sample: Sample, scores: Floats) -> float:
-    sure = softmax(scores).max(axis=1) >= _SURE
-    familiarity = np.sort(sample.familiarity[sure])
-    allowed = int(sample.size * _UNFAMILIAR_SHARE)
-    if not 0 < allowed <= len(familiarity):
-        # Too few documents to place it, so stay well clear of them all.
-        return round(min(float(sample.familiarity.min()), _HIGHEST_FLOOR) / 2, 3)
-    return round(min(float(familiarity[allowed - 1]), _HIGHEST_FLOOR) - 0.001, 3)
+def _floors(sample: Sample, scores: Floats) -> Floats:
+    """One floor for all, lowered for a class, such as spam, whose own texts are often strange."""
+    best = scores.argmax(axis=1)
+    # Those that would be unsure anyway cost nothing.
+    familiarity = np.where(softmax(scores).max(axis=1) >= _SURE, sample.familiarity, 1)
+    # With too few documents to place it, stay well clear of them all.
+    overall = _low_end(familiarity, min(sample.familiarity.min(), _HIGHEST_FLOOR) / 2)
+    own = [_low_end(familiarity[best == number], overall) for number in range(scores.shape[1])]
+    floors: Floats = np.minimum(own, min(overall, _HIGHEST_FLOOR)) * 0.999
+    return floors
+
+
+def _low_end(familiarity: Floats, otherwise: float) -> float:
+    allowed = int(len(familiarity) * _UNFAMILIAR_SHARE)
+    return float(np.sort(familiarity)[allowed - 1] if allowed > 1 else otherwise)
 
 
 def _rounded(values: Floats) -> list[float]:

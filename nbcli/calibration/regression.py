@@ -9,6 +9,7 @@ from nbcli.arrays import Floats, Indexes, softmax
 _MOST_STEPS = 30
 _SETTLED = 0.02  # nats of the whole sample's loss
 _NEGLIGIBLE = 3e-4  # a class this unlikely adds nothing worth computing to the curvature
+_MOST_CURVATURE_ROWS = 40_000
 _MOST_BIASES = 300  # past this many classes they are too rare, and too costly, for a bias each
 _BIAS_PENALTY = 3.0
 
@@ -55,7 +56,11 @@ def fit_softmax(
 
 def _curvature(scores: Floats, chances: Floats, weights: Floats, biases: int) -> Floats:
     """The weighted covariance, under `chances`, of the members and of the class indicators."""
-    expected = (chances.astype(scores.dtype)[:, None, :] @ scores)[:, 0]
+    # Roughly right is enough here, so some of the documents will do.
+    stride = 1 + np.count_nonzero(chances > _NEGLIGIBLE) // _MOST_CURVATURE_ROWS
+    scores, chances = scores[::stride], chances[::stride].astype(scores.dtype)
+    weights = (weights[::stride] * stride).astype(scores.dtype)
+    expected = (chances[:, None, :] @ scores)[:, 0]
     in_doubt = chances.max(axis=1, keepdims=True) < 1 - _NEGLIGIBLE
     documents, classes = ((chances > _NEGLIGIBLE) & in_doubt).nonzero()
     deviations = np.hstack(

@@ -9,8 +9,8 @@ import numpy as np
 
 from nbcli.arrays import Array, Floats, Indexes, Keys
 
-_STORED_DOCUMENTS = 3000
-_STORED_SCORES = 8000  # documents times classes
+_STORED_DOCUMENTS = 2000
+_STORED_SCORES = 6000  # documents times classes
 
 
 def capacity(classes: int) -> int:
@@ -54,6 +54,10 @@ class Sample(NamedTuple):
         scores = {group: scores[chosen] for group, scores in self.scores.items()}
         sizes, familiarity = self.model_sizes[chosen], self.familiarity[chosen]
         return Sample(self.keys[chosen], self.classes[chosen], sizes, familiarity, scores)
+
+    def shuffled(self) -> Sample:
+        """In the order of the identities, so that any stretch of it is a fair sample."""
+        return self.take(self.keys.argsort(kind="stable"))
 
     def bounded(self, classes: int) -> Sample:
         """The latest scores, as many and as precise as a model stores."""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from nbcli.arrays import Array, Indexes, Keys
-from nbcli.counts.features import FeatureCounts, count_features
+from nbcli.counts.features import FeatureCounts, count_features, count_hard
 from nbcli.counts.table import Table
 from nbcli.counts.vocabulary import Vocabulary
 from nbcli.documents import Schema
@@ -31,6 +31,7 @@ class Counts(NamedTuple):
     documents: Array  # by class
     features: FeatureCounts
     ledger: Table  # copies of each document, by its identity and class
+    hard: Table  # likewise, those that are counted in the hard views
     columns: Columns | None
     # Classifying has no use for the spellings, so they are read only on demand.
     vocabulary: Callable[[], Vocabulary] = Vocabulary.empty
@@ -38,7 +39,7 @@ class Counts(NamedTuple):
     @staticmethod
     def empty() -> Counts:
         features = FeatureCounts.of(Table.empty(), 0)
-        return Counts([], np.zeros(0, np.int64), features, Table.empty(), None)
+        return Counts([], np.zeros(0, np.int64), features, Table.empty(), Table.empty(), None)
 
     @property
     def size(self) -> int:
@@ -59,6 +60,11 @@ class Counts(NamedTuple):
         """A plain word is one feature, though it has two counts."""
         return int(self.features.sizes.sum()) - self.vocabulary_size
 
+    def marks_of(self, documents: Corpus) -> Array:
+        """How many times each of these learned documents counts as hard."""
+        classes = class_numbers(documents.labels, self.labels)
+        return self.hard.at(with_slots(documents.digests(), classes))
+
     def plus(self, other: Counts) -> Counts:
         labels = class_names(other.labels, settled=self.labels)
         mine, theirs = self.with_labels(labels), other.with_labels(labels)
@@ -68,6 +74,7 @@ class Counts(NamedTuple):
             mine.documents + theirs.documents,
             mine.features.changed(theirs.features.table, +1),
             mine.ledger.plus(theirs.ledger),
+            mine.hard.plus(theirs.hard),
             _columns_changed(mine.columns, theirs.columns, +1),
             vocabulary,
         )
@@ -79,6 +86,7 @@ class Counts(NamedTuple):
             documents=self.documents - theirs.documents,
             features=self.features.changed(theirs.features.table, -1),
             ledger=self.ledger.minus(theirs.ledger),
+            hard=self.hard.minus(theirs.hard),
             columns=_columns_changed(self.columns, theirs.columns, -1),
         )
         return left.with_labels([self.labels[c] for c in left.documents.nonzero()[0].tolist()])
@@ -108,8 +116,8 @@ class Counts(NamedTuple):
         columns = deepcopy(self.columns)
         if columns:
             columns.relabel(places.clip(0).tolist())
-        ledger = self.ledger.relabelled(places)
-        return Counts(labels, documents, features, ledger, columns, self.vocabulary)
+        ledger, hard = self.ledger.relabelled(places), self.hard.relabelled(places)
+        return Counts(labels, documents, features, ledger, hard, columns, self.vocabulary)
 
 
 def total(parts: Sequence[Counts]) -> Counts:
@@ -127,13 +135,19 @@ def total(parts: Sequence[Counts]) -> Counts:
         np.sum([part.documents for part in aligned], axis=0),
         FeatureCounts.of(Table.total([part.features.table for part in aligned]), len(labels)),
         Table.total([part.ledger for part in aligned]),
+        Table.total([part.hard for part in aligned]),
         columns,
         Vocabulary.union([part.vocabulary() for part in parts]).itself,
     )
 
 
-def count(batch: Corpus, features: Features, copies: Indexes | None = None) -> Counts:
-    """The counts of labelled documents that have these features, without spellings."""
+def count(
+    batch: Corpus, features: Features, copies: Indexes | None = None, marks: Array | None = None
+) -> Counts:
+    """The counts of labelled documents that have these features, without spellings.
+
+    `marks` say how many times each counts as hard.
+    """
     labels = class_names(batch.labels)
     classes = class_numbers(batch.labels, labels)
     rows = np.arange(len(batch)).repeat(1 if copies is None else copies)
@@ -145,11 +159,17 @@ def count(batch: Corpus, features: Features, copies: Indexes | None = None) -> C
         categories = {n: c._replace(codes=c.codes[rows]) for n, c in batch.categories().items()}
         schema = Schema(category=tuple(categories), number=tuple(numbers))
         columns = Columns.of(schema, numbers, categories, classes[rows])
+    table, hard = count_features(features.in_ordinary_views(), classes, copies), Table.empty()
+    cells = with_slots(batch.digests(), classes)
+    if marks is not None and marks.any():
+        table = table.followed_by(count_hard(features, classes, marks))
+        hard = Table.tally(cells.repeat(marks))
     return Counts(
         labels,
         np.bincount(classes[rows], minlength=len(labels)),
-        FeatureCounts.of(count_features(features, classes, copies), len(labels)),
-        Table.tally(with_slots(batch.digests(), classes)[rows]),
+        FeatureCounts.of(table, len(labels)),
+        Table.tally(cells[rows]),
+        hard,
         columns,
     )
 

@@ -45,6 +45,13 @@ class FeatureCounts(NamedTuple):
         return FeatureCounts(self.table, totals, sizes)
 
 
+def count_hard(features: Features, classes: Indexes, marks: Array) -> Table:
+    """Count each document in the hard views as many times as it is marked, mostly never."""
+    hard = features.in_hard_views()
+    marked = hard._replace(entries=hard.entries[marks.take(slots_of(hard.entries)) > 0])
+    return count_features(marked, classes, marks)
+
+
 def count_features(features: Features, classes: Indexes, copies: Array | None = None) -> Table:
     """Count each document under its class, `copies` times over."""
     documents = slots_of(features.entries)

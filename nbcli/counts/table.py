@@ -79,6 +79,10 @@ class Table:
         values[present] = self.values[positions[present]]
         return values
 
+    def followed_by(self, other: Table) -> Table:
+        """With another table whose cells all come later."""
+        return Table(np.append(self.cells, other.cells), np.append(self.values, other.values))
+
     def plus(self, other: Table) -> Table:
         positions, present = self._locate(other.cells)
         values = self.values.copy()

@@ -12,7 +12,7 @@ import numpy as np
 from nbcli.arrays import Array, Indexes, Keys, bounds_of, lengths_of
 from nbcli.documents import TEXT_COLUMN_BREAK, Batch
 from nbcli.features import Extraction
-from nbcli.keys import VIEWS, View, keys_for, moved_to, views_of
+from nbcli.keys import HARD_VIEWS, VIEWS, View, keys_for, moved_to, views_of
 from nbcli.methods.rows import Block, Match
 from nbcli.results import Contribution
 from nbcli.scorer import Scorer
@@ -71,10 +71,7 @@ class Evidence:
         weights: Array = np.zeros(len(match.keys))
         for term in self._scorer.terms:
             if len(rows := match[term.view]):
-                blocks = rows.weights(term.weights, match.classes, term.known_only)
-                odds = np.concatenate([self._sides.odds(block) for _, block in blocks])
-                amounts = term.amounts(rows)
-                odds = odds * term.scales(rows)[0] * (1 if amounts is None else amounts)
+                odds = self._sides.odds(term.shares(rows, match.classes))
                 weights = weights.astype(np.result_type(weights, odds))
                 weights[match.keys.searchsorted(rows.keys)] += odds
 
@@ -84,6 +81,11 @@ class Evidence:
         for found in extraction.further_views():
             keys = found.entries()
             links += [(keys, makers) for makers in found.makers() or [np.full(len(keys), -1)]]
+        links += [
+            (moved_to(HARD_VIEWS[view], keys), makers)
+            for keys, makers in links
+            if len(keys) and (view := View(views_of(keys[:1])[0])) in HARD_VIEWS
+        ]
         keys, owners = map(np.concatenate, zip(*links, strict=True))
         places = match.keys.searchsorted(keys)
         present = np.append(match.keys, np.uint64(1))[places] == keys

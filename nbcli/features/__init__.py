@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from nbcli.documents import Content
 from nbcli.features.mail import Fields, fields_of, mail_views
 from nbcli.features.streams import Found
 from nbcli.features.text import plain_words, text_views
-from nbcli.keys import View, moved_to
+from nbcli.keys import HARD_VIEWS, KEY, View, hard_start, moved_to, view_slice
 from nbcli.tokenizer import Tokens, tokenize
 
 # Raise this with any change to reading, tokens or views: counts made under one version cannot be
@@ -21,6 +21,7 @@ VERSION = 1
 
 WORD_VIEWS = frozenset({View.OCCURRENCES, View.WORDS})
 ALL_VIEWS = frozenset(View)
+ORDINARY_VIEWS = ALL_VIEWS.difference(HARD_VIEWS.values())
 
 
 class Features(NamedTuple):
@@ -30,14 +31,28 @@ class Features(NamedTuple):
     entries: Keys  # sorted
     repeats: Indexes  # for the first entries, those of `View.OCCURRENCES`
 
+    @staticmethod
+    def none() -> Features:
+        return Features(0, np.zeros(0, np.uint64), np.zeros(0, np.intp))
+
+    def keys(self) -> Keys:
+        keys = self.entries & KEY
+        return keys.take(run_bounds(keys)[:-1])
+
+    def in_ordinary_views(self) -> Features:
+        return self._replace(entries=self.entries[: hard_start(self.entries)])
+
+    def in_hard_views(self) -> Features:
+        return Features(self.documents, self.entries[hard_start(self.entries) :], self.repeats[:0])
+
 
 class Extraction:
     """A batch's tokens, from which features are made and to which they can be traced."""
 
-    def __init__(self, contents: Sequence[Content], views: Collection[View]) -> None:
+    def __init__(self, contents: Sequence[Content], views: Set[View]) -> None:
         self.documents = len(contents)
         self.views = views
-        self.fields = fields_of(contents) if View.HEADERS in views else Fields([], [], [])
+        self.fields = fields_of(contents) if views - WORD_VIEWS else Fields([], [], [])
         self.tokens: Tokens = tokenize([content.text for content in contents] + self.fields.values)
         self._words = self.tokens.is_word.nonzero()[0]
         self._bounds = self._words.searchsorted(self.tokens.bounds)
@@ -45,7 +60,7 @@ class Extraction:
 
     def further_views(self) -> Iterator[Found]:
         """Whatever is wanted beyond the plain words."""
-        if View.PAIRS in self.views:
+        if self.views - WORD_VIEWS:
             yield from text_views(self.tokens, self._words, self._bounds[: self.documents + 1])
         if self.fields.names:
             yield from mail_views(
@@ -66,6 +81,10 @@ class Extraction:
         if further := [found.entries() for found in self.further_views()]:
             entries = np.concatenate(further)
             entries.sort()
-            parts.append(entries.take(run_bounds(entries)[:-1]))
+            parts.append(entries := entries.take(run_bounds(entries)[:-1]))
+            for view, hard in HARD_VIEWS.items():
+                if hard in self.views:
+                    twins = words if view == View.WORDS else entries[view_slice(entries, view)]
+                    parts.append(moved_to(hard, twins))
         repeats = repeats if View.OCCURRENCES in self.views else repeats[:0]
         return Features(self.documents, np.concatenate(parts), repeats)

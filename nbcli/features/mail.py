@@ -48,6 +48,8 @@ def fields_of(contents: Sequence[Content]) -> Fields:
     documents, names, values = fields = Fields([], [], [])
     for number, content in enumerate(contents):
         for name, value in content.fields:
+            if name == "subject":  # It is the start of the text.
+                continue
             documents.append(number)
             names.append(name)
             # The leading word makes a feature of the field's mere presence.

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nbcli.arrays import Indexes, Keys, lengths_of, ranges
+from nbcli.arrays import Indexes, Keys, distinct, lengths_of, ranges
 from nbcli.features.streams import Found, Stream, combine, couples, sequences, stream_of
 from nbcli.keys import View
 from nbcli.tokenizer import Tokens
@@ -22,9 +22,10 @@ TRIPLED_WORDS = 30
 NEIGHBOURING_WORDS = 24
 NEIGHBOUR_DISTANCES = (1, 2, 3, 4)
 SPELLED_WORDS = 24
-LETTER_RUNS = (3, 4)
+LETTER_RUN = 3
 OPENING_WORDS = 6
 CLOSING_WORDS = 12
+CLOSING_PAIRED_TOKENS = 30
 PLACED_WORDS = 3
 
 
@@ -54,15 +55,19 @@ def text_views(tokens: Tokens, words: Indexes, bounds: Indexes) -> Iterator[Foun
         yield couples(View.NEIGHBOURS, stream, values, distance)
 
     stream, values = _letters(tokens, stream_of(words, bounds, SPELLED_WORDS))
-    for length in LETTER_RUNS:
-        # Credit the word that the run is mostly in: its first item may end the word before.
-        yield sequences(View.LETTERS, stream, values, length)._replace(reach=(1,))
+    # Credit the word that the run is mostly in: its first item may end the word before.
+    yield sequences(View.LETTERS, stream, values, LETTER_RUN)._replace(reach=(1,))
 
-    for view, limit in (View.OPENING, OPENING_WORDS), (View.CLOSING, -CLOSING_WORDS):
-        stream = stream_of(words, bounds, limit)
-        yield Found(view, stream, masked.take(stream.tokens))
+    stream = stream_of(words, bounds, OPENING_WORDS)
+    yield Found(View.OPENING, stream, masked.take(stream.tokens))
+
+    stream = stream_of(words, bounds, -CLOSING_WORDS)
+    yield Found(View.CLOSING, stream, masked.take(stream.tokens))
+    stream = stream_of(None, token_bounds, -CLOSING_PAIRED_TOKENS)
+    yield sequences(View.CLOSING, stream, masked.take(stream.tokens), 2)
 
     yield from _positions(tokens, words, bounds)
+    yield _layout(tokens, token_bounds)
 
 
 def _shapes(tokens: Tokens, chosen: Indexes) -> Keys:
@@ -93,5 +98,20 @@ def _positions(tokens: Tokens, words: Indexes, bounds: Indexes) -> Iterator[Foun
 
     stream = stream_of(None, tokens.bounds[: len(bounds)], -1)
     yield Found(View.POSITIONS, stream, masked.take(stream.tokens))
-    sizes = np.frexp(lengths.take(stream.texts.view(np.int64)))[1].astype(np.uint64)
-    yield Found(View.POSITIONS, stream, combine(sizes, sizes), reach=())
+
+    documents = np.arange(len(lengths), dtype=np.uint64)
+    sizes = np.frexp(lengths)[1].astype(np.uint64)
+    yield Found(View.POSITIONS, Stream(lengths, documents, documents), combine(sizes, sizes), ())
+
+
+def _layout(tokens: Tokens, bounds: Indexes) -> Found:
+    """Each line's rough length, with the shapes of its first and last tokens."""
+    edges = distinct(np.concatenate([bounds, tokens.after_line_breaks()]))
+    edges = edges[edges <= bounds[-1]]
+    firsts, lasts = edges[:-1], edges[1:] - 1
+    lengths = np.minimum(tokens.ends.take(lasts) - tokens.starts.take(firsts), 200) >> 3
+    hashes = combine(_shapes(tokens, firsts), lengths.view(np.uint64))
+    hashes = combine(hashes, _shapes(tokens, lasts))
+    documents = np.arange(len(bounds) - 1, dtype=np.uint64)
+    documents = documents.repeat(lengths_of(firsts.searchsorted(bounds)))
+    return Found(View.LAYOUT, Stream(firsts, documents, documents), hashes)

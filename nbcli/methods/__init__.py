@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from nbcli.calibration import LINEAR, PRIOR
+from nbcli.calibration import LINEAR, PRIOR, by_class
 from nbcli.counts.table import Table
-from nbcli.methods.base import Formula, log_prior
+from nbcli.features import ORDINARY_VIEWS
+from nbcli.methods.base import Formula
 from nbcli.methods.blend import BLENDED_VIEWS, Members, group_of, smoothed_log_prior
 from nbcli.state import State
 
@@ -32,16 +33,17 @@ def formula(state: State) -> Formula:
 
 def _blend(state: State) -> Formula:
     counts, blend = state.counts, state.blend
-    bias = np.array([blend.biases.get(label, 0.0) for label in counts.labels])
+    bias = by_class(blend.biases, counts.labels)
     bias += blend.of(PRIOR)[0] * smoothed_log_prior(counts)
-    # The fit has taken in the classes' sizes; any other prior replaces them.
-    bias += log_prior(counts, state.settings)
-    bias -= log_prior(counts, state.settings._replace(prior="empirical"))
+    # The fit has taken in the classes' sizes; a uniform prior takes them out again.
+    if state.settings.has_uniform_prior:
+        bias -= np.log(np.maximum(counts.documents, 1))
     views = [view for view in BLENDED_VIEWS if counts.features.sizes[view]]
     terms = [Members(view, counts, blend.of(group_of(view))) for view in views]
     if state.fitted is None:
         return Formula(bias, terms)
     from nbcli.methods.linear import Fitted
 
-    fitted = [Fitted(view, counts, state.fitted, blend.of(LINEAR)[0]) for view in views]
+    factor, ordinary = blend.of(LINEAR)[0], sorted(ORDINARY_VIEWS.intersection(views))
+    fitted = [Fitted(view, counts, state.fitted, factor) for view in ordinary]
     return Formula(bias, [*terms, *fitted])

@@ -16,27 +16,36 @@ from nbcli.settings import Settings
 
 
 class Term(ABC):
-    """One view's share of a score: scale * sum(amount * weight) over a document's features."""
+    """One view's share of a score: a sum over a document's features, then scaled."""
 
     view: View
     known_only = True
+    # How many values `weights` gives a feature, where that is not one for each class.
+    width: int | None = None
 
     @abstractmethod
     def weights(self, block: Block) -> Array:
-        """As classes by features."""
+        """As values by features."""
 
     def amounts(self, rows: Rows) -> Array | None:
         """How much each entry counts; None is once."""
         return None
 
-    def scales(self, rows: Rows) -> Floats:
-        """A factor for each document."""
-        return np.ones(rows.documents)
+    def finish(self, values: Array, sums: Array, rows: Rows) -> Array:
+        """Rows of values to a score for each class: linear in `values`, given a document's sums."""
+        return values
 
     def scores(self, rows: Rows, classes: int) -> Array:
-        sums = rows.sums(self.weights, classes, self.amounts(rows), self.known_only)
-        scores: Array = sums * self.scales(rows)[:, None]
-        return scores
+        """As documents by classes."""
+        sums = rows.sums(self.weights, self.width or classes, self.amounts(rows), self.known_only)
+        return self.finish(sums, sums, rows)
+
+    def shares(self, rows: Rows, classes: int) -> Array:
+        """The scores of a single document, as features by classes."""
+        blocks = rows.weights(self.weights, self.width or classes, self.known_only)
+        values, amounts = np.concatenate([block for _, block in blocks]), self.amounts(rows)
+        values = values if amounts is None else values * amounts[:, None]
+        return self.finish(values, values.sum(axis=0, keepdims=True), rows)
 
 
 class Formula(NamedTuple):

@@ -1,12 +1,13 @@
 """The default method: several naive Bayes weights for each view, mixed by fitted factors.
 
-A member's score is one kind of weight summed over a document's known features in one view, over
-the square root of their number. The mix is linear, so scoring folds it into one weight a feature.
+A member's score is one kind of weight summed over a document's known features in one view, and
+scaled for the document's length. The mix is linear, so every feature has an exact share in it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from math import log
 
 import numpy as np
 
@@ -17,58 +18,74 @@ from nbcli.methods.base import Term
 from nbcli.methods.rows import Block, Match, Rows
 
 BLENDED_VIEWS = [view for view in View if view != View.OCCURRENCES]
-KINDS = ("sharp", "smooth", "telling", "centroid", "length")
-_SHARP_ALPHA = 0.03
+# docs/methods.md gives each one's formula.
+KINDS = ("likelihood", "telling", "decisive", "centroid", "length", "average")
+_SHARE_ALPHA = 0.5
 
 
 class Members(Term):
     def __init__(self, view: View, counts: Counts, factors: Sequence[float] = ()) -> None:
         self.view, self.factors = view, factors
         self.classes, self.size = len(counts.labels), counts.size
-        totals = counts.features.totals[view][:, None] + 1.0
-        documents = counts.documents[:, None] + 1.0
-        vocabulary = counts.features.sizes[view]
-        self.levelling = totals.mean() / totals
-        self.per_document = 1 / documents
-        # The part of each kind of weight that is the same for every feature.
-        sharp, smooth = -np.log(totals + _SHARP_ALPHA * vocabulary), -np.log(totals + vocabulary)
-        self.constants = np.hstack(
-            [sharp, smooth, 0 * totals, 0 * totals, np.log(totals / documents)]
-        )
-
-    def varying(self, block: Block) -> list[Floats]:
-        """The rest of each kind of weight; the last kind has no such part."""
-        counts, dtype = block.counts, block.counts.dtype
-        shares = counts * self.levelling.astype(dtype)
-        shares += 0.5 / self.classes
-        shares /= shares.sum(axis=0)
-        logs = np.log(shares)
-        # 0 for a feature that all classes share alike, 1 for one that belongs to a single class.
-        certainty = 1 + (shares * logs).sum(axis=0) / float(np.log(max(self.classes, 2)))
-        rarity = np.log((self.size + 1) / block.seen) ** 2
-        centroid = counts * self.per_document.astype(dtype) * rarity
-        return [np.log(counts / _SHARP_ALPHA + 1), np.log(counts + 1), certainty * logs, centroid]
+        totals, documents = counts.features.totals[view] + 1.0, counts.documents + 1.0
+        self.width = 2 * self.classes + 1
+        self._levelling = (totals.sum() / self.classes / totals)[:, None]
+        self._centroid_scale = (1 / np.sqrt(documents * totals))[:, None]
+        # What every known feature adds to two of the kinds.
+        self._likelihood = -np.log(totals + counts.features.sizes[view])
+        self._length = np.log(totals / documents)
 
     def weights(self, block: Block) -> Array:
-        weights: Array = (self.constants @ self.factors)[:, None]
-        for factor, kind in zip(self.factors, self.varying(block), strict=False):
+        """The first five kinds folded into one; then what `average` divides, and by what."""
+        *kinds, certainty = self._kinds(block)
+        weights = np.empty((self.width, len(block.keys)))
+        folded = weights[: self.classes]
+        folded[:] = (self.factors[0] * self._likelihood + self.factors[4] * self._length)[:, None]
+        weights[self.classes : -1], weights[-1] = kinds[1], certainty
+        for factor, kind in zip(self.factors, kinds, strict=False):
             kind *= factor
-            kind += weights
-            weights = kind
+            folded += kind
         return weights
 
-    def scales(self, rows: Rows) -> Floats:
-        scales: Floats = 1 / np.sqrt(np.maximum(rows.known_features, 1))
-        return scales
+    def finish(self, values: Array, sums: Array, rows: Rows) -> Array:
+        folded, telling = values[:, : self.classes], values[:, self.classes : -1]
+        scores: Array = folded * _scales(rows) + telling * (self.factors[5] / (sums[:, -1:] + 1))
+        return scores
 
     def each(self, rows: Rows) -> Floats:
         """The members' scores, as documents by classes by kinds."""
-        width = (len(KINDS) - 1) * self.classes
-        sums = rows.sums(lambda block: np.vstack(self.varying(block)), width, dtype=np.float32)
-        scores = rows.known_features[:, None, None] * self.constants
-        scores[:, :, :-1] += sums.reshape(rows.documents, -1, self.classes).swapaxes(1, 2)
-        scaled: Floats = scores * self.scales(rows)[:, None, None]
-        return scaled
+        width = 4 * self.classes + 1
+        sums = rows.sums(lambda block: np.vstack(self._kinds(block)), width, dtype=np.float32)
+        scores = np.empty((rows.documents, self.classes, len(KINDS)), np.float32)
+        scores[:, :, :4] = sums[:, :-1].reshape(rows.documents, 4, self.classes).swapaxes(1, 2)
+        scores[:, :, 5] = scores[:, :, 1] / (sums[:, -1:] + 1)
+        known = rows.known_features[:, None]
+        scores[:, :, 0] += known * (self._likelihood - self._likelihood.mean())
+        scores[:, :, 4] = known * self._length
+        scores[:, :, :5] *= _scales(rows)[:, :, None]
+        return scores
+
+    def _kinds(self, block: Block) -> list[Floats]:
+        """The four kinds of weight that depend on a feature's counts, and its certainty."""
+        counts, even = block.counts, _SHARE_ALPHA / self.classes
+        # The feature's share in each class, had all classes been the same size.
+        shares = counts * self._levelling.astype(counts.dtype)
+        shares += even
+        lifts = np.log(shares / even)
+        sums = shares.sum(axis=0)
+        # 0 for a feature that all classes share alike, 1 for one that belongs to a single class.
+        entropy = np.log(sums / even) - (shares * lifts).sum(axis=0) / sums
+        certainty = 1 - entropy / log(max(self.classes, 2))
+        telling = lifts * certainty
+        rarity = np.log((self.size + 1) / block.seen)
+        centroid = counts * self._centroid_scale.astype(counts.dtype) * (rarity * rarity)
+        likelihood = np.log(counts + 1)
+        return [likelihood, telling, telling * telling * certainty, centroid, certainty]
+
+
+def _scales(rows: Rows) -> Floats:
+    scales: Floats = 1 / np.sqrt(rows.features[:, None] + 1)
+    return scales
 
 
 def group_of(view: View) -> str:
@@ -81,6 +98,6 @@ def smoothed_log_prior(counts: Counts) -> Floats:
     return logs
 
 
-def member_scores(match: Match, counts: Counts) -> dict[str, Floats]:
-    views = [view for view in BLENDED_VIEWS if len(match[view])]
-    return {group_of(view): Members(view, counts).each(match[view]) for view in views}
+def member_scores(match: Match, counts: Counts, views: Collection[View]) -> dict[str, Floats]:
+    present = [view for view in views if len(match[view]) and counts.features.sizes[view]]
+    return {group_of(view): Members(view, counts).each(match[view]) for view in present}

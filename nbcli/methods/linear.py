@@ -15,6 +15,7 @@ from nbcli.methods.rows import Block, Rows
 class Fitted(Term):
     def __init__(self, view: View, counts: Counts, table: Table, factor: float = 1.0) -> None:
         self.view, self.size, self.table, self.factor = view, counts.size, table, factor
+        self.width = len(counts.labels) + 1
 
     def rarity(self, block: Block) -> Floats:
         """Inverse document frequency. A feature of a single document has nothing to teach."""
@@ -22,10 +23,9 @@ class Fitted(Term):
         return rarity[None, :]
 
     def weights(self, block: Block) -> Array:
-        weights: Array = block.values_in(self.table) * (self.rarity(block) * self.factor)
-        return weights
+        rarity = self.rarity(block)
+        return np.vstack([block.values_in(self.table) * rarity, rarity**2])
 
-    def scales(self, rows: Rows) -> Floats:
-        squares = rows.sums(lambda block: self.rarity(block) ** 2, 1)[:, 0]
-        scales: Floats = 1 / np.sqrt(np.maximum(squares, 1))
-        return scales
+    def finish(self, values: Array, sums: Array, rows: Rows) -> Array:
+        scores: Array = values[:, :-1] * (self.factor / np.sqrt(np.maximum(sums[:, -1:], 1)))
+        return scores

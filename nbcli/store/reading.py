@@ -67,7 +67,7 @@ def verify(state: State) -> None:
     """Read every part that has not been read yet."""
     state.counts.vocabulary()
     state.sample()
-    for table in state.counts.ledger, state.fitted:
+    for table in state.counts.ledger, state.counts.hard, state.fitted:
         if table:
             table.keys()
 
@@ -92,9 +92,9 @@ def _counts(document: Document, schema: Schema) -> Counts:
         from nbcli.columns import Columns
 
         columns = Columns.from_json(schema, document.value("columns"), labels)
-    table = StoredTable(document, "counts", len(labels), np.uint32)
-    ledger = StoredTable(document, "ledger", len(labels), np.uint32)
-    return Counts(labels, documents, FeatureCounts(table, totals, sizes), ledger, columns)
+    names = "counts", "ledger", "hard"
+    table, ledger, hard = (StoredTable(document, name, len(labels), np.uint32) for name in names)
+    return Counts(labels, documents, FeatureCounts(table, totals, sizes), ledger, hard, columns)
 
 
 def _vocabulary(document: Document, counts: Counts) -> Vocabulary:
@@ -115,8 +115,8 @@ def _schema(data: dict[str, Any]) -> Schema:
 def _blend(data: dict[str, Any]) -> Blend:
     factors = {group: list(map(_number, values)) for group, values in data["factors"].items()}
     _require(all(len(values) == len(starting_factors(g)) for g, values in factors.items()))
-    biases = {label: _number(bias) for label, bias in data["biases"].items()}
-    return Blend(factors, biases, _number(data["familiarity_floor"]), _count(data["fitted_at"]))
+    biases, floors = ({c: _number(v) for c, v in data[n].items()} for n in ("biases", "floors"))
+    return Blend(factors, biases, floors, bool(data["counts_hard"]), _count(data["fitted_at"]))
 
 
 def _sample(data: dict[str, Any], classes: int) -> Sample:

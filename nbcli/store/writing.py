@@ -41,7 +41,8 @@ def serialise(state: State) -> list[bytes]:
     sections = {"words": [orjson.dumps(_word_counts(counts))]}
     if counts.columns:
         sections["columns"] = [orjson.dumps(counts.columns.to_json(counts.labels))]
-    sections |= pack("counts", counts.features.table) | pack("ledger", counts.ledger)
+    sections |= pack("counts", counts.features.table)
+    sections |= pack("ledger", counts.ledger) | pack("hard", counts.hard)
     if state.fitted is not None:
         sections |= pack("fitted", state.fitted)
     sections["sample"] = [orjson.dumps(_sample(state.sample()))]

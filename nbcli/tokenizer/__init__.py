@@ -6,6 +6,7 @@ arrays, a whole batch at a time, so a token never has to become a Python string.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from nbcli.tokenizer import characters as chars
 from nbcli.tokenizer.hashing import LONGEST_TOKEN, Hashes, hash_spans
 
 _APOSTROPHE = ord("'") << chars.CODE_SHIFT | chars.PUNCTUATION
+_COLOUR_CODE = r"\x1b\[[0-9;]*m"  # as logs have them
 _LONGEST_PUNCTUATION = 2  # "!!" stands for any longer run
 
 
@@ -35,8 +37,11 @@ class Tokens(NamedTuple):
         starts = self.starts[chosen] - 1
         lengths = self.ends[chosen] - starts
         traits = self.traits.take(ranges(starts, lengths))
-        traits[bounds_of(lengths)[:-1]] = ord(" ") << chars.CODE_SHIFT
+        traits[bounds_of(lengths)[:-1]] = chars.BLANK
         return traits, lengths
+
+    def after_line_breaks(self) -> Indexes:
+        return self.starts.searchsorted((self.traits == chars.LINE_BREAK).nonzero()[0])
 
     def spell(self, chosen: Indexes) -> list[str]:
         return chars.folded_text(self.letters(chosen)[0]).split(" ")[1:]
@@ -86,7 +91,10 @@ def hash_words(spellings: Sequence[str]) -> Keys:
 def _join(texts: Sequence[str]) -> tuple[Array, Indexes]:
     """Put a space between the texts and at both ends, so that no token needs an edge case."""
     lengths = np.fromiter(map(len, texts), np.intp, len(texts))
-    return chars.traits_of(" ".join(["", *texts, ""])), bounds_of(lengths + 1) + 1
+    joined = " ".join(["", *texts, ""])
+    if "\x1b" in joined:
+        joined = re.sub(_COLOUR_CODE, lambda code: " " * len(code[0]), joined)
+    return chars.traits_of(joined), bounds_of(lengths + 1) + 1
 
 
 def _cut(traits: Array, kinds: Array) -> tuple[Indexes, Indexes]:

@@ -25,6 +25,7 @@ CAPITAL = 0b1000
 DIGIT_SHIFT = 4
 DIGIT = 0b1111 << DIGIT_SHIFT
 CODE_SHIFT = 8
+BLANK, LINE_BREAK = ord(" ") << CODE_SHIFT, ord("\n") << CODE_SHIFT
 
 _UNSPACED = r"[\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 # The first pattern that matches gives the kind; any other character is a space.
@@ -64,7 +65,7 @@ def folded_text(traits: Array) -> str:
 def _describe(character: str) -> int:
     kind = _kind_of(character)
     if kind == SPACE:
-        return ord(" ") << CODE_SHIFT
+        return LINE_BREAK if character == "\n" else BLANK
     if character.isdecimal():
         return ord("0") << CODE_SHIFT | int(character) << DIGIT_SHIFT | LETTER
     return ord(character.casefold()[0]) << CODE_SHIFT | CAPITAL * character.isupper() | kind

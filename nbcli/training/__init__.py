@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from nbcli.arrays import Floats, Mask
+from nbcli.arrays import Mask
 from nbcli.calibration import LINEAR, Blend
-from nbcli.calibration.fitting import blended, fit_blend
+from nbcli.calibration.fitting import fit_blend
 from nbcli.calibration.sample import Sample
 from nbcli.corpus import Corpus
 from nbcli.counts import Counts
@@ -19,11 +19,12 @@ from nbcli.parallel import in_order
 from nbcli.scorer import Scorer
 from nbcli.settings import Settings
 from nbcli.state import BLEND_DOCUMENTS, Estimate, State
+from nbcli.training.calibrating import count_again, sample_of, try_folds, with_members
 from nbcli.training.counting import count_parcels
 from nbcli.training.densities import choose_densities
-from nbcli.training.held_out import centred, held_out_sample, hold_out, shares
+from nbcli.training.held_out import hold_out, shares
 
-_MOST_SAMPLED_SCORES = 500_000  # documents times classes
+_MOST_SAMPLED_SCORES = 300_000  # documents times classes
 _OVERFITTED_BELOW = 1000  # documents, under which the estimate must hold them out of the fit too
 _ESTIMATE_FOLDS = 4
 
@@ -69,31 +70,31 @@ def train(
     if not state.is_blended:
         right = in_order(lambda share: _right(state, share), folds, jobs)
         return state._replace(estimate=_estimate(np.concatenate(list(right))))
-    sample = held_out_sample(state, folds, jobs)
+    trials = try_folds(state, folds, jobs)
+    first = fit_blend(sample_of(trials), counts, Blend())
+    state, sample = count_again(state, trials, first, jobs)
+    del trials
     if everything:
         from nbcli.training.hybrid import fit_linear
 
         fitted, scores = fit_linear(counts, everything, jobs)
         order = everything.digests().argsort()
         linear = scores[order[everything.digests()[order].searchsorted(sample.keys)]]
-        sample = with_linear(sample, linear)
+        sample = with_members(sample, {LINEAR: linear[:, :, None]})
         state = state._replace(fitted=fitted)
-    return calibrated(state, sample)
+    is_final = not (everything or len(state.counts.hard))
+    blend = first if is_final else fit_blend(sample, counts, Blend())
+    return calibrated(state, sample, blend._replace(counts_hard=first.counts_hard))
 
 
-def with_linear(sample: Sample, scores: Floats) -> Sample:
-    return sample._replace(scores={**sample.scores, LINEAR: centred(scores[:, :, None])})
-
-
-def calibrated(state: State, sample: Sample) -> State:
-    counts = state.counts
-    blend = fit_blend(sample, counts, Blend())
-    scores = blended(sample, counts, blend)
+def calibrated(state: State, sample: Sample, blend: Blend) -> State:
+    counts, sample = state.counts, sample.shuffled()
+    scores = blend.scores(sample, counts.labels)
     if _ESTIMATE_FOLDS <= sample.size < _OVERFITTED_BELOW:
         for fold in range(_ESTIMATE_FOLDS):
             inside = np.arange(sample.size) % _ESTIMATE_FOLDS != fold
             trial = fit_blend(sample.take(inside), counts, Blend())
-            scores[~inside] = blended(sample.take(~inside), counts, trial)
+            scores[~inside] = trial.scores(sample.take(~inside), counts.labels)
     # A model with fitted weights is never refitted.
     kept = sample.bounded(len(counts.labels)) if state.fitted is None else Sample.empty()
     estimate = _estimate(scores.argmax(axis=1) == sample.classes)

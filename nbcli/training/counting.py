@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Set
 from typing import NamedTuple
 
-from nbcli.arrays import Indexes
+from nbcli.arrays import Array, Indexes
 from nbcli.corpus import Corpus
 from nbcli.counts import Counts, count, total
 from nbcli.counts.vocabulary import Speller
 from nbcli.documents import Parcel, Receipt, Watcher
-from nbcli.features import Extraction
+from nbcli.features import ORDINARY_VIEWS, Extraction
 from nbcli.keys import View
 from nbcli.parallel import in_order
 from nbcli.training.reservoir import Reservoir, candidates
@@ -47,13 +47,16 @@ class Accumulator:
 class Tallier:
     """Counts batches. It spells each word only once, so one accumulator must get all its work."""
 
-    def __init__(self, views: Collection[View]) -> None:
+    def __init__(self, views: Set[View]) -> None:
         self._views = views
         self._speller = Speller()
 
-    def __call__(self, corpus: Corpus, limit: int, copies: Indexes | None = None) -> Tally:
-        extraction = Extraction(corpus.contents(), self._views)
-        counts = count(corpus, extraction.features(), copies)
+    def __call__(
+        self, corpus: Corpus, limit: int, copies: Indexes | None = None, marks: Array | None = None
+    ) -> Tally:
+        views = self._views & ORDINARY_VIEWS if marks is None else self._views
+        extraction = Extraction(corpus.contents(), views)
+        counts = count(corpus, extraction.features(), copies, marks)
         counts = counts._replace(vocabulary=self._speller(extraction).itself)
         return Tally(counts, candidates(corpus, limit))
 
@@ -66,7 +69,7 @@ class _Task(NamedTuple):
 
 
 def count_parcels(
-    parcels: Iterable[Parcel], views: Collection[View], jobs: int | None, watch: Watcher
+    parcels: Iterable[Parcel], views: Set[View], jobs: int | None, watch: Watcher
 ) -> tuple[Counts, Corpus]:
     """The counts, and a sample of the documents."""
     tally, accumulator = Tallier(views), Accumulator()

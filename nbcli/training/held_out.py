@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import Floats
-from nbcli.calibration import PRIOR, column_group
-from nbcli.calibration.sample import Sample
 from nbcli.corpus import Corpus
 from nbcli.counts import count
 from nbcli.features import Extraction, Features
 from nbcli.keys import slots_of
-from nbcli.labels import class_numbers
-from nbcli.methods.blend import member_scores, smoothed_log_prior
-from nbcli.methods.rows import Match
-from nbcli.parallel import in_order
-from nbcli.scorer import column_scorer, documents_at_a_time, tempered
+from nbcli.scorer import documents_at_a_time
 from nbcli.state import State
 
 _FOLDS = 10  # no more than about this part of the model is taken out at once
@@ -52,35 +44,8 @@ def hold_out(state: State, share: Corpus) -> Fold:
     documents = share.take(order.repeat(learned.find(keys[order])[1]))
     documents.labels = [counts.labels[number] for number in slots_of(learned.cells).tolist()]
     features = Extraction(documents.contents(), state.views).features()
-    own = count(documents, features, learned.values.astype(np.intp))
+    own = count(documents, features, learned.values.astype(np.intp), counts.marks_of(documents))
     # The absent words of Bernoulli call for the whole vocabulary.
-    needed = counts if state.settings.method == "bernoulli" else own
-    rest = counts.holding_out(own, needed.features.table.keys())
+    needed = counts.features.table if state.settings.method == "bernoulli" else features
+    rest = counts.holding_out(own, needed.keys())
     return Fold(documents, features, state._replace(counts=rest))
-
-
-def held_out_sample(state: State, folds: Sequence[Corpus], jobs: int | None) -> Sample:
-    parts = in_order(lambda share: _sample_of(hold_out(state, share)), folds, jobs)
-    sample = Sample.joined([Sample.empty(), *parts])
-    return sample.take(sample.keys.argsort(kind="stable"))
-
-
-def _sample_of(fold: Fold) -> Sample:
-    documents, counts = fold.documents, fold.state.counts
-    match = Match(fold.features, counts)
-    scores = member_scores(match, counts)
-    scores[PRIOR] = np.tile(smoothed_log_prior(counts)[:, None], (len(documents), 1, 1))
-    columns = column_scorer(fold.state, fold.state.densities)
-    if columns and (documents.numbers() or documents.categories()):
-        likelihoods, _ = columns.log_likelihoods(documents.numbers(), documents.categories())
-        for place, name in enumerate(columns.names):
-            scores[column_group(name)] = tempered(likelihoods[:, place])[:, :, None]
-    classes = class_numbers(documents.labels, counts.labels)
-    scores = {group: centred(members) for group, members in scores.items()}
-    sizes = np.full(len(documents), counts.size)
-    return Sample(documents.digests(), classes, sizes, match.familiarity(), scores)
-
-
-def centred(scores: Floats) -> Floats:
-    centred: Floats = (scores - scores.mean(axis=1, keepdims=True)).astype(np.float32)
-    return centred

@@ -15,7 +15,7 @@ from nbcli.corpus import Corpus
 from nbcli.counts import Counts
 from nbcli.counts.table import Table
 from nbcli.documents import PARCEL_BYTES
-from nbcli.features import ALL_VIEWS, Extraction
+from nbcli.features import ORDINARY_VIEWS, Extraction
 from nbcli.keys import KEY, with_slots
 from nbcli.labels import class_numbers
 from nbcli.methods.blend import BLENDED_VIEWS
@@ -74,7 +74,7 @@ def _shared_keys(table: Table) -> Keys:
 
 def _vectors(part: Corpus, counts: Counts, keys: Keys) -> Any:
     """The documents as `Fitted` sees them, with a column for each of `keys`."""
-    match = Match(Extraction(part.contents(), ALL_VIEWS).features(), counts)
+    match = Match(Extraction(part.contents(), ORDINARY_VIEWS).features(), counts)
     values: list[Floats] = [np.zeros(0)]
     owners: list[Indexes] = [np.zeros(0, np.int32)]
     columns: list[Indexes] = [np.zeros(0, np.int32)]
@@ -83,7 +83,8 @@ def _vectors(part: Corpus, counts: Counts, keys: Keys) -> Any:
         if not len(rows):
             continue
         rarity = np.concatenate([weights[:, 0] for _, weights in rows.weights(term.rarity, 1)])
-        entries = rarity.repeat(lengths_of(rows.bounds)) * term.scales(rows)[rows.owners]
+        entries = rarity.repeat(lengths_of(rows.bounds))
+        entries /= np.sqrt(np.maximum(np.bincount(rows.owners, entries**2), 1))[rows.owners]
         places = keys.searchsorted(rows.keys).astype(np.int32).repeat(lengths_of(rows.bounds))
         values.append(entries[entries > 0])
         owners.append(rows.owners[entries > 0])

@@ -12,7 +12,7 @@ from nbcli.corpus import Corpus
 from nbcli.keys import KEY
 
 _MOST_DOCUMENTS = 10_000
-_MOST_CHARACTERS = 6_000_000
+_MOST_CHARACTERS = 10_000_000
 _LONGEST_CHARGED = 4000  # most of the work on a document is done on its start
 _LONGEST_KEPT = 200_000
 

@@ -19,8 +19,9 @@ from nbcli.errors import ModelError
 from nbcli.keys import KEY, slots_of
 from nbcli.parallel import in_order
 from nbcli.state import State
+from nbcli.training.calibrating import count_again, try_folds
 from nbcli.training.counting import Accumulator, Tallier, Tally
-from nbcli.training.held_out import held_out_sample, shares
+from nbcli.training.held_out import shares
 from nbcli.updating.plan import Plan, plan_for
 from nbcli.updating.refit import with_sample
 from nbcli.updating.survey import Shelf, Survey, take_survey
@@ -84,7 +85,9 @@ def update(
     sample = state.sample() if counts.labels == state.counts.labels else Sample.empty()
     sample = sample.take(removed.ledger.find(sample.keys)[1] == 0)
     if changed.is_blended and len(counts.labels) > 1:
-        sample = Sample.joined([sample, held_out_sample(changed, shares(changed, sampled), jobs)])
+        trials = try_folds(changed, shares(changed, sampled), jobs)
+        changed, latest = count_again(changed, trials, changed.blend, jobs)
+        sample = Sample.joined([sample, latest.shuffled()])
     return with_sample(changed, sample), _changes(survey, added.ledger, removed.ledger)
 
 
@@ -104,16 +107,15 @@ def _count(
     state: State, errands: Iterable[_Errand], jobs: int | None
 ) -> tuple[Counts, Counts, Corpus]:
     """The counts to add, those to remove, and a sample of the added documents."""
-    talliers, sums = (Tallier(state.views), Tallier(state.views)), (Accumulator(), Accumulator())
+    adding, removing = Tallier(state.views), Tallier(state.views)
+    sums = Accumulator(), Accumulator()
 
     def work(errand: _Errand) -> list[Tally]:
         batch, (labels, *tables) = errand.parcel.open(), errand.plan
         keys = identities(batch)
-        chosen = [_documents_for(table, labels, batch, keys) for table in tables]
-        return [
-            tally(documents, int(KEY), copies)
-            for tally, (documents, copies) in zip(talliers, chosen, strict=True)
-        ]
+        (new, copies), (old, old_copies) = (_documents_for(t, labels, batch, keys) for t in tables)
+        marks = state.counts.marks_of(old)
+        return [adding(new, int(KEY), copies), removing(old, 0, old_copies, marks)]
 
     for tallies in in_order(work, errands, jobs):
         for accumulator, tally in zip(sums, tallies, strict=True):

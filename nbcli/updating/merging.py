@@ -34,7 +34,7 @@ def merge(states: Sequence[State]) -> State:
     sample = Sample.joined([Sample.empty(), *(state.sample() for state in alike)])
     # These scores are the best there are, however much smaller the models that gave them.
     sample = sample._replace(model_sizes=np.full(sample.size, counts.size))
-    return with_sample(merged, sample.take(sample.keys.argsort(kind="stable")))
+    return with_sample(merged, sample.shuffled())
 
 
 def shared_documents(states: Sequence[State]) -> int:
@@ -52,8 +52,9 @@ def _averaged(states: Sequence[State], labels: Sequence[str]) -> Blend:
         label: float(np.average([b.biases.get(label, 0) for b in blends], weights=weights))
         for label in labels
     }
-    floor = min(blend.familiarity_floor for blend in blends)
-    return Blend(factors, biases, floor, max(blend.fitted_at for blend in blends))
+    floors = {label: min(blend.floors.get(label, 0) for blend in blends) for label in labels}
+    counts_hard = any(blend.counts_hard for blend in blends)
+    return Blend(factors, biases, floors, counts_hard, max(blend.fitted_at for blend in blends))
 
 
 def _require_alike(first: State, other: State) -> None:

@@ -70,7 +70,8 @@ class _Ranking:
 
         # Every text will now seem less familiar, and the least familiar most of all.
         lowering = (self._recognised(kept) / self._recognised(kept | True)) ** 2
-        blend = state.blend._replace(familiarity_floor=state.blend.familiarity_floor * lowering)
+        floors = {label: floor * lowering for label, floor in state.blend.floors.items()}
+        blend = state.blend._replace(floors=floors)
         sample = state.sample()
         sample = sample._replace(familiarity=sample.familiarity * np.float16(lowering))
         return state._replace(counts=counts, blend=blend, sample=lambda: sample, pruned=True)

@@ -35,12 +35,10 @@ def with_sample(state: State, sample: Sample) -> State:
 
 def _is_fair(sample: Sample, counts: Counts, blend: Blend) -> bool:
     """Fitting to one class, or to nothing but corrections, would teach the blend to be wrong."""
-    from nbcli.calibration.fitting import blended
-
     sampled = np.bincount(sample.classes, minlength=len(counts.labels))
     present = sampled > 0
     if present.sum() < 2 or counts.documents[present].sum() < _LEAST_COVERED * counts.size:
         return False
-    right = blended(sample, counts, blend).argmax(axis=1) == sample.classes
+    right = blend.scores(sample, counts.labels).argmax(axis=1) == sample.classes
     recalls = np.bincount(sample.classes, right, len(sampled))[present] / sampled[present]
     return bool(recalls.mean() > 1.2 / present.sum())

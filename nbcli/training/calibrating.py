@@ -1,0 +1,100 @@
+"""Learn from held-out scores: which documents are hard, and how to blend the members.
+
+Counting once more only the documents that the model found hard sets it to work on the border
+between classes, as a round of boosting would.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.arrays import Floats, Mask, bounds_of
+from nbcli.calibration import PRIOR, Blend, column_group
+from nbcli.calibration.sample import Sample
+from nbcli.corpus import Corpus
+from nbcli.counts.features import count_hard
+from nbcli.counts.table import Table
+from nbcli.features import Features
+from nbcli.keys import HARD_VIEWS, with_slots
+from nbcli.labels import class_numbers
+from nbcli.methods.blend import BLENDED_VIEWS, member_scores, smoothed_log_prior
+from nbcli.methods.rows import Match
+from nbcli.parallel import in_order
+from nbcli.scorer import column_scorer, tempered
+from nbcli.state import State
+from nbcli.training.held_out import hold_out
+
+
+class Trial(NamedTuple):
+    """A fold's held-out scores, and what it takes to count its documents as hard."""
+
+    sample: Sample
+    features: Features  # in the hard views
+    size: int
+    urgent: bool = False
+
+
+def try_folds(state: State, folds: Sequence[Corpus], jobs: int | None) -> list[Trial]:
+    return list(in_order(lambda share: _try(state, share), folds, jobs))
+
+
+def sample_of(trials: Sequence[Trial]) -> Sample:
+    return Sample.joined([Sample.empty(), *(trial.sample for trial in trials)])
+
+
+def count_again(
+    state: State, trials: Sequence[Trial], blend: Blend, jobs: int | None
+) -> tuple[State, Sample]:
+    """Count the documents that `blend` finds hard, and give the sample those views' scores."""
+    sample, counts = sample_of(trials), state.counts
+    cells = with_slots(sample.keys, sample.classes)
+    is_new: Mask = blend.finds_hard(sample, counts.labels) & (counts.hard.at(cells) == 0)
+    if not (blend.counts_hard and is_new.any()):
+        return state, sample
+    parts = np.split(is_new, bounds_of(np.array([trial.sample.size for trial in trials]))[1:-1])
+    tables = [
+        count_hard(t.features, t.sample.classes, p) for t, p in zip(trials, parts, strict=True)
+    ]
+    counts = counts._replace(
+        features=counts.features.changed(Table.total(tables), +1),
+        hard=counts.hard.plus(Table.tally(cells[is_new])),
+    )
+
+    def retry(trial: Trial) -> Trial:
+        own, features = trial.sample, trial.features
+        marks = counts.hard.at(with_slots(own.keys, own.classes))
+        change = count_hard(features, own.classes, marks)
+        rest = counts._replace(features=counts.features.holding_out(change, features.keys()))
+        scores = member_scores(Match(features, rest), rest, HARD_VIEWS.values())
+        return Trial(with_members(own, scores), Features.none(), 0)
+
+    return state._replace(counts=counts), sample_of(list(in_order(retry, trials, jobs)))
+
+
+def with_members(sample: Sample, scores: dict[str, Floats]) -> Sample:
+    centred = {
+        group: (members - members.mean(axis=1, keepdims=True)).astype(np.float32, copy=False)
+        for group, members in scores.items()
+    }
+    return sample._replace(scores={**sample.scores, **centred})
+
+
+def _try(state: State, share: Corpus) -> Trial:
+    documents, features, rest = hold_out(state, share)
+    counts = rest.counts
+    match = Match(features, counts)
+    scores = member_scores(match, counts, BLENDED_VIEWS)
+    scores[PRIOR] = np.tile(smoothed_log_prior(counts)[:, None], (len(documents), 1, 1))
+    columns = column_scorer(rest, rest.densities)
+    if columns and (documents.numbers() or documents.categories()):
+        likelihoods, _ = columns.log_likelihoods(documents.numbers(), documents.categories())
+        for place, name in enumerate(columns.names):
+            scores[column_group(name)] = tempered(likelihoods[:, place])[:, :, None]
+    classes = class_numbers(documents.labels, counts.labels)
+    sizes = np.full(len(documents), counts.size)
+    sample = Sample(documents.digests(), classes, sizes, match.familiarity(), {})
+    hard = features.in_hard_views()
+    return Trial(with_members(sample, scores), hard, len(hard.entries))
