@@ -11,6 +11,9 @@ from nbcli.calibration.sample import Sample
 from nbcli.counts import Counts
 from nbcli.keys import slots_of
 
+# Fitted on fewer documents than this, the blend remembers them enough to flatter their scores.
+OVERFITTED_BELOW = 1000
+
 _PENALTY = 10.0
 _FEW_DOCUMENTS_PENALTY = 20000.0  # divided by the number of documents
 _SCALE_PENALTY = 8.0

@@ -14,7 +14,7 @@ import numpy as np
 from nbcli.arrays import Array, Indexes, Keys, run_bounds
 from nbcli.corpus import Corpus
 from nbcli.counts import Counts
-from nbcli.features import Extraction
+from nbcli.features import ORDINARY_VIEWS, Extraction
 from nbcli.keys import KEY, View, slots_of, view_slice
 from nbcli.labels import class_numbers
 from nbcli.readers.tables.profile import LEAK_ROWS, LEAK_SHARE, Kind
@@ -112,9 +112,11 @@ def _headers(corpus: Corpus, classes: Indexes, counts: Counts) -> Iterator[Leak]
 
 def _traced(sample: Corpus, wanted: Keys) -> Iterator[tuple[int, str, str]]:
     """The header and the word behind each of these keys; no word for its mere presence."""
-    extraction = Extraction(sample.contents(), _HEADER_VIEWS)
+    extraction = Extraction(sample.contents(), ORDINARY_VIEWS)
     tokens = extraction.tokens
     for found in extraction.further_views():
+        if found.view not in _HEADER_VIEWS:
+            continue
         keys, firsts = np.unique(found.entries() & KEY, return_index=True)
         chosen = np.isin(keys, wanted)
         makers = found.makers()[0][firsts[chosen]]

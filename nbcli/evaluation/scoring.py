@@ -10,7 +10,7 @@ import numpy as np
 
 from nbcli.arrays import Indexes, Keys, Mask, distinct, ranges
 from nbcli.calibration import Blend
-from nbcli.calibration.fitting import fit_blend
+from nbcli.calibration.fitting import OVERFITTED_BELOW, fit_blend
 from nbcli.corpus import Corpus, in_parcels
 from nbcli.documents import PARCEL_BYTES, Schema
 from nbcli.errors import InputError
@@ -23,8 +23,6 @@ from nbcli.settings import Settings
 from nbcli.state import State
 from nbcli.training import train
 from nbcli.training.held_out import hold_out, shares
-
-_OVERFITTED_BELOW = 1000  # documents
 
 # Told how many steps of the work are done, and how many there are.
 Steps = Callable[[int, int], None]
@@ -97,11 +95,7 @@ def fold_marks(
 def _unlearned_scores(state: State, documents: Corpus) -> Scores:
     fold = hold_out(state, _one_of_each(documents))
     counts = fold.state.counts
-    # A class with no document left is ruled out afterwards, since the blend cannot take it.
-    rest = fold.state._replace(
-        counts=counts._replace(documents=np.maximum(counts.documents, 1)),
-        blend=_blend_without(state, documents.digests()),
-    )
+    rest = fold.state._replace(blend=_blend_without(state, documents.digests()))
     labels, log_scores, doubts = Scorer(rest).score_features(fold.documents, fold.features)
     rows = fold.documents.digests().searchsorted(documents.digests())
     return Scores(labels, np.where(counts.documents > 0, log_scores[rows], -np.inf), doubts[rows])
@@ -110,7 +104,7 @@ def _unlearned_scores(state: State, documents: Corpus) -> Scores:
 def _blend_without(state: State, keys: Keys) -> Blend:
     """A blend fitted on few documents remembers them a little, so fit it again without these."""
     distinct_documents = len(state.counts.ledger)
-    if not state.is_blended or distinct_documents >= _OVERFITTED_BELOW:
+    if not state.is_blended or distinct_documents >= OVERFITTED_BELOW:
         return state.blend
     sample = state.sample()
     rest = sample.take(~np.isin(sample.keys, keys))

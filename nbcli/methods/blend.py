@@ -38,7 +38,7 @@ class Members(Term):
     def weights(self, block: Block) -> Array:
         """The first five kinds folded into one; then what `average` divides, and by what."""
         *kinds, certainty = self._kinds(block)
-        weights = np.empty((self.width, len(block.keys)))
+        weights = np.empty((2 * self.classes + 1, len(block.keys)))
         folded = weights[: self.classes]
         folded[:] = (self.factors[0] * self._likelihood + self.factors[4] * self._length)[:, None]
         weights[self.classes : -1], weights[-1] = kinds[1], certainty

@@ -41,7 +41,8 @@ class Tokens(NamedTuple):
         return traits, lengths
 
     def after_line_breaks(self) -> Indexes:
-        return self.starts.searchsorted((self.traits == chars.LINE_BREAK).nonzero()[0])
+        breaks: Indexes = (self.traits == chars.LINE_BREAK).nonzero()[0]
+        return self.starts.searchsorted(breaks)
 
     def spell(self, chosen: Indexes) -> list[str]:
         return chars.folded_text(self.letters(chosen)[0]).split(" ")[1:]

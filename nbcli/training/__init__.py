@@ -8,7 +8,7 @@ import numpy as np
 
 from nbcli.arrays import Mask
 from nbcli.calibration import LINEAR, Blend
-from nbcli.calibration.fitting import fit_blend
+from nbcli.calibration.fitting import OVERFITTED_BELOW, fit_blend
 from nbcli.calibration.sample import Sample
 from nbcli.corpus import Corpus
 from nbcli.counts import Counts
@@ -25,7 +25,6 @@ from nbcli.training.densities import choose_densities
 from nbcli.training.held_out import hold_out, shares
 
 _MOST_SAMPLED_SCORES = 300_000  # documents times classes
-_OVERFITTED_BELOW = 1000  # documents, under which the estimate must hold them out of the fit too
 _ESTIMATE_FOLDS = 4
 
 
@@ -90,7 +89,7 @@ def train(
 def calibrated(state: State, sample: Sample, blend: Blend) -> State:
     counts, sample = state.counts, sample.shuffled()
     scores = blend.scores(sample, counts.labels)
-    if _ESTIMATE_FOLDS <= sample.size < _OVERFITTED_BELOW:
+    if _ESTIMATE_FOLDS <= sample.size < OVERFITTED_BELOW:
         for fold in range(_ESTIMATE_FOLDS):
             inside = np.arange(sample.size) % _ESTIMATE_FOLDS != fold
             trial = fit_blend(sample.take(inside), counts, Blend())
