@@ -41,16 +41,18 @@ class View(IntEnum):
     HEADER_PAIRS = 15
     HARD_WORDS = 16
     HARD_PAIRS = 17
-    HARD_ROUTE = 18
-    HARD_HEADERS = 19
+    HARD_LAYOUT = 18
+    HARD_ROUTE = 19
+    HARD_HEADER_PAIRS = 20
 
 
 # The same features again, counted only in the documents that the model found hard.
 HARD_VIEWS = {
     View.WORDS: View.HARD_WORDS,
     View.PAIRS: View.HARD_PAIRS,
+    View.LAYOUT: View.HARD_LAYOUT,
     View.ROUTE: View.HARD_ROUTE,
-    View.HEADERS: View.HARD_HEADERS,
+    View.HEADER_PAIRS: View.HARD_HEADER_PAIRS,
 }
 VIEWS = len(View)
 _VIEW_STARTS = np.arange(VIEWS + 1, dtype=np.uint64) << _VIEW_SHIFT

@@ -9,6 +9,7 @@ import numpy as np
 
 from nbcli.arrays import Array, Floats, Mask
 from nbcli.calibration import by_class, column_group
+from nbcli.calibration.temperature import Temperature
 from nbcli.documents import Batch
 from nbcli.features import Extraction, Features
 from nbcli.keys import SLOTS, View
@@ -64,18 +65,14 @@ class Scorer:
 
     def score_features(self, batch: Batch, features: Features) -> Scores:
         match = Match(features, self.state.counts)
-        scores: Array = np.tile(self.bias, (len(batch), 1))
-        for term in self.terms:
-            if len(match[term.view]):
-                scores = scores + term.scores(match[term.view], self.classes)
         by_column, evident = self.column_scores(batch)
-        log_scores = resolved(scores) + by_column.sum(axis=1)
+        log_scores = self.sums(match, by_column)
 
         doubts = np.zeros(len(batch), np.uint8)
         has_columns = evident.any(axis=1)
         if self.state.is_blended:
             # The blend's scores mean something only against each other; show them as log chances.
-            log_scores = _normalised(log_scores)
+            log_scores = _normalised(log_scores * self.temperatures(log_scores))
             is_foreign = match.familiarity() < self._floors[log_scores.argmax(axis=1)]
             doubts[is_foreign & ~has_columns] = Doubt.UNFAMILIAR
         doubts[np.isneginf(log_scores.max(axis=1))] = Doubt.RULED_OUT
@@ -83,6 +80,20 @@ class Scorer:
         if self.classes < 2:
             doubts[:] = Doubt.ONE_CLASS
         return Scores(self.state.counts.labels, log_scores, doubts)
+
+    def sums(self, match: Match, by_column: Floats) -> Floats:
+        """The bias and all the evidence added up, as documents by classes."""
+        scores: Array = np.tile(self.bias, (match.features.documents, 1))
+        for term in self.terms:
+            if len(match[term.view]):
+                scores = scores + term.scores(match[term.view], self.classes)
+        sums: Floats = resolved(scores) + by_column.sum(axis=1)
+        return sums
+
+    def temperatures(self, sums: Floats) -> Floats:
+        """The factor on each document's sums, as a column."""
+        temperature = self.state.blend.temperature if self.state.is_blended else Temperature()
+        return temperature.factors(sums)
 
     def column_scores(self, batch: Batch) -> tuple[Floats, Mask]:
         """As documents by columns by classes, and which values gave any evidence."""

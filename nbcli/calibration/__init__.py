@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import Floats, Mask, softmax
+from nbcli.arrays import Floats, softmax
 from nbcli.calibration.sample import Sample
 from nbcli.calibration.starting import FACTORS
+from nbcli.calibration.temperature import Temperature
 
 PRIOR = "prior"
 LINEAR = "linear"
 # Columns start by counting as the textbook says; a fitted member has to earn its say.
 _STARTING_COLUMN, _STARTING_LINEAR = (1.0,), (0.0,)
-_HARD_BELOW = 0.999  # the held-out probability of a document's own class
 
 
 def column_group(name: str) -> str:
@@ -32,8 +32,9 @@ class Blend(NamedTuple):
     biases: Mapping[str, float] = {}
     # By best class: a text with a smaller share of known words and pairs gets no verdict.
     floors: Mapping[str, float] = {}
-    # Whether hard documents are few enough to be worth counting apart.
-    counts_hard: bool = False
+    temperature: Temperature = Temperature()
+    # A document is hard if, held out, it gets less than this probability for its own class.
+    hard_below: float = 0.0
     # How many documents the model had when this was fitted.
     fitted_at: int = 0
 
@@ -41,17 +42,16 @@ class Blend(NamedTuple):
         return self.factors.get(group) or starting_factors(group)
 
     def scores(self, sample: Sample, labels: Sequence[str]) -> Floats:
-        """The sample's log scores, as documents by classes."""
+        """The sample's log scores before the temperature, as documents by classes."""
         scores: Floats = np.tile(by_class(self.biases, labels), (sample.size, 1))
         for group, members in sample.scores.items():
             flat = members.reshape(-1, members.shape[2])
             scores += (flat @ np.array(self.of(group), np.float32)).reshape(scores.shape)
         return scores
 
-    def finds_hard(self, sample: Sample, labels: Sequence[str]) -> Mask:
+    def own_chances(self, sample: Sample, labels: Sequence[str]) -> Floats:
         chances = softmax(self.scores(sample, labels))
-        is_hard: Mask = chances[np.arange(sample.size), sample.classes] < _HARD_BELOW
-        return is_hard
+        return chances[np.arange(sample.size), sample.classes]
 
 
 def by_class(values: Mapping[str, float], labels: Sequence[str]) -> Floats:

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from nbcli.arrays import Floats, softmax
 from nbcli.calibration import Blend, by_class
 from nbcli.calibration.regression import fit_softmax
 from nbcli.calibration.sample import Sample
+from nbcli.calibration.temperature import fit_temperature
 from nbcli.counts import Counts
 from nbcli.keys import slots_of
-
-# Fitted on fewer documents than this, the blend remembers them enough to flatter their scores.
-OVERFITTED_BELOW = 1000
 
 _PENALTY = 10.0
 _FEW_DOCUMENTS_PENALTY = 20000.0  # divided by the number of documents
 _SCALE_PENALTY = 8.0
 _LEAST_SCALE = 0.05
-_MOST_HARD_SHARE = 0.9  # Past this, the hard documents' counts only repeat everyone's.
+
+_HARD_SHARE = 0.4  # of the documents, at most
+_EASY = 0.999
+# Where that many documents fare worse than this, the hard ones are mostly noise, and do harm.
+_NOISE = 0.9
 _LEAST_FOR_HARD = 300  # documents
 
 _SURE = 0.8
@@ -26,7 +30,13 @@ _UNFAMILIAR_SHARE = 0.015  # of held-out documents lose their verdict, to recogn
 _HIGHEST_FLOOR = 0.6  # or a corpus of near copies would make everything else foreign
 
 
-def fit_blend(sample: Sample, counts: Counts, start: Blend, trust: float = 0.0) -> Blend:
+class Fit(NamedTuple):
+    blend: Blend
+    # The sample's, each about as it would be had it been left out of the fit too.
+    scores: Floats
+
+
+def fit_blend(sample: Sample, counts: Counts, start: Blend, trust: float = 0.0) -> Fit:
     """Move from `start` as far as the sample justifies; `trust` holds it closer."""
     groups, labels = list(sample.scores), counts.labels
     factors = np.concatenate([start.of(group) for group in groups])
@@ -38,7 +48,7 @@ def fit_blend(sample: Sample, counts: Counts, start: Blend, trust: float = 0.0) 
     spreads = np.einsum("dcm,dcm->m", scores, scores) / (sample.size * len(labels))
     penalties = (_PENALTY + _FEW_DOCUMENTS_PENALTY / (weights.sum() + 1) + trust) * (spreads + 1e-3)
     penalties[-1] = _SCALE_PENALTY + 10 * trust
-    changes, biases = fit_softmax(scores, sample.classes, weights, offsets, penalties)
+    changes, biases, flattery = fit_softmax(scores, sample.classes, weights, offsets, penalties)
 
     scale = max(1 + changes[-1], _LEAST_SCALE)
     cuts = np.cumsum([len(start.of(group)) for group in groups])[:-1]
@@ -49,12 +59,20 @@ def fit_blend(sample: Sample, counts: Counts, start: Blend, trust: float = 0.0) 
         dict(zip(labels, _rounded(biases), strict=True)),
         fitted_at=counts.size,
     )
-    floors = _floors(sample, blend.scores(sample, labels))
-    hard_share = blend.finds_hard(sample, labels).mean()
-    return blend._replace(
+    scores = blend.scores(sample, labels) - flattery
+    temperature = fit_temperature(scores, sample.classes, weights)
+    floors = _floors(sample, scores * temperature.factors(scores))
+    blend = blend._replace(
         floors=dict(zip(labels, _rounded(floors), strict=True)),
-        counts_hard=bool(counts.size >= _LEAST_FOR_HARD and hard_share < _MOST_HARD_SHARE),
+        temperature=temperature,
+        hard_below=_hard_below(blend.own_chances(sample, labels), counts),
     )
+    return Fit(blend, scores)
+
+
+def _hard_below(own_chances: Floats, counts: Counts) -> float:
+    limit = min(round(float(np.sort(own_chances)[int(len(own_chances) * _HARD_SHARE)]), 5), _EASY)
+    return limit if limit >= _NOISE and counts.size >= _LEAST_FOR_HARD else 0.0
 
 
 def _class_weights(sample: Sample, counts: Counts) -> Floats:

@@ -16,8 +16,9 @@ _BIAS_PENALTY = 3.0
 
 def fit_softmax(
     scores: Floats, classes: Indexes, weights: Floats, offsets: Floats, penalties: Floats
-) -> tuple[Floats, Floats]:
-    """Factors and class biases, both drawn towards zero, that improve on `offsets`.
+) -> tuple[Floats, Floats, Floats]:
+    """Factors and class biases, both drawn towards zero, that improve on `offsets`; and to first
+    order how much of each document's fitted scores it owes to its own part in the fit.
 
     `scores` is documents by classes by members, and `offsets` documents by classes.
     """
@@ -51,7 +52,12 @@ def fit_softmax(
         gain, guess, loss, chances = loss - new_loss, guess - length * step, new_loss, new_chances
         if gain < _SETTLED:
             break
-    return guess[:members], guess[members:] if biases else np.zeros(class_count)
+    errors = errors.astype(flat.dtype)
+    pulls = np.hstack([(errors[:, None, :] @ scores)[:, 0], errors[:, :biases]])
+    moves = -pulls @ np.linalg.inv(curvature).astype(flat.dtype)
+    flattery = (scores @ moves[:, :members, None])[:, :, 0]
+    flattery[:, :biases] += moves[:, members:]
+    return guess[:members], guess[members:] if biases else np.zeros(class_count), flattery
 
 
 def _curvature(scores: Floats, chances: Floats, weights: Floats, biases: int) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from nbcli.arrays import Indexes, Keys, Mask, distinct, ranges
 from nbcli.calibration import Blend
-from nbcli.calibration.fitting import OVERFITTED_BELOW, fit_blend
+from nbcli.calibration.fitting import fit_blend
 from nbcli.corpus import Corpus, in_parcels
 from nbcli.documents import PARCEL_BYTES, Schema
 from nbcli.errors import InputError
@@ -23,6 +23,8 @@ from nbcli.settings import Settings
 from nbcli.state import State
 from nbcli.training import train
 from nbcli.training.held_out import hold_out, shares
+
+_OVERFITTED_BELOW = 1000  # documents
 
 # Told how many steps of the work are done, and how many there are.
 Steps = Callable[[int, int], None]
@@ -104,13 +106,13 @@ def _unlearned_scores(state: State, documents: Corpus) -> Scores:
 def _blend_without(state: State, keys: Keys) -> Blend:
     """A blend fitted on few documents remembers them a little, so fit it again without these."""
     distinct_documents = len(state.counts.ledger)
-    if not state.is_blended or distinct_documents >= OVERFITTED_BELOW:
+    if not state.is_blended or distinct_documents >= _OVERFITTED_BELOW:
         return state.blend
     sample = state.sample()
     rest = sample.take(~np.isin(sample.keys, keys))
     if rest.size == sample.size or 2 * rest.size < distinct_documents:
         return state.blend
-    return fit_blend(rest, state.counts, Blend())
+    return fit_blend(rest, state.counts, Blend()).blend
 
 
 def _dealt(keys: Keys, classes: Indexes, folds: int) -> Indexes:

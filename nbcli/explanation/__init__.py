@@ -9,7 +9,7 @@ from nbcli.corpus import Corpus
 from nbcli.decision import Results
 from nbcli.documents import Batch
 from nbcli.errors import InputError, ModelError
-from nbcli.explanation.evidence import Evidence, Sides, as_float
+from nbcli.explanation.evidence import Evidence, Sides
 from nbcli.explanation.flip import fewest_to_flip
 from nbcli.labels import find_class
 from nbcli.results import Explanation
@@ -36,7 +36,7 @@ def explain(scorer: Scorer, batch: Batch, levels: Floats, against: str | None) -
         results[0],
         labels[sides.against],
         float(sides.odds(results.log_scores[0])),
-        as_float(sides.odds(scorer.bias).item()),
+        evidence.bias(),
         contributions,
         fewest_to_flip(scorer, document, best, contributions),
         evidence.content.text,

@@ -49,7 +49,13 @@ class Evidence:
         self._tokens = self._extraction.tokens
         self._match = Match(self._extraction.features(), scorer.state.counts)
         self._starts, self._ends = self._tokens.spans_in(self.content.text, 0)
+        by_column, self._evident = scorer.column_scores(batch)
+        self._temperature = scorer.temperatures(scorer.sums(self._match, by_column)).item()
+        self._column_weights = sides.odds(by_column[0]) * self._temperature
         self._owners, self._views, self._weights = self._shares()
+
+    def bias(self) -> float:
+        return as_float(self._sides.odds(self._scorer.bias).item()) * self._temperature
 
     def contributions(self) -> list[Contribution]:
         found = [*self._words(), *self._fields(), *self._length(), *self._columns()]
@@ -90,7 +96,7 @@ class Evidence:
         places = match.keys.searchsorted(keys)
         present = np.append(match.keys, np.uint64(1))[places] == keys
         places = places[present]
-        shares = weights[places] / np.bincount(places)[places]
+        shares = self._temperature * weights[places] / np.bincount(places)[places]
         return owners[present], views_of(keys[present]), shares
 
     def _summed(self, groups: Indexes, count: int) -> Array:
@@ -155,13 +161,11 @@ class Evidence:
                 yield Contribution("(length)", weight, "length", views=views)
 
     def _columns(self) -> Iterator[Contribution]:
-        scores, evident = self._scorer.column_scores(self._batch)
         names = self._scorer.columns.names if self._scorer.columns else ()
         numbers, categories = self._batch.numbers(), self._batch.categories()
-        for place in evident[0].nonzero()[0].tolist():
+        for place in self._evident[0].nonzero()[0].tolist():
             if (name := names[place]) in numbers:
                 value = f"{numbers[name][0]:.10g}"
             else:
                 value = categories[name].values[categories[name].codes[0]]
-            weight = float(self._sides.odds(scores[0, place]))
-            yield Contribution(name, weight, "column", value=value)
+            yield Contribution(name, self._column_weights.item(place), "column", value=value)

@@ -14,6 +14,7 @@ import pybase64
 from nbcli.arrays import Array
 from nbcli.calibration import Blend, starting_factors
 from nbcli.calibration.sample import Sample
+from nbcli.calibration.temperature import Temperature
 from nbcli.counts import Counts
 from nbcli.counts.features import FeatureCounts
 from nbcli.counts.vocabulary import Vocabulary
@@ -116,7 +117,10 @@ def _blend(data: dict[str, Any]) -> Blend:
     factors = {group: list(map(_number, values)) for group, values in data["factors"].items()}
     _require(all(len(values) == len(starting_factors(g)) for g, values in factors.items()))
     biases, floors = ({c: _number(v) for c, v in data[n].items()} for n in ("biases", "floors"))
-    return Blend(factors, biases, floors, bool(data["counts_hard"]), _count(data["fitted_at"]))
+    temperature = Temperature(*(_number(data["temperature"][n]) for n in Temperature._fields))
+    _require(temperature.scale > 0 and 0 <= temperature.damping < 1)
+    hard_below = _number(data["hard_below"])
+    return Blend(factors, biases, floors, temperature, hard_below, _count(data["fitted_at"]))
 
 
 def _sample(data: dict[str, Any], classes: int) -> Sample:

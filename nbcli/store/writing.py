@@ -31,7 +31,7 @@ def serialise(state: State) -> list[bytes]:
         "updated": state.updated,
         "pruned": state.pruned,
         "estimate": state.estimate and state.estimate._asdict(),
-        "blend": state.blend._asdict(),
+        "blend": state.blend._asdict() | {"temperature": state.blend.temperature._asdict()},
         "views": {
             view.name.lower(): {"features": size, "totals": counts.features.totals[view].tolist()}
             for view, size in zip(View, counts.features.sizes.tolist(), strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from nbcli.arrays import Mask
 from nbcli.calibration import LINEAR, Blend
-from nbcli.calibration.fitting import OVERFITTED_BELOW, fit_blend
+from nbcli.calibration.fitting import fit_blend
 from nbcli.calibration.sample import Sample
 from nbcli.corpus import Corpus
 from nbcli.counts import Counts
@@ -25,7 +25,6 @@ from nbcli.training.densities import choose_densities
 from nbcli.training.held_out import hold_out, shares
 
 _MOST_SAMPLED_SCORES = 300_000  # documents times classes
-_ESTIMATE_FOLDS = 4
 
 
 def read_corpus(parcels: Iterable[Parcel], jobs: int | None, watch: Watcher = strictly) -> Corpus:
@@ -71,7 +70,7 @@ def train(
         return state._replace(estimate=_estimate(np.concatenate(list(right))))
     trials = try_folds(state, folds, jobs)
     first = fit_blend(sample_of(trials), counts, Blend())
-    state, sample = count_again(state, trials, first, jobs)
+    state, sample = count_again(state, trials, first.blend, jobs)
     del trials
     if everything:
         from nbcli.training.hybrid import fit_linear
@@ -82,22 +81,14 @@ def train(
         sample = with_members(sample, {LINEAR: linear[:, :, None]})
         state = state._replace(fitted=fitted)
     is_final = not (everything or len(state.counts.hard))
-    blend = first if is_final else fit_blend(sample, counts, Blend())
-    return calibrated(state, sample, blend._replace(counts_hard=first.counts_hard))
-
-
-def calibrated(state: State, sample: Sample, blend: Blend) -> State:
-    counts, sample = state.counts, sample.shuffled()
-    scores = blend.scores(sample, counts.labels)
-    if _ESTIMATE_FOLDS <= sample.size < OVERFITTED_BELOW:
-        for fold in range(_ESTIMATE_FOLDS):
-            inside = np.arange(sample.size) % _ESTIMATE_FOLDS != fold
-            trial = fit_blend(sample.take(inside), counts, Blend())
-            scores[~inside] = trial.scores(sample.take(~inside), counts.labels)
+    blend, scores = first if is_final else fit_blend(sample, counts, Blend())
     # A model with fitted weights is never refitted.
-    kept = sample.bounded(len(counts.labels)) if state.fitted is None else Sample.empty()
-    estimate = _estimate(scores.argmax(axis=1) == sample.classes)
-    return state._replace(blend=blend, sample=lambda: kept, estimate=estimate)
+    kept = Sample.empty() if everything else sample.bounded(len(counts.labels))
+    return state._replace(
+        blend=blend._replace(hard_below=first.blend.hard_below),
+        sample=lambda: kept,
+        estimate=_estimate(scores.argmax(axis=1) == sample.classes),
+    )
 
 
 def _right(state: State, share: Corpus) -> Mask:

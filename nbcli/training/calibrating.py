@@ -51,8 +51,9 @@ def count_again(
     """Count the documents that `blend` finds hard, and give the sample those views' scores."""
     sample, counts = sample_of(trials), state.counts
     cells = with_slots(sample.keys, sample.classes)
-    is_new: Mask = blend.finds_hard(sample, counts.labels) & (counts.hard.at(cells) == 0)
-    if not (blend.counts_hard and is_new.any()):
+    is_hard = blend.own_chances(sample, counts.labels) < blend.hard_below
+    is_new: Mask = is_hard & (counts.hard.at(cells) == 0)
+    if not is_new.any():
         return state, sample
     parts = np.split(is_new, bounds_of(np.array([trial.sample.size for trial in trials]))[1:-1])
     tables = [

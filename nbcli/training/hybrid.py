@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import SGDClassifier
 
 from nbcli.arrays import Floats, Indexes, Keys, lengths_of, run_bounds
 from nbcli.corpus import Corpus
@@ -24,8 +22,10 @@ from nbcli.methods.rows import Match
 from nbcli.parallel import in_order
 
 _FOLDS = 5
-_INVERSE_PENALTY = 4.0
-_SMALLEST_WEIGHT = 0.004  # smaller ones change no verdict, and are most of the table
+_PENALTY = 0.25
+_EPOCHS = 8
+_STEP = 0.2
+_SMALLEST_WEIGHT = 0.008  # smaller ones change no verdict, and are most of the table
 
 
 class _Class(NamedTuple):
@@ -96,9 +96,14 @@ def _vectors(part: Corpus, counts: Counts, keys: Keys) -> Any:
 def _weights(vectors: Any, members: Any) -> Floats:
     if members.all() or not members.any():
         return np.zeros(vectors.shape[1])
-    regression = LogisticRegression(
-        C=_INVERSE_PENALTY, solver="liblinear", dual=True, tol=0.1, random_state=0
+    regression = SGDClassifier(
+        "log_loss",
+        alpha=_PENALTY / len(members),
+        max_iter=_EPOCHS,
+        tol=None,
+        learning_rate="constant",
+        eta0=_STEP,
+        random_state=0,
     )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        weights: Floats = regression.fit(vectors, members).coef_[0]
+    weights: Floats = regression.fit(vectors, members).coef_[0]
     return np.where(np.abs(weights) < _SMALLEST_WEIGHT, 0, weights)

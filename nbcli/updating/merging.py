@@ -9,6 +9,7 @@ import numpy as np
 from nbcli.arrays import distinct
 from nbcli.calibration import Blend
 from nbcli.calibration.sample import Sample
+from nbcli.calibration.temperature import Temperature
 from nbcli.counts import total
 from nbcli.documents import Schema
 from nbcli.errors import ModelError
@@ -53,8 +54,11 @@ def _averaged(states: Sequence[State], labels: Sequence[str]) -> Blend:
         for label in labels
     }
     floors = {label: min(blend.floors.get(label, 0) for blend in blends) for label in labels}
-    counts_hard = any(blend.counts_hard for blend in blends)
-    return Blend(factors, biases, floors, counts_hard, max(blend.fitted_at for blend in blends))
+    temperature = Temperature(*np.average([b.temperature for b in blends], 0, weights).tolist())
+    best_fitted = max(blends, key=lambda blend: blend.fitted_at)
+    return Blend(
+        factors, biases, floors, temperature, best_fitted.hard_below, best_fitted.fitted_at
+    )
 
 
 def _require_alike(first: State, other: State) -> None:

@@ -26,10 +26,10 @@ def with_sample(state: State, sample: Sample) -> State:
         from nbcli.calibration.fitting import fit_blend
 
         if counts.size <= capacity(len(counts.labels)) and 2 * sample.size >= counts.size:
-            blend = fit_blend(sample, counts, Blend())
+            blend = fit_blend(sample, counts, Blend()).blend
         else:
             # The present fit rests on more documents than the sample still has.
-            blend = fit_blend(sample, counts, blend, _TRUST * blend.fitted_at / sample.size)
+            blend = fit_blend(sample, counts, blend, _TRUST * blend.fitted_at / sample.size).blend
     return state._replace(blend=blend, sample=lambda: sample)
 
 
