@@ -11,8 +11,9 @@ from nbcli import store
 from nbcli.counts import Counts
 from nbcli.documents import Schema, Watcher, strictly
 from nbcli.errors import InputError
-from nbcli.inputs import Labelled, labelled
+from nbcli.inputs import Documents, Labelled, labelled, unlabelled
 from nbcli.model import Model
+from nbcli.progress import Progress, silently
 from nbcli.readers import Reader, ReadOptions
 from nbcli.settings import Settings
 from nbcli.state import State
@@ -22,15 +23,13 @@ def read(
     *sources: str | os.PathLike[str],
     labelled: bool = False,
     lines: bool = False,
-    schema: Schema | None = None,
     columns: Schema | None = None,
 ) -> Reader:
     """Files, folders, mailboxes and tables, named as on the command line.
 
-    For a table, give the `schema` of the model that will take it. To train on one, `columns`
-    names whatever should not be inferred.
+    For a table, `columns` names whatever should not be inferred.
     """
-    options = ReadOptions(labelled, lines, schema=schema, columns=columns or Schema())
+    options = ReadOptions(labelled, lines, columns=columns or Schema())
     return Reader([os.fspath(source) for source in sources], options)
 
 
@@ -42,14 +41,20 @@ def train(
     prior: str | None = None,
     unknown: str = "count",
     density: str = "auto",
+    unlabeled: Documents | None = None,
     jobs: int | None = None,
     watch: Watcher = strictly,
+    progress: Progress = silently,
 ) -> Model:
     """A model of (label, document) pairs, or of what `read(..., labelled=True)` gives."""
     from nbcli import training
 
     source, settings = labelled(documents, None), Settings(method, alpha, prior, unknown, density)
-    return Model(training.train(source.parcels(), settings, lambda: source.schema, jobs, watch))
+    pile = None if unlabeled is None else lambda schema: unlabelled(unlabeled, schema).parcels()
+    parcels = source.parcels()
+    return Model(
+        training.train(parcels, settings, lambda: source.schema, jobs, watch, progress, pile)
+    )
 
 
 def load(path: str | os.PathLike[str]) -> Model:

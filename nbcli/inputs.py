@@ -74,12 +74,12 @@ Labelled: TypeAlias = Iterable[tuple[str, Document]] | Reader
 
 def unlabelled(documents: Documents, schema: Schema | None) -> Reader | Listed:
     if isinstance(documents, Reader):
-        return documents
+        return documents.using(schema)
     several = [documents] if isinstance(documents, str | bytes | Mapping) else documents
     return Listed(((None, document) for document in several), schema)
 
 
 def labelled(documents: Labelled, schema: Schema | None) -> Reader | Listed:
     if isinstance(documents, Reader):
-        return documents
+        return documents.using(schema)
     return Listed(((str(label), document) for label, document in documents), schema)

@@ -16,6 +16,7 @@ from nbcli.errors import ModelError
 from nbcli.inputs import Document, Documents, Given, Labelled, Listed, labelled, unlabelled
 from nbcli.labels import find_class
 from nbcli.parallel import in_order
+from nbcli.progress import Progress, silently
 from nbcli.readers import Reader
 from nbcli.results import Explanation, Result, Scores
 from nbcli.scorer import Scorer
@@ -23,7 +24,6 @@ from nbcli.state import State
 
 if TYPE_CHECKING:
     from nbcli.evaluation.metrics import Evaluation
-    from nbcli.evaluation.progress import Progress
     from nbcli.explanation.overview import Overview
     from nbcli.updating import Changes, Review
     from nbcli.updating.survey import Survey
@@ -116,17 +116,14 @@ class Model:
         skip_learned: bool = False,
         jobs: int | None = None,
         watch: Watcher = strictly,
-        progress: Progress | None = None,
+        progress: Progress = silently,
     ) -> Evaluation:
         """Documents that the model has learned are scored with their counts taken out."""
         from nbcli.evaluation import evaluate
         from nbcli.evaluation.metrics import Examiner
-        from nbcli.evaluation.progress import silently
 
         scorer, examiner = self.scorer, Examiner(self.labels, threshold, max_false_positives, top)
-        return evaluate(
-            scorer, documents, examiner, skip_learned, jobs, watch, progress or silently
-        )
+        return evaluate(scorer, documents, examiner, skip_learned, jobs, watch, progress)
 
     def learn(
         self,

@@ -65,14 +65,14 @@ def fit_blend(sample: Sample, counts: Counts, start: Blend, trust: float = 0.0) 
     blend = blend._replace(
         floors=dict(zip(labels, _rounded(floors), strict=True)),
         temperature=temperature,
-        hard_below=_hard_below(blend.own_chances(sample, labels), counts),
+        hard_below=_hard_below(blend.own_chances(sample, labels)),
     )
     return Fit(blend, scores)
 
 
-def _hard_below(own_chances: Floats, counts: Counts) -> float:
+def _hard_below(own_chances: Floats) -> float:
     limit = min(round(float(np.sort(own_chances)[int(len(own_chances) * _HARD_SHARE)]), 5), _EASY)
-    return limit if limit >= _NOISE and counts.size >= _LEAST_FOR_HARD else 0.0
+    return limit if limit >= _NOISE and len(own_chances) >= _LEAST_FOR_HARD else 0.0
 
 
 def _class_weights(sample: Sample, counts: Counts) -> Floats:

@@ -22,6 +22,13 @@ from nbcli.settings import Settings
 @options.sources(required=True)
 @options.model
 @click.option("--update", is_flag=True, help="Add what is new to the existing model.")
+@click.option(
+    "--unlabeled",
+    multiple=True,
+    type=click.Path(readable=False),
+    metavar="SOURCE",
+    help="Learn from these unlabelled documents too, if they help. Repeatable.",
+)
 @options.force
 @options.settings
 @options.labelled_reading
@@ -33,21 +40,34 @@ def command(sources: tuple[str, ...], update: bool, **given: Any) -> int:
     A SOURCE is a folder with a subfolder for each class, LABEL=PATH, a table with a label column,
     or with --lines a file whose lines start like __label__spam.
     """
+    if update and given["unlabeled"]:
+        raise click.UsageError("--unlabeled makes a model afresh, so it cannot go with --update.")
     return _update(sources, given) if update else _train(sources, given)
 
 
 def _train(sources: tuple[str, ...], given: dict[str, Any]) -> int:
     from nbcli import store
-    from nbcli.render.models import summary_lines
+    from nbcli.render.models import pile_line, summary_lines
 
     path = given["model_path"]
     if not given["force"]:
         store.check_replaceable(path, None)  # before the wait, as far as can be told
     reader = reader_for(sources, given, None, labelled=True)
+    pile = None
+    if given["unlabeled"]:
+        pile = reader_for(given["unlabeled"], {"lines": given["lines"]}, None)
     with Report(reader, given["quiet"], strict=True) as report:
-        model = nbcli.train(reader, **settings_in(given), jobs=given["jobs"], watch=report)
+        model = nbcli.train(
+            reader,
+            **settings_in(given),
+            unlabeled=pile,
+            jobs=given["jobs"],
+            watch=report,
+            progress=report.bar.update,
+        )
         model.save(path, given["force"])
-        return report.conclude(summary_lines(model.state, path))
+        outcome = [pile_line(model.state)] if pile else []
+        return report.conclude([*outcome, *summary_lines(model.state, path)])
 
 
 def _update(sources: tuple[str, ...], given: dict[str, Any]) -> int:

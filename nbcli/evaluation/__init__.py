@@ -12,11 +12,11 @@ from nbcli.documents import Parcel, Receipt, Schema, Watcher, strictly
 from nbcli.errors import InputError, ModelError
 from nbcli.evaluation.marks import Marks, Mistake, surest_mistakes
 from nbcli.evaluation.metrics import Evaluation, Examiner
-from nbcli.evaluation.progress import Progress, silently
 from nbcli.evaluation.scoring import fold_marks, held_out_marks, is_learned
 from nbcli.inputs import Labelled, labelled
 from nbcli.labels import class_names
 from nbcli.parallel import in_order
+from nbcli.progress import Progress, silently
 from nbcli.scorer import Scorer
 from nbcli.settings import Settings
 from nbcli.state import State

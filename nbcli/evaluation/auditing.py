@@ -14,9 +14,9 @@ from nbcli.documents import Receipt, Watcher, strictly
 from nbcli.evaluation.duplicates import Duplicates, find_duplicates
 from nbcli.evaluation.leaks import Leak, find_leaks, left_out_columns
 from nbcli.evaluation.marks import Marks, Mistake, mistakes_at
-from nbcli.evaluation.progress import Progress, silently
 from nbcli.evaluation.scoring import held_out_marks
 from nbcli.inputs import Labelled, labelled
+from nbcli.progress import Progress, silently
 from nbcli.results import Doubt
 from nbcli.settings import Settings
 from nbcli.training import read_corpus, train

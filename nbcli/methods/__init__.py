@@ -40,7 +40,7 @@ def _blend(state: State) -> Formula:
         bias -= np.log(np.maximum(counts.documents, 1))
     views = [view for view in BLENDED_VIEWS if counts.features.sizes[view]]
     terms = [Members(view, counts, blend.of(group_of(view))) for view in views]
-    if state.fitted is None:
+    if not state.fitted:
         return Formula(bias, terms)
     from nbcli.methods.linear import Fitted
 

@@ -48,6 +48,11 @@ class Reader:
         self._files: list[tuple[str, str | None, int]] = []
         self._files_size = 0
 
+    def using(self, schema: Schema | None) -> Reader:
+        """Read tables by the columns of the model that will take them."""
+        self._options = self._options._replace(schema=schema)
+        return self
+
     def size(self) -> int | None:
         """About how many bytes there are to read, or None if a pipe is among the sources."""
         total = 0

@@ -32,6 +32,15 @@ def summary_lines(state: State, path: str) -> list[Line]:
     return [*lines, *_facts(state)]
 
 
+def pile_line(state: State) -> Line:
+    """What came of the unlabelled documents."""
+    if guessed := state.counts.size - int(state.counts.ledger.values.sum()):
+        used = plural(guessed, "unlabelled document")
+        return [f"{used} helped, and are counted below under the classes guessed for them."]
+    why = "did not help" if state.estimate else "cannot be checked with so few labels"
+    return [f"The unlabelled documents {why}, so the supervised model is kept."]
+
+
 def overview_lines(state: State, overview: Overview) -> list[Line]:
     header = ["class", "documents", "words", "most telling words"]
     rows = [

@@ -1,0 +1,131 @@
+"""Learn from unlabelled documents by expectation-maximisation (Nigam et al. 2000).
+
+The rounds settle on a class for each document of the pile. The pile is then counted under those
+classes, and the result is kept only if it does better on held-out labelled documents.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nbcli.arrays import Floats, Indexes, Keys, softmax
+from nbcli.corpus import Corpus
+from nbcli.counts.table import Table
+from nbcli.documents import strictly
+from nbcli.features import ORDINARY_VIEWS, Extraction
+from nbcli.keys import KEY, View, slots_of, view_slice
+from nbcli.labels import class_numbers
+from nbcli.parallel import in_order
+from nbcli.progress import Progress
+from nbcli.results import Doubt, Scores
+from nbcli.scorer import Scorer
+from nbcli.state import State
+from nbcli.training.counting import count_parcels
+from nbcli.training.finishing import Finished, HeldOut, finish
+
+_ROUNDS = 12
+_VIEWS = (View.WORDS, View.STEMS, View.HEADERS)
+_COMMONEST = 0.15  # Features in more of the documents than this tell style, not class.
+_LABELLED_WEIGHT = 3.0
+_ALPHA = 0.01
+_DOCUMENT_LENGTH = 7.0  # every document counts as this many features, which softens its chances
+_ANCHOR = 0.5  # how much of the supervised log chances each round keeps, against drifting away
+_BALANCING_STEPS = 8
+_LEAST_GAIN = 0.5  # in standard errors
+
+
+def learn_from_pile(
+    counted: State,
+    supervised: Finished,
+    labelled: Corpus,
+    pile: Corpus,
+    jobs: int | None,
+    progress: Progress,
+) -> State:
+    """`counted` is the supervised model before it was finished."""
+    counts = counted.counts
+    keys, firsts = np.unique(pile.digests(), return_index=True)
+    pile = pile.take(np.sort(firsts[counts.ledger.find(keys)[1] == 0]))
+    if supervised.held_out is None or not len(pile):
+        return supervised.state
+    scores = Scores.joined(list(in_order(Scorer(supervised.state).score, pile.parcels(), jobs)))
+    usable = (scores.doubts == Doubt.NONE).nonzero()[0]
+    if not len(usable):
+        return supervised.state
+    pile = pile.take(usable)
+
+    vectors = _vectors(Corpus.joined([labelled, pile]), jobs)
+    given = np.eye(len(counts.labels), dtype=np.float32)[
+        class_numbers(labelled.labels, counts.labels)
+    ]
+    guesses = _settle(vectors, given, softmax(scores.log_scores[usable]), progress)
+    pile.labels = [counts.labels[number] for number in guesses.tolist()]
+    more, _ = count_parcels(pile.parcels(), counted.views, jobs, strictly)
+    # The ledger speaks only of labels that were given, and so cannot account for these counts.
+    both = counts.plus(more._replace(ledger=Table.empty()))
+    state, held_out = finish(
+        counted._replace(counts=both, fitted=Table.empty()), labelled, None, jobs
+    )
+    if held_out is None or not _is_better(held_out, supervised.held_out, both.documents):
+        return supervised.state
+    return state
+
+
+def _vectors(corpus: Corpus, jobs: int | None) -> Any:
+    """Documents by features, each row summing to one."""
+
+    def entries(part: Corpus) -> tuple[Keys, int]:
+        found = Extraction(part.contents(), ORDINARY_VIEWS).features().entries
+        return np.concatenate([found[view_slice(found, view)] for view in _VIEWS]), len(part)
+
+    parts, sizes = zip(*in_order(entries, corpus.parcels(), jobs), strict=True)
+    offsets = np.cumsum([0, *sizes])
+    rows = np.concatenate([slots_of(p) + at for p, at in zip(parts, offsets, strict=False)])
+    _, columns, holders = np.unique(np.concatenate(parts) & KEY, False, True, True)
+    useful = (holders > 1) & (holders <= max(_COMMONEST * len(corpus), 2))
+    rows, columns = rows[useful[columns]], (useful.cumsum() - 1)[columns[useful[columns]]]
+    values = (1 / np.bincount(rows)[rows]).astype(np.float32)
+    return sparse.csr_array((values, (rows, columns)), shape=(len(corpus), max(useful.sum(), 1)))
+
+
+def _settle(vectors: Any, given: Floats, chances: Floats, progress: Progress) -> Indexes:
+    """The pile's classes. The first rows of `vectors` are the labelled documents."""
+    # The few labels are often as many for each class; the pile shows the real mix.
+    chances = _normalised(chances * chances.mean(axis=0) + 1e-12)
+    mix = np.bincount(chances.argmax(axis=1), minlength=chances.shape[1]) + 1.0
+    anchor, pile = _ANCHOR * np.log(chances), vectors[len(given) :]
+    known = vectors[: len(given)].T @ given * _LABELLED_WEIGHT + _ALPHA
+    for number in range(_ROUNDS):
+        progress("learning from the unlabelled documents", number, _ROUNDS)
+        counts = known + pile.T @ _balanced(chances, mix).astype(np.float32)
+        chances = softmax(pile @ np.log(counts / counts.sum(axis=0)) * _DOCUMENT_LENGTH + anchor)
+    return _balanced(chances, mix).argmax(axis=1)
+
+
+def _balanced(chances: Floats, mix: Floats) -> Floats:
+    """Held to the classes' sizes, or one class would swallow its neighbours."""
+    for _ in range(_BALANCING_STEPS):
+        chances = _normalised((chances + 1e-12) * (mix / (chances.sum(axis=0) + 1e-9)))
+    return chances
+
+
+def _normalised(shares: Floats) -> Floats:
+    normalised: Floats = shares / shares.sum(axis=1, keepdims=True)
+    return normalised
+
+
+def _is_better(new: HeldOut, old: HeldOut, sizes: Indexes) -> bool:
+    """By the Brier score, with each class counting as much as it does in the pile."""
+
+    def losses(held_out: HeldOut) -> Floats:
+        errors = softmax(held_out.log_scores)
+        errors[np.arange(len(errors)), held_out.classes] -= 1
+        ordered: Floats = (errors**2).sum(axis=1)[np.lexsort((held_out.classes, held_out.keys))]
+        return ordered
+
+    classes = new.classes[np.lexsort((new.classes, new.keys))]
+    gains = (losses(old) - losses(new)) * (sizes[classes] / np.bincount(classes)[classes])
+    return bool(gains.mean() > _LEAST_GAIN * gains.std() / np.sqrt(len(gains)))
