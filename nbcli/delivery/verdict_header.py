@@ -5,53 +5,30 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from nbcli.readers.mbox import envelope_length
+from nbcli.readers.verdicts import FIELD, NAME, after_envelope, without_verdicts
 
 if TYPE_CHECKING:
     from nbcli.results import Result
 
-_NAME = b"X-NB-Verdict"
-# Patterns that few messages need are left for `re` to compile on first use.
-_BROUGHT = rb"(?im)^%s[ \t]*:.*\n?(?:[ \t].*\n?)*" % _NAME
-_BLANK_LINE = rb"(?m)^\r?\n"
-_FIELD = rb"[!-9;-~]+:"
+__all__ = ["with_verdict", "without_verdicts"]
+
 _INDENTED_LINES = rb"(?:[ \t].*\n)*"
 _INDENTS = (b" ", b"\t")
 
 
-def without_verdicts(message: bytes) -> bytes:
-    """The message less any verdict in its header. One that the body quotes stays."""
-    if _NAME.lower() not in message.lower():
-        return message
-    blank = re.search(_BLANK_LINE, message)
-    end = blank.start() if blank else len(message)
-    return re.sub(_BROUGHT, b"", message[:end]) + message[end:]
-
-
 def with_verdict(message: bytes, result: Result) -> bytes:
     """The message, which has no verdict yet, with one as its first field."""
-    start = _after_envelope(message)
+    start = after_envelope(message)
     line_end = _line_end(message, start)
     verdict = "".join(c if c.isprintable() else "?" for c in result.verdict).encode()
-    field = b"%s: %s; probability=%.4f%s" % (_NAME, verdict, result.probability, line_end)
+    field = b"%s: %s; probability=%.4f%s" % (NAME, verdict, result.probability, line_end)
     if message.startswith(_INDENTS, start):
         # An indented line would be read as more of our field.
-        if stray := re.compile(b"%s(?=%s)" % (_INDENTED_LINES, _FIELD)).match(message, start):
+        if stray := re.compile(b"%s(?=%s)" % (_INDENTED_LINES, FIELD)).match(message, start):
             start = stray.end()
         else:
             field += line_end
     return message[:start] + field + message[start:]
-
-
-def _after_envelope(message: bytes) -> int:
-    """Past the `From ` line of an mbox, but not the first line of a letter that starts so."""
-    if not message.startswith(b"From "):
-        return 0
-    end = message.find(b"\n") + 1
-    # The reader knows an envelope only by the field that follows it, as ours is about to.
-    if known := envelope_length(message) or envelope_length(message[:end] + _NAME + b":"):
-        return known
-    return end if re.compile(_FIELD).match(message, end) else 0
 
 
 def _line_end(message: bytes, start: int) -> bytes:

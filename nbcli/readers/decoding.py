@@ -4,67 +4,49 @@ from __future__ import annotations
 
 import codecs
 
-# The detector is slow, and has long made up its mind by then.
+# How much of a stream the detector needs to have made up its mind.
 SAMPLE_BYTES = 1 << 16
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # ISO-2022-JP is valid ASCII, but for what this escape means.
 _JAPANESE_ESCAPE = b"\x1b$"
-_ASCII = bytes(range(128))
 
 
 def decode(data: bytes, declared: str | None = None) -> str:
     """Decode by the byte order mark, else the declared charset if known, else the detected one."""
-    if declared is None and data.isascii() and b"\x1b" not in data:
+    if declared is None and is_ascii(data):
         return data.decode("ascii")
     import webencodings
 
     encoding = webencodings.lookup(declared) if declared and declared.isascii() else None
     # The "replacement" encoding is how browsers refuse a charset: it discards the text.
-    if encoding is None or encoding.name == "replacement":
-        return data.decode(encoding_of(data), "replace")
-    text: str = webencodings.decode(data, encoding)[0]
+    is_known = encoding is not None and encoding.name != "replacement"
+    text: str = webencodings.decode(data, encoding if is_known else encoding_of(data))[0]
     return text
 
 
-def encoding_of(sample: bytes) -> str:
-    """The Python codec for some data, given all of it or at least its first SAMPLE_BYTES.
-
-    The codec drops a byte order mark.
-    """
-    if sample.startswith(UTF16_MARKS):
-        return "utf-16"
-    if sample.startswith(codecs.BOM_UTF8):
-        return "utf-8-sig"
+def encoding_of(data: bytes, is_whole: bool = True) -> str:
+    """The detected encoding, by a name that webencodings knows. A byte order mark overrules it."""
     # The detector would say the same, at a hundredth of the speed.
-    if _JAPANESE_ESCAPE not in sample and _starts_as_utf8(sample):
+    if is_utf8(data, is_whole):
         return "utf-8"
     import chardetng_py
-    import webencodings
 
-    first_high_byte = len(sample) - len(sample.lstrip(_ASCII))
     detector = chardetng_py.EncodingDetector()
-    start = 0 if sample.isascii() else sample.rfind(b"\n", 0, first_high_byte) + 1
-    detector.feed(sample[start : first_high_byte + SAMPLE_BYTES], last=len(sample) < SAMPLE_BYTES)
-    name = detector.guess(tld=None, allow_utf8=sample.isascii())
-    # webencodings widens some encodings, as browsers do, but lacks the detector's name for Thai.
-    encoding = webencodings.lookup(name)
-    return str(encoding.codec_info.name) if encoding else name
+    detector.feed(data, last=is_whole)
+    name: str = detector.guess(tld=None, allow_utf8=True)
+    return "windows-874" if name == "cp874" else name
 
 
-def _starts_as_utf8(sample: bytes) -> bool:
-    try:
-        text, used = codecs.utf_8_decode(sample, "strict", False)
-    except UnicodeDecodeError:
-        return False
-    # A character may be cut short, but that alone is no sign of UTF-8.
-    return used == len(sample) or not text.isascii()
+def is_ascii(data: bytes) -> bool:
+    return data.isascii() and (b"\x1b" not in data or _JAPANESE_ESCAPE not in data)
 
 
-def is_utf8(data: bytes) -> bool:
+def is_utf8(data: bytes, is_whole: bool = True) -> bool:
+    """Data that is not whole may end within a character."""
     if data.isascii():
-        return _JAPANESE_ESCAPE not in data
+        return is_ascii(data)
     try:
-        data.decode()
+        codecs.utf_8_decode(data, "strict", is_whole)
     except UnicodeDecodeError:
         return False
     return True

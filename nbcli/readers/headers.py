@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import binascii
 import re
 
 from nbcli.readers.decoding import decode
 
-_FIELD_LINES = re.compile(rb"(?:(?:[!-9;-~]++:(?!//)|[ \t]).*+\n?)*+")
+_FIELD_LINE = re.compile(rb"[!-9;-~]++:(?!//)|[ \t]")
+_BEFORE_OTHER_LINE = re.compile(rb"\n(?!%s)" % _FIELD_LINE.pattern)
 # The patterns that few messages need are left for `re` to compile on first use.
 _STRUCTURAL_FIELD = rb"(?i)\n(?:content-type|content-transfer-encoding|message-id|received):"
-_ENCODED_WORD = r"=\?([^?\s]*)\?([bBqQ])\?([^?]*)\?=(?:\s+(?==\?))?"
-_NOT_BASE64 = bytes(
-    set(range(256)) - set(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=")
-)
+# The library garbles what is not ASCII, and takes time quadratic in the length.
+_ENCODED_STRETCH = r"=\?[\t -~]{1,8000}"
 
 
-def header_end(data: bytes, start: int, end: int) -> int:
+def header_end(data: bytes, start: int) -> int:
     """Where the header that begins at `start` ends. A blank line need not follow it."""
-    match = _FIELD_LINES.match(data, start, end)
-    position = match.end() if match else start
-    if start < position < end and not data.startswith(b"\n", position):
+    if not _FIELD_LINE.match(data, start):
+        return start
+    last_line_end = _BEFORE_OTHER_LINE.search(data, start)
+    position = last_line_end.end() if last_line_end else len(data)
+    if not data.startswith(b"\n", position):
         # Either the body starts right here, or this line is damage within the header.
-        blank_line = data.find(b"\n\n", position, end)
+        blank_line = data.find(b"\n\n", position)
         if blank_line > 0 and re.search(_STRUCTURAL_FIELD, data[position:blank_line]):
             return blank_line + 1
     return position
@@ -42,28 +42,21 @@ def split_fields(header: str) -> list[tuple[str, str]]:
 
 def decode_words(value: str) -> str:
     """A header value with its encoded words decoded."""
-    if "=?" not in value:
-        return value
-    # Senders cut characters in two between words, so neighbours are decoded together.
-    runs: list[tuple[str, str, bytearray]] = []
-    position = 0
-    for word in re.finditer(_ENCODED_WORD, value):
-        before, position = value[position : word.start()], word.end()
-        charset = word[1].partition("*")[0].lower()
-        if before or not runs or runs[-1][1] != charset:
-            runs.append((before, charset, bytearray()))
-        encoded = word[3].encode()
-        runs[-1][2].extend(
-            decode_base64(encoded) if word[2] in "bB" else binascii.a2b_qp(encoded, header=True)
-        )
-    decoded = "".join(before + decode(bytes(data), charset) for before, charset, data in runs)
-    return decoded + value[position:]
+    return re.sub(_ENCODED_STRETCH, _decoded_stretch, value) if "=?" in value else value
 
 
-def decode_base64(encoded: bytes) -> bytes:
-    """Decode what can be decoded, whatever the padding, and ignoring foreign characters."""
-    runs = encoded.translate(None, _NOT_BASE64).split(b"=")
-    # One character left over holds less than a byte.
-    return b"".join(
-        binascii.a2b_base64((run[:-1] if len(run) % 4 == 1 else run) + b"==") for run in runs if run
+def _decoded_stretch(stretch: re.Match[str]) -> str:
+    from email.errors import HeaderParseError
+    from email.header import decode_header
+
+    words, end, rest = stretch[0].rpartition("?=")
+    try:
+        pieces = decode_header(words + end)
+    except HeaderParseError:
+        return stretch[0]
+    # RFC 2231 lets a language follow the charset.
+    texts = (
+        piece if isinstance(piece, str) else decode(piece, charset and charset.partition("*")[0])
+        for piece, charset in pieces
     )
+    return "".join(texts) + rest

@@ -70,5 +70,5 @@ def _pieces(html: str) -> Iterator[str]:
     if html.count("<") <= _TAGS_A_PIECE:
         yield html
     else:
-        for piece in re.finditer(rf"[^<]*+(?:<[^<]*+){{1,{_TAGS_A_PIECE}}}+", html):
+        for piece in re.finditer(rf"[^<]*+(?:<[^<]*+){{1,{_TAGS_A_PIECE}}}", html):
             yield piece[0]

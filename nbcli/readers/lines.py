@@ -11,7 +11,7 @@ from itertools import repeat
 from typing import NamedTuple, Self, overload
 
 from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Batch, Content
-from nbcli.readers.decoding import SAMPLE_BYTES, encoding_of, is_utf8
+from nbcli.readers.decoding import SAMPLE_BYTES, decode, encoding_of, is_utf8
 from nbcli.readers.identity import text_digest, tidy
 from nbcli.readers.limits import MAX_DOCUMENT_BYTES, too_large
 from nbcli.readers.sniffing import BinaryError, is_binary
@@ -29,7 +29,7 @@ class Layout(NamedTuple):
     """How a file's lines are written."""
 
     newline: bytes = b"\n"
-    # The codec of the lines that are not UTF-8.
+    # The encoding of the lines that are not UTF-8.
     legacy: str = "utf-8"
     # Set if the file was recoded from this to UTF-8, so that it could be cut at line ends.
     utf16: str | None = None
@@ -74,7 +74,7 @@ class LinesParcel(NamedTuple):
         if not is_utf8(data):
             # Line by line, so that one bad line in a log does not garble its neighbours.
             return [
-                tidy(line.decode("utf-8" if is_utf8(line) else legacy, "replace"))
+                tidy(line.decode() if is_utf8(line) else decode(line, legacy))
                 for line in data.split(newline)
             ]
         text = data.decode()
@@ -148,7 +148,7 @@ def line_parcels(source: Input, label: str | None, needs_labels: bool) -> Iterat
         if len(sample) < SAMPLE_BYTES and not is_utf8(data):
             lines = data.split(layout.newline)
             sample += b"".join(line + b"\n" for line in lines if not is_utf8(line))
-            legacy = encoding_of(sample)
+            legacy = encoding_of(sample[:SAMPLE_BYTES], is_whole=False)
         layout = layout._replace(legacy=legacy)
         if len(data) > MAX_DOCUMENT_BYTES and data.find(layout.newline, 0, MAX_DOCUMENT_BYTES) < 0:
             raise too_large(f"{source.path}:{number}")

@@ -8,11 +8,17 @@ from typing import NamedTuple
 from xxhash import xxh3_64_intdigest
 
 from nbcli.documents import Content
-from nbcli.readers.decoding import SAMPLE_BYTES, decode, encoding_of, is_utf8
+from nbcli.readers.body import Body
+from nbcli.readers.decoding import SAMPLE_BYTES, decode, encoding_of, is_ascii, is_utf8
 from nbcli.readers.headers import decode_words, header_end, split_fields
-from nbcli.readers.limits import MAX_FIELD_CHARACTERS, MAX_FIELDS, MAX_MIME_DEPTH
+from nbcli.readers.limits import (
+    MAX_FIELD_CHARACTERS,
+    MAX_FIELDS,
+    MAX_MIME_DEPTH,
+    MAX_MIME_LINES,
+    MAX_MIME_PARTS,
+)
 from nbcli.readers.mbox import envelope_length
-from nbcli.readers.mime import Body
 
 _LONE_CARRIAGE_RETURN = re.compile(rb"\r[^\r\n]")
 # These patterns see the header in lower case, with a line end in front of it.
@@ -46,17 +52,19 @@ class Mail(NamedTuple):
         return xxh3_64_intdigest(self.body, xxh3_64_intdigest(self.header, _DIGEST_SEED))
 
     def content(self) -> Content:
-        header = self._decoded_header()
+        header = self.header.decode("latin-1")
         fields = split_fields(header)
+        body = Body(dict(reversed(fields)), self.body) if "\ncontent-" in header.lower() else None
+        if not is_ascii(self.header):
+            fields = split_fields(self._decoded_header(body.charset if body else None))
         if "=?" in header:
             fields = [(name, _decoded_value(name, value)) for name, value in fields]
         # Lines of a damaged header that are no field may well be the start of the body.
         texts = [value for name, value in fields if name == "subject" or not name] or [""]
         kept = _capped(fields)
-        if "\ncontent-" not in header.lower():
+        if body is None:
             texts.append(decode(self.body))
             return Content("\n".join(texts), kept)
-        body = Body(dict(reversed(fields)), self.body)
         markup: list[tuple[str, str]] = []
         if any(shown.is_html for shown in body.shown):
             from nbcli.readers.html import Page
@@ -69,28 +77,30 @@ class Mail(NamedTuple):
         markup.append(("<part>", " ".join(body.descriptions)))
         return Content("\n".join(texts), kept + _capped(markup))
 
-    def is_too_deep(self) -> bool:
-        """Whether parts nest past the limit. Only a message with that many parts is parsed."""
+    def is_past_limits(self) -> bool:
+        """Whether its MIME is too much. Only a message that might be is parsed."""
         header = self.header.lower()
-        return (
-            (b"multipart/" in header or b"message/" in header)
-            and self.body.lower().count(b"content-type:") >= MAX_MIME_DEPTH
-            and self._parts().is_too_deep
+        if b"multipart/" not in header and b"message/" not in header:
+            return False
+        might_be = (
+            self.body.lower().count(b"content-type:") >= MAX_MIME_DEPTH // 2
+            or self.body.count(b"\n--") >= MAX_MIME_PARTS
+            or self.body.count(b"\n") >= MAX_MIME_LINES
         )
+        if not might_be:
+            return False
+        fields = split_fields(self.header.decode("latin-1"))
+        return Body(dict(reversed(fields)), self.body).is_past_limits
 
-    def _parts(self) -> Body:
-        return Body(dict(reversed(split_fields(self.header.decode("latin-1")))), self.body)
-
-    def _decoded_header(self) -> str:
+    def _decoded_header(self, charset: str | None) -> str:
         if is_utf8(self.header):
             return self.header.decode()
         # A raw 8-bit header is in the encoding of the body, and too short to tell it by itself.
-        if charset := self._parts().charset:
-            decoded = decode(self.header, charset)
-            # Not so if the body is in UTF-16.
-            if decoded.startswith("\n"):
-                return decoded
-        return self.header.decode(encoding_of(self.header + self.body[:SAMPLE_BYTES]), "replace")
+        # Not so if the body is in UTF-16.
+        if charset and (decoded := decode(self.header, charset)).startswith("\n"):
+            return decoded
+        sample = self.header + b"\n" + self.body[:SAMPLE_BYTES]
+        return decode(self.header, encoding_of(sample, is_whole=False))
 
 
 def as_mail(data: bytes) -> Mail | None:
@@ -100,7 +110,7 @@ def as_mail(data: bytes) -> Mail | None:
     data = data.lstrip(b"\n").rstrip()
     start = envelope_length(data)
     has_envelope = start > 0
-    end = header_end(data, start, len(data))
+    end = header_end(data, start)
     if end <= start:
         return None
     header = b"\n" + data[start:end].removesuffix(b"\n")
@@ -108,7 +118,7 @@ def as_mail(data: bytes) -> Mail | None:
     if not (has_envelope or _is_lone_subject(lowered) or _TELLTALE_FIELD.search(lowered)):
         everyday = re.match(_EVERYDAY_FIELDS, lowered)
         lowered = everyday[0] if everyday else b""
-        if b"\nsubject:" not in lowered and b"\nx-nb-verdict:" not in lowered:
+        if b"\nsubject:" not in lowered:
             return None
         header, end = header[: len(lowered)], start + len(lowered)
     body = data[end:].lstrip(b"\n")

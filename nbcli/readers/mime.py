@@ -1,151 +1,101 @@
-"""A message's body as a mail reader shows it (RFC 2045 and 2046). Lines end in LF."""
+"""The standard library's MIME parser, held to our limits. Its strings are bytes as Latin-1."""
 
 from __future__ import annotations
 
-import binascii
 import re
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from email.errors import InvalidBase64LengthDefect
+from email.feedparser import FeedParser
+from email.message import Message
+from functools import partial
+from itertools import count
+from typing import Any, cast
 
-from nbcli.readers.decoding import decode
-from nbcli.readers.headers import decode_base64, decode_words, header_end, split_fields
-from nbcli.readers.limits import MAX_MIME_DEPTH
+from nbcli.readers.limits import MAX_MIME_DEPTH, MAX_MIME_LINES, MAX_MIME_PARTS
 
-_PARAMETER = r'[;\s]([\w-]++)(\*\d++)?\*?\s*+=\s*+(?:"([^"]*+)"?|([^;]*+))'
-# Mailing lists append their footer to a base64 body as it is.
-_PLAIN_LINE = rb"\n(?:--|__|(?:\S{1,15} ){2})"
+_CONTENT_FIELDS = ("content-type", "content-transfer-encoding", "content-disposition")
 _FORWARDED = ("message/rfc822", "message/global")
-_LONGEST_EXTENSION = 10
-_LONGEST_PARAMETERS = 1 << 16
+# The library takes time quadratic in the length of a field's parameters.
+_LONGEST_FIELD = 2000
+_MOST_PARAMETERS = 40
+_LAST_BASE64_DIGIT = r"[A-Za-z0-9+/][^A-Za-z0-9+/]*+\Z"
 
 
-class Shown(NamedTuple):
-    text: str
-    is_html: bool = False
+class LimitError(Exception):
+    """The message has too many parts or lines, or nests too deeply."""
 
 
-class Body:
-    """The parts of one message. Parts are spans of the data, so nesting copies nothing."""
+class Part(Message):
+    """The parser builds its tree of these, so it stops as soon as a limit is passed."""
 
-    def __init__(self, fields: Mapping[str, str], data: bytes) -> None:
-        # The type, charset and file extension of each part, shown or not.
-        self.descriptions: list[str] = []
-        # The first charset that a part declares.
-        self.charset: str | None = None
-        self.is_too_deep = False
-        self.shown = self._read(fields, data, 0, len(data), 0, "text/plain")
+    def __init__(self, numbers: Iterator[int], depth: int = 0) -> None:
+        super().__init__()
+        self._numbers = numbers
+        self._depth = depth
 
-    def _read(
-        self, fields: Mapping[str, str], data: bytes, start: int, end: int, depth: int, kind: str
-    ) -> list[Shown]:
-        content_type = fields.get("content-type", "")
-        disposition = fields.get("content-disposition", "")
-        declared_kind = _first_word(content_type)
-        kind = declared_kind if "/" in declared_kind else kind
-        parameters = _parameters(f"{content_type};{disposition}")
-        charset = self._describe(kind, parameters)
-        is_multipart = kind.startswith("multipart/")
-        if depth >= MAX_MIME_DEPTH and (is_multipart or kind in _FORWARDED):
-            self.is_too_deep = True
-            return [Shown(decode(data[start:end]))]
-        if is_multipart:
-            spans = _part_spans(data, start, end, parameters.get("boundary", ""))
-            default = "message/rfc822" if kind == "multipart/digest" else "text/plain"
-            parts = [self._read_part(data, *span, depth + 1, default)[1] for span in spans]
-            if parts and kind == "multipart/alternative":
-                return max(reversed(parts), key=_preference)
-            if parts:
-                return [shown for part in parts for shown in part]
-        elif kind not in _FORWARDED and (
-            not kind.startswith("text/") or _first_word(disposition) == "attachment"
-        ):
-            return []
-        encoding = _first_word(fields.get("content-transfer-encoding", ""))
-        if encoding in ("base64", "quoted-printable"):
-            data = _transfer_decoded(data[start:end], encoding)
-            start, end = 0, len(data)
-        if kind in _FORWARDED:
-            subject, shown = self._read_part(data, start, end, depth + 1, "text/plain")
-            return [Shown(decode_words(subject)), *shown]
-        return [Shown(decode(data[start:end], charset), kind == "text/html")]
+    def attach(self, payload: Any) -> None:
+        payload._depth = self._depth + 1
+        if payload._depth > MAX_MIME_DEPTH or next(self._numbers) >= MAX_MIME_PARTS:
+            raise LimitError
+        super().attach(payload)
 
-    def _read_part(
-        self, data: bytes, start: int, end: int, depth: int, default_kind: str
-    ) -> tuple[str, list[Shown]]:
-        """The subject and the body of a part or a forwarded message."""
-        if data.startswith((b"From ", b">From "), start, end):
-            start = data.find(b"\n", start, end) + 1 or start
-        body_start = header_end(data, start, end)
-        fields = dict(reversed(split_fields(decode(data[start:body_start]))))
-        if not fields.keys() - {""}:
-            body_start = start
-        body_start += data.startswith(b"\n", body_start, end)
-        shown = self._read(fields, data, body_start, end, depth, default_kind)
-        return fields.get("subject", ""), shown
+    def set_raw(self, name: str, value: str) -> None:
+        """Keep only the fields that are read, since the library searches them one by one."""
+        if name.lower() in (*_CONTENT_FIELDS, "subject") and name not in self:
+            value = ";".join(value[:_LONGEST_FIELD].split(";")[:_MOST_PARAMETERS])
+            super().set_raw(name, value.replace("\n", "").strip(" \t"))
 
-    def _describe(self, kind: str, parameters: Mapping[str, str]) -> str | None:
-        """Note a part's description, and return its charset."""
-        charset = _first_word(parameters.get("charset", ""))
-        name = decode_words(parameters.get("filename") or parameters.get("name", ""))
-        _, dot, extension = name.lower().rpartition(".")
-        is_extension = dot and extension.isalnum() and len(extension) <= _LONGEST_EXTENSION
-        self.descriptions += filter(None, (kind, charset, f".{extension}" if is_extension else ""))
-        # ASCII is what mailers claim by default; it says nothing about bytes beyond it.
-        if charset in ("", "us-ascii", "ascii"):
+    def get_param(self, param: str, failobj: Any = None, *args: Any, **options: Any) -> Any:
+        """Never by the charset of RFC 2231, which may name any codec; only ASCII is wanted."""
+        try:
+            value = super().get_param(param, failobj, *args, **options)
+        except TypeError:  # on sections both with and without a number
+            return failobj
+        return value[2] if isinstance(value, tuple) else value
+
+    def kind(self) -> str:
+        return self.get_content_type().split()[0].strip("\"'")
+
+    def parts(self) -> list[Part]:
+        return cast("list[Part]", self.get_payload()) if self.is_multipart() else []
+
+    def forwarded(self) -> Part | None:
+        """The message that this part is, if it is one."""
+        if self.kind() not in _FORWARDED or not self.parts():
             return None
-        self.charset = self.charset or charset
-        return charset
+        message = self.parts()[0]
+        # The parser takes a message in base64 for a body without a header.
+        if self.get("content-transfer-encoding", "").lower() == "base64" and not message.keys():
+            message["content-transfer-encoding"] = "base64"
+            return _parsed(message.data().decode("latin-1"), self._numbers, message._depth)
+        return message
+
+    def data(self) -> bytes:
+        """The body, with its transfer encoding undone."""
+        data = cast("bytes | None", self.get_payload(decode=True)) or b""
+        # Base64 that was cut off one digit into a byte would come back still encoded.
+        if self.defects and isinstance(self.defects[-1], InvalidBase64LengthDefect):
+            self.set_payload(re.sub(_LAST_BASE64_DIGIT, "", str(self.get_payload())))
+            data = cast("bytes", self.get_payload(decode=True))
+        return data.replace(b"\r\n", b"\n") if b"\r" in data else data
 
 
-def _first_word(value: str) -> str:
-    return value.partition(";")[0].strip().partition(" ")[0].strip("\"'").lower()
+def parse(fields: Mapping[str, str], body: bytes) -> Part:
+    """The message of these header fields and this body. Raises LimitError."""
+    message = Part(count())
+    for name in fields.keys() & _CONTENT_FIELDS:
+        message.set_raw(name, fields[name])
+    text = body.decode("latin-1")
+    if message.get_content_maintype() in ("multipart", "message"):
+        header = "".join(f"{name}: {value}\n" for name, value in message.items())
+        return _parsed(f"{header}\n{text}", count(), 0)
+    message.set_payload(text)
+    return message
 
 
-def _parameters(value: str) -> dict[str, str]:
-    parameters: dict[str, str] = {}
-    if "=" in value:
-        for name, section, quoted, bare in re.findall(_PARAMETER, value[:_LONGEST_PARAMETERS]):
-            # RFC 2231 lets a long value come in numbered sections.
-            earlier = parameters.get(name.lower(), "") if section else ""
-            if section or name.lower() not in parameters:
-                parameters[name.lower()] = earlier + (quoted or bare.strip())
-    return parameters
-
-
-def _part_spans(data: bytes, start: int, end: int, boundary: str) -> Iterator[tuple[int, int]]:
-    """Where each part starts and ends. The last one needs no closing boundary."""
-    delimiter = b"--" + boundary.rstrip().encode()
-    part_start = None
-    position = start
-    while boundary and (found := data.find(delimiter, position, end)) >= 0:
-        position = data.find(b"\n", found, end) + 1 or end
-        rest = data[found + len(delimiter) : position].strip()
-        # One boundary may be the start of another, or be quoted within a line.
-        if rest not in (b"", b"--") or not (found == start or data.startswith(b"\n", found - 1)):
-            continue
-        if part_start is not None:
-            yield part_start, max(part_start, found - 1)
-        if rest:
-            return
-        part_start = position
-    if part_start is not None:
-        yield part_start, end
-
-
-def _preference(alternative: list[Shown]) -> tuple[bool, bool]:
-    return (
-        any(shown.is_html for shown in alternative),
-        any(shown.text.strip() for shown in alternative),
-    )
-
-
-def _transfer_decoded(data: bytes, encoding: str) -> bytes:
-    if encoding == "quoted-printable":
-        # Transport may pad a soft line break, which binascii would then keep.
-        return binascii.a2b_qp(re.sub(rb"=[ \t]++\n", b"=\n", data))
-    plain = re.search(_PLAIN_LINE, b"\n" + data)
-    cut = plain.start() if plain else len(data)
-    decoded = decode_base64(data[:cut])
-    if plain:
-        decoded += b"\n" + data[cut:]
-    return decoded.replace(b"\r\n", b"\n")
+def _parsed(text: str, numbers: Iterator[int], depth: int) -> Part:
+    if text.count("\n") + text.count("\r") > MAX_MIME_LINES:
+        raise LimitError
+    parser = FeedParser(partial(Part, numbers, depth))
+    parser.feed(text)
+    return parser.close()

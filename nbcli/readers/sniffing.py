@@ -13,12 +13,15 @@ from nbcli.documents import Content
 from nbcli.errors import InputError
 from nbcli.readers.decoding import UTF16_MARKS, decode
 from nbcli.readers.identity import tidy
-from nbcli.readers.limits import MAX_DOCUMENT_BYTES, too_deep, too_large
+from nbcli.readers.limits import MAX_DOCUMENT_BYTES, too_intricate, too_large
 from nbcli.readers.mail import Mail, as_mail
+from nbcli.readers.verdicts import unfiltered
 
+# No group is possessive, since Python 3.11.2 mismatches those.
 _HTML_START = (
-    r"(?is)\s*+(?:(?:<\?xml[^>]*+>|<!--.*?-->)\s*+)*+<(?:!doctype\s+html|html|head|body|meta|title"
-    r"|style|div|p|table|h[1-6]|center|font|span|br|ul|ol|img|a(?=\s+href))[\s/>]"
+    r"(?is)\s*+(?:(?><\?xml[^>]*+>|<!--.*?-->)\s*+){0,1000}"
+    r"<(?:!doctype\s+html|html|head|body|meta|title|style|div|p|table|h[1-6]|center|font|span|br"
+    r"|ul|ol|img|a(?=\s+href))[\s/>]"
 )
 _MARKS = (codecs.BOM_UTF8, *UTF16_MARKS)
 # Formats that may start with a long stretch of printable bytes.
@@ -64,12 +67,13 @@ def from_bytes(data: bytes, source: str) -> Document:
     """The one document that this decompressed data is."""
     if len(data) > MAX_DOCUMENT_BYTES:
         raise BinaryError(source) if is_binary(data) else too_large(source)
+    data = unfiltered(data)
     if data.startswith(_MARKS):
-        data = decode(data).encode()
+        data = unfiltered(decode(data).encode())
     if mail := as_mail(data):
-        if mail.is_too_deep():
-            raise too_deep(source)
-        # Text that has been through `nb filter` is the text that it was.
+        if mail.is_past_limits():
+            raise too_intricate(source)
+        # Text under nothing but other filters' fields is the text that it was.
         if mail.header:
             return mail
         data = mail.body
@@ -80,8 +84,9 @@ def from_bytes(data: bytes, source: str) -> Document:
 
 def from_text(text: str, source: str) -> Document:
     """The document that a UTF-8 file of this text is, except that it is never binary."""
-    # Mail has a colon, and a character takes four bytes at most.
-    if ":" in text or len(text) > MAX_DOCUMENT_BYTES // 4:
+    may_have_header = ":" in text or text.startswith(("From ", "\n", "\r", "\ufeff"))
+    # A character takes four bytes at most.
+    if may_have_header or len(text) > MAX_DOCUMENT_BYTES // 4:
         data = text.encode("utf-8", "replace")
         if len(data) > MAX_DOCUMENT_BYTES:
             raise too_large(source)

@@ -97,6 +97,25 @@ def test_splicing_arbitrary_bytes():
         assert len(re.findall(rb"(?im)^x-nb-verdict:", header)) == 1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_filtering_never_changes_a_document(seed):
+    chance = random.Random(seed)
+    pieces = [
+        *(ENVELOPE, b"From me 2026\n", b"From a@b\n", b"From ", b">From "),
+        *(b"Date: 12 May\n", b"To: a@b", b"Subject: x", b"Status: RO\n", b"x-nb-verdict: ham"),
+        *(b"\n", b"\n", b"\r\n", b"\r", b" ", b"\t", b"word", b"<p>", b"\xef\xbb\xbf", b"\xe9"),
+    ]
+    for _ in range(3000):
+        message = b"".join(chance.choices(pieces, k=chance.randrange(8)))
+        batch = batch_of([message, stamped(message), stamped(stamped(message))])
+        assert len(set(batch.digests())) == 1, message
+        assert batch.contents() == batch.contents()[:1] * 3, message
+
+
+def test_a_verdict_ends_at_any_line_end():
+    assert without_verdicts(FIELD + b"\rTo: a@b\r\rbody") == b"To: a@b\r\rbody"
+
+
 @pytest.mark.parametrize(
     "line",
     [

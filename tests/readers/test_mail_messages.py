@@ -8,7 +8,13 @@ import pytest
 
 from nbcli.errors import InputError
 from nbcli.readers import batch_of
-from nbcli.readers.limits import MAX_FIELD_CHARACTERS, MAX_FIELDS, MAX_MIME_DEPTH
+from nbcli.readers.limits import (
+    MAX_FIELD_CHARACTERS,
+    MAX_FIELDS,
+    MAX_MIME_DEPTH,
+    MAX_MIME_LINES,
+    MAX_MIME_PARTS,
+)
 
 HEADER = b"From: ann@example.com\nSubject: lunch\n"
 PLAIN = HEADER + b"\nAt noon.\nFrom here we walk.\n"
@@ -75,14 +81,22 @@ def test_subject_and_fields():
         (b"From: <<@\nMessage-ID: >\n\nnoon", "noon"),
         (BASE64 + b"YXQgbm9vbg", "lunch at noon"),
         (BASE64 + b"YXQg!!bm9v\nbiBzaGFycCEhY", "lunch at noon sharp!!"),
-        (BASE64 + b"YXQ=\nIG5vb24=", "lunch at noon"),
-        (BASE64 + b"YXQgbm9vbiEh\n-- \nlist footer", "lunch at noon!! -- list footer"),
-        (BASE64 + b"not encoded at all", "lunch not encoded at all"),
-        (HEADER + b"Content-Transfer-Encoding: Quoted-Printable\n\nno= \non =Z", "lunch noon =Z"),
+        (BASE64 + b"YXQgbm9vbg==\n-- \nlist footer", "lunch at noon"),
+        (HEADER + b"Content-Transfer-Encoding: Quoted-Printable \n\nno=\non =Z", "lunch noon =Z"),
+        (
+            HEADER
+            + b"Content-Type: message/rfc822\nContent-Transfer-Encoding: base64\n\n"
+            + b64encode(b"Subject: one\r\n\r\ntwo"),
+            "lunch one two",
+        ),
+        (HEADER + b"Content-Type: text/plain; name*=a; name*0=b\n\nnoon", "lunch noon"),
+        (HEADER + b"Content-Type: text/plain; name*=idna''%ff\n\nnoon", "lunch noon"),
+        (b"Subject: =?utf-8?b?Y?=", "=?utf-8?b?Y?="),
+        ("Subject: ах =?utf-8*en?q?b?= C:\\users ах".encode(), "ах b C:\\users ах"),
         (HEADER + multipart(b"mixed", b"b", b"\none", b"\ntwo")[:-6], "lunch one two"),
         (
-            HEADER + multipart(b"mixed", b"b", b"no header", b" indented"),
-            "lunch no header indented",
+            HEADER + multipart(b"mixed", b"b", b"no header"),
+            "lunch no header",
         ),
         (HEADER + b"Content-Type: multipart/mixed; boundary=b\n\nno parts", "lunch no parts"),
         (HEADER + multipart(b"digest", b"b", b"\nSubject: one\n\ntwo"), "lunch one two"),
@@ -163,6 +177,32 @@ def test_nesting_is_read_to_the_limit_and_refused_past_it():
         batch_of([multipart(b"mixed", b"outer", data)])
     with pytest.raises(InputError, match="nested"):
         batch_of([b"Content-Type: message/rfc822\n\n" * 5000])
+
+
+@pytest.mark.parametrize(
+    "parts", [[b"\nx"] * (MAX_MIME_PARTS + 1), [b"\n" * MAX_MIME_LINES]], ids=["parts", "lines"]
+)
+def test_too_many_parts_or_lines_are_refused(parts):
+    with pytest.raises(InputError, match="MIME parts"):
+        batch_of([multipart(b"mixed", b"b", *parts)])
+
+
+@pytest.mark.parametrize("field", [b"Subject: ", b'Content-Type: text/plain; a="'])
+@pytest.mark.parametrize("filler", [b"=?a?q?", b"=?a?q?b?= ", b";"])
+def test_a_long_field_is_read(field, filler):
+    assert words(field + filler * 100_000 + b"\n\nnoon").endswith("noon")
+
+
+@pytest.mark.parametrize(
+    "content_type",
+    ["text/plain", 'TEXT/HTML;\n\tcharset="KOI8-R"', "text/plain; charset=x; format=flowed"],
+)
+def test_plain_mail_is_read_as_the_parser_would(content_type):
+    plain, parsed = (
+        content(f"Content-Type: {content_type}{more}\n\n<b>Привет, мир".encode("koi8-r"))
+        for more in ("", "; a=b")
+    )
+    assert (plain.text, plain.fields[1:]) == (parsed.text, parsed.fields[1:])
 
 
 @pytest.mark.parametrize("seed", range(5))

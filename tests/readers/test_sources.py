@@ -242,7 +242,7 @@ def test_lines_come_as_soon_as_a_pipe_runs_dry(monkeypatch):
 def test_plain_mail_needs_no_heavy_import():
     script = (
         "import sys; from nbcli.readers import batch_of;"
-        f"batch_of([{MESSAGE!r}]).contents();"
+        f"batch_of([{MESSAGE!r}, b'Content-Type: text/plain; charset=utf-8']).contents();"
         "print(*{'selectolax', 'numpy', 'email', 'gzip', 'chardetng_py'} & set(sys.modules))"
     )
     assert not subprocess.check_output([sys.executable, "-c", script]).strip()

@@ -36,8 +36,8 @@ def test_every_way_of_saving_gives_the_same_document(text, encoding, line_end):
 
 
 def test_a_sample_may_end_within_a_character():
-    assert encoding_of("Привет".encode()[:-1]) == "utf-8"
-    assert encoding_of((JAPANESE * 2000).encode("shift_jis")[:-1]) == "cp932"
+    assert encoding_of("Привет".encode()[:-1], is_whole=False) == "utf-8"
+    assert encoding_of((JAPANESE * 2000).encode("shift_jis")[:-1], is_whole=False) == "Shift_JIS"
 
 
 def test_the_encoding_is_found_after_a_long_stretch_of_ascii():

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import codecs
 import io
 from collections.abc import Iterator
 from typing import BinaryIO
 
+import webencodings
+
 from nbcli.documents import PARCEL_BYTES
-from nbcli.readers.decoding import encoding_of
+from nbcli.readers.decoding import SAMPLE_BYTES, encoding_of, is_ascii
 from nbcli.readers.limits import MAX_DOCUMENT_BYTES, too_large
 
 
@@ -32,12 +33,14 @@ def _decoded(stream: BinaryIO) -> Iterator[str]:
     # ASCII says nothing of what follows it, so the encoding is settled by the first other chunk.
     decoder = None
     while data := stream.read(PARCEL_BYTES):
-        if decoder is None and data.isascii() and b"\x1b" not in data:
+        if decoder is None and is_ascii(data):
             yield data.decode("ascii")
             continue
         if decoder is None:
-            data += stream.read(PARCEL_BYTES // 16)  # the telling bytes may be the last few
-            decoder = codecs.getincrementaldecoder(encoding_of(data))("replace")
+            more = stream.read(SAMPLE_BYTES)  # the telling bytes may be the last few
+            data += more
+            encoding = encoding_of(data, is_whole=len(more) < SAMPLE_BYTES)
+            decoder = webencodings.IncrementalDecoder(encoding)
         yield decoder.decode(data)
     if decoder:
         yield decoder.decode(b"", final=True)
