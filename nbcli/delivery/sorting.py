@@ -21,7 +21,7 @@ from nbcli.model import Model
 from nbcli.parallel import in_order
 from nbcli.readers.batches import FilesParcel
 from nbcli.readers.folders import list_folder
-from nbcli.readers.reader import _table_suffix
+from nbcli.readers.streams import table_suffix
 from nbcli.store.files import sync_folder
 
 
@@ -93,7 +93,7 @@ class Sorter:
         for entry in listing.files:
             if entry.is_symlink():
                 skipped["symbolic links"] += 1  # One that is relative would break.
-            elif not listing.is_maildir and _table_suffix(entry.name):
+            elif not listing.is_maildir and table_suffix(entry.name):
                 skipped[SEVERAL] += 1
             else:
                 files.append(entry)

@@ -5,7 +5,6 @@ An honest word can be peculiar to a class, but is seldom in nearly all of its do
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,7 +16,8 @@ from nbcli.counts import Counts
 from nbcli.features import ORDINARY_VIEWS, Extraction
 from nbcli.keys import KEY, View, slots_of, view_slice
 from nbcli.labels import class_numbers
-from nbcli.readers.tables.profile import LEAK_ROWS, LEAK_SHARE, Kind
+from nbcli.readers.notes import LeftOutNote
+from nbcli.readers.tables.profile import LEAK_ROWS, LEAK_SHARE
 
 _COVER = 0.85  # of the class's documents, which have the feature
 _PURITY = 0.95  # of the documents with the feature, which are of the class
@@ -53,8 +53,8 @@ def find_leaks(counts: Counts, corpus: Corpus) -> list[Leak]:
 
 def left_out_columns(notes: Sequence[str]) -> list[Leak]:
     """The leaking columns that a reader, by its notes, has kept out of the documents."""
-    pattern = rf"(?:left out: |\), )((?:(?!\), ).)+) \({Kind.LEAK}\)"
-    names = dict.fromkeys(name for note in notes for name in re.findall(pattern, note))
+    left_out = (note for note in notes if isinstance(note, LeftOutNote))
+    names = dict.fromkeys(name for note in left_out for name in note.leaking_columns)
     return [Leak("column", name) for name in names]
 
 

@@ -5,6 +5,7 @@ from nbcli.errors import InputError
 MAX_DOCUMENT_BYTES = 64 << 20
 # Compressed files that are read together, so that many small bombs do no more harm than a few.
 MAX_EXPANDED_BYTES = 4 * MAX_DOCUMENT_BYTES
+MAX_EXPANDED_WORKBOOK_BYTES = 8 * MAX_DOCUMENT_BYTES
 MAX_MIME_DEPTH = 50
 MAX_MIME_PARTS = 10_000
 MAX_MIME_LINES = 2_000_000

@@ -24,11 +24,17 @@ from nbcli.readers.batches import (
 from nbcli.readers.limits import MAX_DOCUMENT_BYTES
 from nbcli.readers.mbox import SEPARATOR_BYTES, envelope_length, split_messages
 from nbcli.readers.options import ReadOptions
-from nbcli.readers.sniffing import BinaryError
-from nbcli.readers.streams import COMPRESSED_SUFFIXES, STDIN, Input, problem
+from nbcli.readers.sniffing import BINARY_SAMPLE_BYTES, BinaryError, from_bytes
+from nbcli.readers.streams import (
+    COMPRESSED_SUFFIXES,
+    STDIN,
+    TABLE_SUFFIXES,
+    Input,
+    problem,
+    table_suffix,
+)
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx")
-_NOTABLE_SUFFIXES = _TABLE_SUFFIXES + COMPRESSED_SUFFIXES
+_NOTABLE_SUFFIXES = TABLE_SUFFIXES + COMPRESSED_SUFFIXES
 _PARCEL_FILES = 1000
 _SPLIT_NAMES = frozenset(("train", "test", "dev", "val", "valid", "validation"))
 _LAYOUT = "give a folder with a subfolder for each class (corpus/spam/, corpus/ham/), or LABEL=PATH"
@@ -74,7 +80,7 @@ class Reader:
             else:
                 is_empty = yield from self._folder(path, label)
                 if is_empty:
-                    self.notes.append(f"{path} holds no documents")
+                    self.notes.append(f"{path} holds no documents.")
         yield from self._flush()
 
     def _named_file(self, path: str, label: str | None) -> Iterator[Parcel]:
@@ -92,8 +98,8 @@ class Reader:
             raise InputError(f"{path}: no class folders in it; {_LAYOUT}")
         if len(_SPLIT_NAMES.intersection(entry.name.lower() for entry in classes)) > 1:
             self.notes.append(
-                f"the classes of {path} are {', '.join(entry.name for entry in classes)}, which "
-                "look like parts of a data set; give the folder that has a subfolder for each class"
+                f"The classes of {path} are {', '.join(entry.name for entry in classes)}, which "
+                "look like parts of a data set; give the folder with a subfolder for each class."
             )
         loose = ["files outside the class folders"] * (len(listing.files) - len(own))
         yield from self._listed(
@@ -104,16 +110,19 @@ class Reader:
             if is_empty:
                 raise InputError(
                     f"{entry.path}: an empty class; each subfolder of {path} is a class, "
-                    "so put documents in it or remove it"
+                    "so put text or mail in it, or remove it"
                 )
 
     def _folder(
         self, path: str, label: str | None, parent: str | None = None
     ) -> Generator[Parcel, None, bool]:
-        """Everything below a folder. Returns whether that is nothing."""
+        """Everything below a folder. Returns whether that is nothing but binary files."""
         is_empty = True
         for listing in folders.walk(path, parent):
-            is_empty = is_empty and not (listing.files or listing.problems)
+            if is_empty:
+                is_empty = not listing.problems and all(
+                    _is_binary_file(entry.path) for entry in listing.files
+                )
             yield from self._listed(listing, label)
         return is_empty
 
@@ -148,7 +157,7 @@ class Reader:
             with Input(path) as source:
                 if self._options.lines:
                     yield from self._lines(source, label, origin)
-                elif suffix := _table_suffix(path):
+                elif suffix := table_suffix(path):
                     yield from self._table(source, suffix, label)
                 else:
                     is_one = self._options.one_message and path == STDIN
@@ -184,7 +193,7 @@ class Reader:
         self.notes.extend(note for note in table.notes if note not in self.notes)
 
     def _has_labels(self, path: str) -> bool:
-        return self._options.lines or bool(_table_suffix(path))
+        return self._options.lines or bool(table_suffix(path))
 
 
 def split_source(source: str) -> tuple[str | None, str]:
@@ -211,11 +220,16 @@ def _regular_size(path: str) -> int | None:
     return status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
-def _table_suffix(path: str) -> str | None:
-    stem, suffix = os.path.splitext(path.lower())
-    if suffix in COMPRESSED_SUFFIXES:
-        suffix = os.path.splitext(stem)[1]
-    return suffix if suffix in _TABLE_SUFFIXES else None
+def _is_binary_file(path: str) -> bool:
+    """Whether its start shows that it will be skipped. Other faults are reported on reading."""
+    if table_suffix(path):
+        return False
+    try:
+        with Input(path) as source:
+            from_bytes(source.stream.read(BINARY_SAMPLE_BYTES), path)
+    except (OSError, InputError) as error:
+        return isinstance(error, BinaryError)
+    return False
 
 
 def _is_long(path: str, origin: int, size: int) -> bool:
@@ -224,7 +238,7 @@ def _is_long(path: str, origin: int, size: int) -> bool:
         size > PARCEL_BYTES or path.lower().endswith(_NOTABLE_SUFFIXES)
     ):
         return False
-    if _table_suffix(path):
+    if table_suffix(path):
         return True
     try:
         with Input(path) as source:

@@ -36,7 +36,7 @@ _BINARY_MAGIC = (
     b"\x7fELF",
 )
 _NOT_CONTROLS = bytes((*range(7, 16), *range(26, 256)))
-_BINARY_SAMPLE_BYTES = 1024
+BINARY_SAMPLE_BYTES = 1024
 # Keeps a page apart from a plain text of the same characters.
 _DIGEST_SEED = 2
 
@@ -99,7 +99,7 @@ def is_binary(data: bytes) -> bool:
     """Whether the data starts as no text does. A stray control character is not enough."""
     if data.startswith(UTF16_MARKS):
         return False
-    sample = data[:_BINARY_SAMPLE_BYTES]
+    sample = data[:BINARY_SAMPLE_BYTES]
     controls = len(sample.translate(None, _NOT_CONTROLS))
     # Compressed or random bytes are about 7% such controls.
     return data.startswith(_BINARY_MAGIC) or controls > 2 + len(sample) // 40

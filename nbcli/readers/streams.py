@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 STDIN = "-"
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx")
 _GZIP = b"\x1f\x8b\x08"
 _XZ = b"\xfd7zXZ\x00"
 # "BZh" and a digit could start a text, so the mark of the first block, or of the end, counts too.
@@ -53,6 +55,14 @@ def expanded(data: bytes) -> bytes:
     if data.startswith(_MAGIC):
         return _decompressed(io.BufferedReader(io.BytesIO(data))).read(MAX_DOCUMENT_BYTES + 1)
     return data
+
+
+def table_suffix(path: str) -> str | None:
+    """The suffix that makes a file a table, compressed or not."""
+    stem, suffix = os.path.splitext(path.lower())
+    if suffix in COMPRESSED_SUFFIXES:
+        suffix = os.path.splitext(stem)[1]
+    return suffix if suffix in TABLE_SUFFIXES else None
 
 
 def problem(source: str, error: OSError | InputError) -> str:

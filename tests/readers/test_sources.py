@@ -89,10 +89,17 @@ def test_a_wrong_layout_says_what_is_expected(source, message):
         read(source, labelled=True)
 
 
+def test_a_class_of_binary_files_is_empty():
+    write("c/ham/b")
+    write("c/ham/a", "c/spam/a", "c/spam/more/b", data=b"%PDF-1.7")
+    with pytest.raises(InputError, match="c/spam: an empty class"):
+        read("c", labelled=True)
+
+
 def test_notes():
     write("c/train/ham/a", "c/test/ham/a", "junk/.keep")
     assert "parts of a data set" in read("c", labelled=True).notes[0]
-    assert read("spam=junk", labelled=True).notes == ["junk holds no documents"]
+    assert read("spam=junk", labelled=True).notes == ["junk holds no documents."]
 
 
 def test_labels_in_sources(monkeypatch, tmp_path):

@@ -11,7 +11,14 @@ from nbcli.documents import TEXT_COLUMN_BREAK, Schema
 from nbcli.errors import InputError, NbError
 from nbcli.readers.identity import text_digest
 from nbcli.readers.options import ReadOptions
-from nbcli.readers.tables import batch_of_rows, chunks, delimited, infer_schema, open_table
+from nbcli.readers.tables import (
+    batch_of_rows,
+    chunks,
+    delimited,
+    infer_schema,
+    open_table,
+    spreadsheet,
+)
 
 ROWS = [("spam", "win a café meal"), ("ham", "see you at noon"), ("ham", "lunch is here")]
 CSV = "label,text\n" + "".join(f"{label},{text}\n" for label, text in ROWS)
@@ -101,7 +108,7 @@ def test_a_workbook_with_a_cover_sheet_and_a_margin():
     rows = [["Report"], [], *([None, *row] for row in [("label", "text"), *ROWS])]
     table = Read(workbook([["Read me"]], rows), ".xlsx")
     assert table.rows == ROWS
-    assert "read sheet" in table.notes
+    assert "Read sheet" in table.notes
 
 
 def test_quoted_line_breaks_across_chunks(small_chunks):
@@ -300,3 +307,24 @@ def test_arbitrary_input_gives_rows_or_a_clear_error(suffix):
             Read(data, suffix, labelled=bool(seed % 2))
         except NbError as error:
             assert str(error).count("\n") <= 1
+
+
+def test_notes_say_what_was_chosen_but_not_what_the_model_fixed():
+    table = Read(CSV)
+    assert table.notes == "Labels are in column label; text is in column text."
+    assert classified(CSV, table.schema).notes == Read(CSV, schema=table.schema).notes == ""
+    assert classified(CSV.replace("text", "body"), table.schema).notes == "Text is in column body."
+
+
+def test_late_json_keys_are_noted(small_chunks):
+    records = [{"label": label, "text": text} for label, text in ROWS * 50]
+    lines = [json.dumps(record) for record in [*records, records[0] | {"Late_Key": 1}]]
+    assert "'Late_Key' come too late" in Read("\n".join(lines), ".jsonl").notes
+
+
+def test_a_workbook_that_expands_too_far_is_refused(monkeypatch):
+    monkeypatch.setattr(spreadsheet, "MAX_EXPANDED_WORKBOOK_BYTES", 30_000)
+    data = workbook([("label", "text"), *ROWS * 200])
+    assert len(data) < 30_000
+    with pytest.raises(InputError, match="expand"):
+        Read(data, ".xlsx")

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Sequence
 
 from nbcli.documents import Schema
 from nbcli.errors import InputError
+from nbcli.readers.notes import LeftOutNote
 from nbcli.readers.options import ReadOptions
 from nbcli.readers.tables.cells import LABEL_HINTS, LABEL_NAMES, TEXT_NAMES, name_key, shown
 from nbcli.readers.tables.profile import Kind, Profile
 
 TYPES = (Kind.TEXT, Kind.CATEGORY, Kind.NUMBER)
 COLUMNS_LISTED = 20
+_ROLES = {Kind.TEXT: "text is", Kind.CATEGORY: "categories are", Kind.NUMBER: "numbers are"}
 
 
 def feature_names(schema: Schema) -> tuple[str, ...]:
@@ -60,15 +62,28 @@ class Choice:
         self.schema = model
 
     def notes(self) -> list[str]:
-        notes = [f"label: {self.label.name}"] if self.label else []
-        for kind, columns in self.used.items():
-            if columns:
-                notes.append(f"{kind}: {', '.join(column.name for column in columns)}")
-        if self._left_out:
-            ordered = filter(self._left_out.__contains__, self._columns)
-            reasons = (f"{column.name} ({self._left_out[column]})" for column in ordered)
-            notes.append(f"left out: {', '.join(reasons)}")
+        """What was chosen, less what the model had fixed."""
+        model = self._model or Schema()
+        fixed = {self._find(name) for name in (model.label, *feature_names(model))}
+        roles = {"labels are": [self.label] if self.label else []}
+        roles |= {_ROLES[kind]: columns for kind, columns in self.used.items()}
+        clauses = [
+            f"{role} in {_listed(columns)}"
+            for role, columns in roles.items()
+            if not fixed.issuperset(columns)
+        ]
+        sentence = "; ".join(clauses)
+        notes = [f"{sentence[0].upper()}{sentence[1:]}."] if sentence else []
+        if self._left_out and self._model is None:
+            notes.append(self._left_out_note())
         return notes
+
+    def _left_out_note(self) -> LeftOutNote:
+        reasons = {c: self._left_out[c] for c in self._columns if c in self._left_out}
+        listed = ", ".join(f"{column.name} ({reason})" for column, reason in reasons.items())
+        note = LeftOutNote(f"Left out: {listed}.")
+        note.leaking_columns = [c.name for c, reason in reasons.items() if reason is Kind.LEAK]
+        return note
 
     def _choose_label(self) -> Profile:
         if self._named.label is not None:
@@ -185,3 +200,9 @@ class Choice:
         if len(self._columns) > COLUMNS_LISTED:
             names.append(f"and {len(self._columns) - COLUMNS_LISTED} more")
         return InputError(f"{self._source}: {problem}. The columns are {', '.join(names)}")
+
+
+def _listed(columns: Sequence[Profile]) -> str:
+    # A column without a name of its own is called "column 1".
+    names = ", ".join(column.name.removeprefix("column ") for column in columns)
+    return f"column {names}" if len(columns) == 1 else f"columns {names}"

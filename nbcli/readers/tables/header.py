@@ -47,9 +47,9 @@ class Frame:
         self.header_row = rows[first] if named else None
         names = [name.strip() for name in rows[first]] if named else _numbered_names(sample)
         if first:
-            self.notes.append(f"skipped {first} title {'row' if first == 1 else 'rows'}")
+            self.notes.append(f"Skipped {first} title {'row' if first == 1 else 'rows'}.")
         if not named:
-            self.notes.append("no header: the columns are called 'column 1' and so on")
+            self.notes.append("The table has no header, so its columns go by number.")
 
         width = _used_width(names)
         beyond = sum(_filled(row[width : len(names)]) > 0 for row in sample)
@@ -90,7 +90,7 @@ class Frame:
                 f"{self.source}:{number}: {_used_width(row)} cells under a header of {width}; "
                 f"name every column, and quote a value that has {self.delimiter!r} in it"
             )
-        note = f"cells beyond the last column were joined to {shown(self.header[-1])}"
+        note = f"Cells beyond the last column were joined to {shown(self.header[-1])}."
         if note not in self.notes:
             self.notes.append(note)
         return [*row[: width - 1], self.delimiter.join(row[width - 1 : _used_width(row)])]

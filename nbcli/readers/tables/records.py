@@ -12,7 +12,7 @@ from nbcli.errors import InputError
 from nbcli.readers.limits import MAX_DOCUMENT_BYTES, too_large
 from nbcli.readers.tables.cells import cell_of, name_key, shown
 from nbcli.readers.tables.chunks import line_chunks
-from nbcli.readers.tables.grid import Grid, Row, cell_blocks
+from nbcli.readers.tables.grid import Block, Grid, Row, cell_blocks
 
 Record = Mapping[str, object]
 _key = lru_cache(maxsize=4096)(name_key)
@@ -26,8 +26,23 @@ def read_json_lines(source: str, stream: BinaryIO) -> Grid:
     if head is None:
         raise InputError(f"{source}: the table is empty; it needs one JSON object a line")
     header = header_of(head)
-    blocks = (cell_blocks(rows_of(records, header)) for records in chain([head], groups))
-    return Grid(header, chain.from_iterable(blocks), [], has_numbers=True)
+    notes: list[str] = []
+    return Grid(header, _blocks(chain([head], groups), header, notes), notes, has_numbers=True)
+
+
+def _blocks(groups: Iterable[list[Record]], header: list[str], notes: list[str]) -> Iterator[Block]:
+    known = set(map(name_key, header))
+    is_noted = False
+    for records in groups:
+        keyed = list(map(_keyed, records))
+        if not is_noted and (late := set().union(*keyed) - known):
+            is_noted = True
+            name = next(name for name in header_of(records) if name_key(name) in late)
+            notes.append(
+                f"Keys such as {shown(name)} come too late in the file to be columns; "
+                "add them to the first object to use them."
+            )
+        yield from cell_blocks(_rows(keyed, header))
 
 
 def header_of(records: Iterable[Record]) -> list[str]:
@@ -39,9 +54,16 @@ def header_of(records: Iterable[Record]) -> list[str]:
 
 
 def rows_of(records: Iterable[Record], header: Sequence[str]) -> list[Row]:
+    return _rows(map(_keyed, records), header)
+
+
+def _rows(keyed: Iterable[Record], header: Sequence[str]) -> list[Row]:
     keys = [name_key(name) for name in header]
-    keyed = ({_key(name): value for name, value in _flattened(record)} for record in records)
     return [[cell_of(values.get(key)) for key in keys] for values in keyed]
+
+
+def _keyed(record: Record) -> Record:
+    return {_key(name): value for name, value in _flattened(record)}
 
 
 def _flattened(record: Record, prefix: str = "") -> Iterator[tuple[str, object]]:

@@ -42,5 +42,5 @@ def number_style(column: Profile, numbers: Sequence[Profile], grid: Grid) -> Num
         return NumberStyle(doubted="." if column.decimal_marks else ",", unit=column.unit)
     if doubtful and not column.decimal_marks and (decimal == "," or "," in doubtful[0]):
         value = column.readings[doubtful[0]][decimal]
-        grid.notes.append(f"{column.name}: {shown(doubtful[0])} is read as {value:g}")
+        grid.notes.append(f"In {column.name}, {shown(doubtful[0])} is read as {value:g}.")
     return NumberStyle(decimal, "", column.unit)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from nbcli.documents import PARCEL_DOCUMENTS
 from nbcli.errors import InputError
-from nbcli.readers.limits import MAX_DOCUMENT_BYTES
+from nbcli.readers.limits import MAX_DOCUMENT_BYTES, MAX_EXPANDED_WORKBOOK_BYTES
 from nbcli.readers.tables.cells import cell_of, name_key, shown
 from nbcli.readers.tables.grid import Grid, cell_blocks
 from nbcli.readers.tables.header import MAX_TITLE_ROWS, Frame
@@ -28,7 +28,7 @@ def read_spreadsheet(source: str, stream: BinaryIO, wanted: frozenset[str]) -> G
     head = next(groups)
     frame = Frame(source, head, wanted)
     if len(sheets) > 1:
-        frame.notes.append(f"read sheet {shown(sheet.name)}, and no other")
+        frame.notes.append(f"Read sheet {shown(sheet.name)}, and no other.")
     blocks = (cell_blocks(frame.fit(group)) for group in chain([head[frame.start :]], groups))
     return Grid(frame.header, chain.from_iterable(blocks), frame.notes, has_numbers=True)
 
@@ -37,10 +37,10 @@ def _visible_sheets(source: str, stream: BinaryIO) -> list[CalamineSheet]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     data = stream.read(MAX_DOCUMENT_BYTES + 1)
-    if len(data) > MAX_DOCUMENT_BYTES:
+    if len(data) > MAX_DOCUMENT_BYTES or _expanded_size(data) > MAX_EXPANDED_WORKBOOK_BYTES:
         raise InputError(
-            f"{source}: larger than the {MAX_DOCUMENT_BYTES >> 20} MiB that a workbook may have; "
-            "save it as CSV"
+            f"{source}: larger than the {MAX_DOCUMENT_BYTES >> 20} MiB that a workbook may have, "
+            f"or the {MAX_EXPANDED_WORKBOOK_BYTES >> 20} MiB that it may expand to; save it as CSV"
         )
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -55,6 +55,17 @@ def _visible_sheets(source: str, stream: BinaryIO) -> list[CalamineSheet]:
             "without a password"
         ) from error
     return [sheet for sheet in sheets if sheet.height]
+
+
+def _expanded_size(data: bytes) -> int:
+    """As the archive states it. What is no archive is left for the workbook's reader to judge."""
+    import zipfile
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            return sum(member.file_size for member in archive.infolist())
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return 0
 
 
 def _names_found(sheet: CalamineSheet, wanted: frozenset[str]) -> int:

@@ -155,6 +155,6 @@ def _without_totals(grid: Grid) -> Iterator[Block]:
         and filled[0].count(filled[0][-1]) == 1 < last.rows
         and all(is_number(column[-1]) for column in filled[1:])
     ):
-        grid.notes.append("skipped the row of totals at the end")
+        grid.notes.append("Skipped the row of totals at the end.")
         last = CellBlock([column[:-1] for column in columns], last.rows - 1, last.size)
     yield last
