@@ -11,6 +11,7 @@ from nbcli.errors import InputError
 from nbcli.readers.identity import text_digest
 from nbcli.readers.limits import MAX_DOCUMENT_BYTES, MAX_EXPANDED_BYTES
 from nbcli.readers.mbox import envelope_length, split_messages
+from nbcli.readers.numbering import NumberedSources
 from nbcli.readers.sniffing import BinaryError, Document, from_bytes, from_text
 from nbcli.readers.streams import STDIN, expanded, problem
 
@@ -113,7 +114,9 @@ class FilesParcel(NamedTuple):
                         )
                 messages = _mbox_messages(data) if origin != IN_MAILDIR else ()
                 if len(messages) > 1:
-                    batch.add_messages(messages, numbered(path, 1, len(messages)), label)
+                    batch.add_messages(
+                        messages, NumberedSources(path, 1, range(len(messages))), label
+                    )
                 else:
                     batch.add(from_bytes(data, path), path, label)
             except (OSError, InputError) as error:
@@ -155,10 +158,6 @@ class Notice(NamedTuple):
         batch.problems.extend(self.problems)
         batch.skipped.update(self.skipped)
         return batch
-
-
-def numbered(path: str, first: int, count: int) -> list[str]:
-    return [f"{path}:{number}" for number in range(first, first + count)]
 
 
 def _mbox_messages(data: bytes) -> Sequence[bytes]:

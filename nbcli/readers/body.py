@@ -60,7 +60,8 @@ class Body:
         is_text = kind.startswith("text/") and part.get_content_disposition() != "attachment"
         # A multipart whose boundary never comes is all text.
         if is_text or kind.startswith("multipart/"):
-            return [Shown(decode(part.data(), charset), kind == "text/html")]
+            text = decode(part.data(), charset).replace("\r\n", "\n")
+            return [Shown(text, kind == "text/html")]
         return []
 
     def _describe(self, kind: str, charset: str, file_name: str) -> str | None:

@@ -8,12 +8,13 @@ import select
 import time
 from collections.abc import Iterator, Sequence
 from itertools import repeat
-from typing import NamedTuple, Self, overload
+from typing import NamedTuple, Self
 
 from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Batch, Content
 from nbcli.readers.decoding import SAMPLE_BYTES, decode, encoding_of, is_utf8
 from nbcli.readers.identity import text_digest, tidy
 from nbcli.readers.limits import MAX_DOCUMENT_BYTES, too_large
+from nbcli.readers.numbering import NumberedSources
 from nbcli.readers.sniffing import BinaryError, is_binary
 from nbcli.readers.streams import Input
 
@@ -83,30 +84,6 @@ class LinesParcel(NamedTuple):
         return list(map(tidy if needs_more else str.rstrip, text.split(newline.decode())))
 
 
-class LineSources(Sequence[str]):
-    """`path:N` for each line, made only when asked for."""
-
-    def __init__(self, path: str, first: int, offsets: Sequence[int]) -> None:
-        self._path = path
-        self._first = first
-        self._offsets = offsets
-
-    def __len__(self) -> int:
-        return len(self._offsets)
-
-    def __iter__(self) -> Iterator[str]:
-        return (f"{self._path}:{self._first + offset}" for offset in self._offsets)
-
-    @overload
-    def __getitem__(self, index: int) -> str: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[str]: ...
-    def __getitem__(self, index: int | slice) -> str | Sequence[str]:
-        if isinstance(index, slice):
-            return LineSources(self._path, self._first, self._offsets[index])
-        return f"{self._path}:{self._first + self._offsets[index]}"
-
-
 class LinesBatch(Batch):
     def __init__(
         self,
@@ -115,7 +92,7 @@ class LinesBatch(Batch):
         texts: Sequence[str],
         labels: Sequence[str | None],
     ) -> None:
-        super().__init__(LineSources(parcel.path, parcel.first, offsets), labels)
+        super().__init__(NumberedSources(parcel.path, parcel.first, offsets), labels)
         self._parcel = parcel
         self._offsets = offsets
         self._texts = texts

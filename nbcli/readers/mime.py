@@ -14,6 +14,7 @@ from typing import Any, cast
 from nbcli.readers.limits import MAX_MIME_DEPTH, MAX_MIME_LINES, MAX_MIME_PARTS
 
 _CONTENT_FIELDS = ("content-type", "content-transfer-encoding", "content-disposition")
+_ENCODINGS = ("base64", "quoted-printable")
 _FORWARDED = ("message/rfc822", "message/global")
 # The library takes time quadratic in the length of a field's parameters.
 _LONGEST_FIELD = 2000
@@ -43,7 +44,7 @@ class Part(Message):
         """Keep only the fields that are read, since the library searches them one by one."""
         if name.lower() in (*_CONTENT_FIELDS, "subject") and name not in self:
             value = ";".join(value[:_LONGEST_FIELD].split(";")[:_MOST_PARAMETERS])
-            super().set_raw(name, value.replace("\n", "").strip(" \t"))
+            super().set_raw(name, value.replace("\r", "").replace("\n", "").strip(" \t"))
 
     def get_param(self, param: str, failobj: Any = None, *args: Any, **options: Any) -> Any:
         """Never by the charset of RFC 2231, which may name any codec; only ASCII is wanted."""
@@ -53,6 +54,12 @@ class Part(Message):
             return failobj
         return value[2] if isinstance(value, tuple) else value
 
+    def get_content_maintype(self) -> str:
+        """The parser would look into a forwarded message without undoing its encoding."""
+        is_encoded = self.get("content-transfer-encoding", "").lower() in _ENCODINGS
+        maintype = super().get_content_maintype()
+        return "application" if maintype == "message" and is_encoded else maintype
+
     def kind(self) -> str:
         return self.get_content_type().split()[0].strip("\"'")
 
@@ -61,14 +68,11 @@ class Part(Message):
 
     def forwarded(self) -> Part | None:
         """The message that this part is, if it is one."""
-        if self.kind() not in _FORWARDED or not self.parts():
+        if self.kind() not in _FORWARDED:
             return None
-        message = self.parts()[0]
-        # The parser takes a message in base64 for a body without a header.
-        if self.get("content-transfer-encoding", "").lower() == "base64" and not message.keys():
-            message["content-transfer-encoding"] = "base64"
-            return _parsed(message.data().decode("latin-1"), self._numbers, message._depth)
-        return message
+        if self.is_multipart():
+            return self.parts()[0]
+        return _parsed(self.data().decode("latin-1"), self._numbers, self._depth + 1)
 
     def data(self) -> bytes:
         """The body, with its transfer encoding undone."""
@@ -77,7 +81,7 @@ class Part(Message):
         if self.defects and isinstance(self.defects[-1], InvalidBase64LengthDefect):
             self.set_payload(re.sub(_LAST_BASE64_DIGIT, "", str(self.get_payload())))
             data = cast("bytes", self.get_payload(decode=True))
-        return data.replace(b"\r\n", b"\n") if b"\r" in data else data
+        return data
 
 
 def parse(fields: Mapping[str, str], body: bytes) -> Part:
@@ -94,7 +98,7 @@ def parse(fields: Mapping[str, str], body: bytes) -> Part:
 
 
 def _parsed(text: str, numbers: Iterator[int], depth: int) -> Part:
-    if text.count("\n") + text.count("\r") > MAX_MIME_LINES:
+    if depth > MAX_MIME_DEPTH or text.count("\n") + text.count("\r") > MAX_MIME_LINES:
         raise LimitError
     parser = FeedParser(partial(Part, numbers, depth))
     parser.feed(text)

@@ -19,10 +19,10 @@ from nbcli.readers.batches import (
     FilesParcel,
     MessagesParcel,
     Notice,
-    numbered,
 )
 from nbcli.readers.limits import MAX_DOCUMENT_BYTES
 from nbcli.readers.mbox import SEPARATOR_BYTES, envelope_length, split_messages
+from nbcli.readers.numbering import NumberedSources
 from nbcli.readers.options import ReadOptions
 from nbcli.readers.sniffing import BINARY_SAMPLE_BYTES, BinaryError, from_bytes
 from nbcli.readers.streams import (
@@ -259,11 +259,11 @@ def _message_parcels(source: Input, label: str | None, is_one: bool) -> Iterator
     first, size = 1, 0
     for message in split_messages(blocks):
         if size >= PARCEL_BYTES or len(messages) >= PARCEL_DOCUMENTS:
-            sources = numbered(source.path, first, len(messages))
+            sources = NumberedSources(source.path, first, range(len(messages)))
             yield MessagesParcel(messages, sources, label, source.progress())
             messages, first, size = [], first + len(messages), 0
         messages.append(message)
         size += len(message)
+    sources = NumberedSources(source.path, first, range(len(messages)))
     is_alone = first == len(messages) == 1
-    sources = [source.path] if is_alone else numbered(source.path, first, len(messages))
-    yield MessagesParcel(messages, sources, label, source.progress())
+    yield MessagesParcel(messages, [source.path] if is_alone else sources, label, source.progress())

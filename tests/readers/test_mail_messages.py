@@ -91,6 +91,11 @@ def test_subject_and_fields():
         ),
         (HEADER + b"Content-Type: text/plain; name*=a; name*0=b\n\nnoon", "lunch noon"),
         (HEADER + b"Content-Type: text/plain; name*=idna''%ff\n\nnoon", "lunch noon"),
+        (
+            b"Content-Type: message/rfc822\nContent-Transfer-Encoding: quoted-printable\n\n"
+            b"Subject: one\n\nt=\nwo",
+            "one two",
+        ),
         (b"Subject: =?utf-8?b?Y?=", "=?utf-8?b?Y?="),
         ("Subject: ах =?utf-8*en?q?b?= C:\\users ах".encode(), "ах b C:\\users ах"),
         (HEADER + multipart(b"mixed", b"b", b"\none", b"\ntwo")[:-6], "lunch one two"),
@@ -177,6 +182,9 @@ def test_nesting_is_read_to_the_limit_and_refused_past_it():
         batch_of([multipart(b"mixed", b"outer", data)])
     with pytest.raises(InputError, match="nested"):
         batch_of([b"Content-Type: message/rfc822\n\n" * 5000])
+    encoded = b"Content-Type: message/rfc822\nContent-Transfer-Encoding: quoted-printable\n\n"
+    with pytest.raises(InputError, match="nested"):
+        batch_of([encoded * 5000])
 
 
 @pytest.mark.parametrize(

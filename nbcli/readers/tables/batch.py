@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import count
-from typing import NamedTuple, Self, overload
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nbcli.arrays import Indexes
 from nbcli.documents import TEXT_COLUMN_BREAK, Batch, Categories, Content
 from nbcli.errors import InputError
 from nbcli.readers.identity import text_digest
+from nbcli.readers.numbering import NumberedSources
 from nbcli.readers.tables.cells import category_of, is_own_column, name_key, shown
 from nbcli.readers.tables.grid import Block, Cells, Parsed
 from nbcli.readers.tables.numeric import (
@@ -21,8 +23,6 @@ from nbcli.readers.tables.numeric import (
     parse_numbers,
     without_infinities,
 )
-
-Positions = NDArray[np.intp]
 
 
 class Layout(NamedTuple):
@@ -36,24 +36,6 @@ class Layout(NamedTuple):
     number: Mapping[str, tuple[int, NumberStyle]]
 
 
-class RowSources(Sequence[str]):
-    def __init__(self, source: str, numbers: Positions) -> None:
-        self._source = source
-        self._numbers = numbers
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    @overload
-    def __getitem__(self, index: int) -> str: ...
-    @overload
-    def __getitem__(self, index: slice) -> RowSources: ...
-    def __getitem__(self, index: int | slice) -> str | RowSources:
-        if isinstance(index, slice):
-            return RowSources(self._source, self._numbers[index])
-        return f"{self._source}:{self._numbers[index]}"
-
-
 class TableBatch(Batch):
     """The rows at `positions` of a block whose first row has the number `first`."""
 
@@ -63,10 +45,10 @@ class TableBatch(Batch):
         block: Block,
         parsed: Parsed,
         first: int,
-        positions: Positions,
+        positions: Indexes,
         labels: Sequence[str | None],
     ) -> None:
-        super().__init__(RowSources(layout.source, positions + first), labels)
+        super().__init__(NumberedSources(layout.source, first, positions), labels)
         self._layout = layout
         self._block = block
         self._parsed = parsed
