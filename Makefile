@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+CORPORA ?= corpora
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs bench
 
 demo: $(VENV)/.installed
 	@scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
@@ -24,6 +25,9 @@ lint: $(VENV)/.installed-dev
 
 docs: $(VENV)/.installed
 	"$(BIN)/python" docs/generate.py
+
+bench: $(VENV)/.installed-dev
+	"$(BIN)/python" bench/speed.py "$(CORPORA)" $(ONLY)
 
 $(VENV)/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -79,7 +79,8 @@ class Rows:
     """One view's distinct features in a batch, and the entries that put them in documents."""
 
     def __init__(self, match: Match, first: int, last: int) -> None:
-        self._match = match
+        self._table, self._classes = match.table, match.classes
+        self._is_small = len(match.owners) * match.classes < _WORTH_SCIPY
         self.documents = match.features.documents
         self.keys = match.keys[first:last]
         self._starts, self._lengths = match.starts[first:last], match.lengths[first:last]
@@ -109,12 +110,12 @@ class Rows:
         dtype: type = np.float64,
     ) -> Iterator[tuple[int, Array]]:
         """For runs of features: the first one's number, and their weights as features by width."""
-        step = max(_BLOCK_VALUES // self._match.classes, 64)
+        step = max(_BLOCK_VALUES // self._classes, 64)
         for first in range(0, len(self), step):
             run = slice(first, first + step)
             chosen = self.known[run].nonzero()[0] if known_only else slice(None)
             starts, lengths = self._starts[run][chosen], self._lengths[run][chosen]
-            counts = dense(self._match.table, starts, lengths, self._match.classes, dtype)
+            counts = dense(self._table, starts, lengths, self._classes, dtype)
             found = weigh(Block(self.keys[run][chosen], counts))
             weights = np.zeros((len(self.keys[run]), width), found.dtype)
             weights[chosen] = found.T
@@ -140,7 +141,7 @@ class Rows:
         owners = self.owners[entries]
         factors = np.ones(len(owners), weights.dtype) if amounts is None else amounts[entries]
         sums: Array
-        if len(self._match.owners) * self._match.classes < _WORTH_SCIPY:
+        if self._is_small:
             width = weights.shape[1]
             sums = np.zeros((self.documents, width), weights.dtype)
             terms = weights.repeat(lengths_of(bounds), axis=0) * factors[:, None]

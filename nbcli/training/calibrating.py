@@ -14,7 +14,6 @@ import numpy as np
 from nbcli.arrays import Floats, Mask, bounds_of
 from nbcli.calibration import PRIOR, Blend, column_group
 from nbcli.calibration.sample import Sample
-from nbcli.corpus import Corpus
 from nbcli.counts.features import count_hard
 from nbcli.counts.table import Table
 from nbcli.features import Features
@@ -25,7 +24,7 @@ from nbcli.methods.rows import Match
 from nbcli.parallel import in_order
 from nbcli.scorer import column_scorer, tempered
 from nbcli.state import State
-from nbcli.training.held_out import hold_out
+from nbcli.training.held_out import Fold
 
 
 class Trial(NamedTuple):
@@ -35,10 +34,6 @@ class Trial(NamedTuple):
     features: Features  # in the hard views
     size: int
     urgent: bool = False
-
-
-def try_folds(state: State, folds: Sequence[Corpus], jobs: int | None) -> list[Trial]:
-    return list(in_order(lambda share: _try(state, share), folds, jobs))
 
 
 def sample_of(trials: Sequence[Trial]) -> Sample:
@@ -83,8 +78,8 @@ def with_members(sample: Sample, scores: dict[str, Floats]) -> Sample:
     return sample._replace(scores={**sample.scores, **centred})
 
 
-def _try(state: State, share: Corpus) -> Trial:
-    documents, features, rest = hold_out(state, share)
+def try_fold(fold: Fold) -> Trial:
+    documents, features, rest = fold
     counts = rest.counts
     match = Match(features, counts)
     scores = member_scores(match, counts, BLENDED_VIEWS)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +18,14 @@ from nbcli.labels import class_numbers
 from nbcli.parallel import in_order
 from nbcli.scorer import Scorer
 from nbcli.state import BLEND_DOCUMENTS, Estimate, State
-from nbcli.training.calibrating import count_again, sample_of, try_folds, with_members
+from nbcli.training.calibrating import Trial, count_again, sample_of, try_fold, with_members
 from nbcli.training.counting import count_parcels
 from nbcli.training.densities import choose_densities
-from nbcli.training.held_out import hold_out, shares
+from nbcli.training.held_out import Fold, hold_out, shares
 
 _MOST_SAMPLED_SCORES = 300_000  # documents times classes
 _TFIDF_FOLDS = 5
+RETRAINED_FOLDS = 4
 
 
 class HeldOut(NamedTuple):
@@ -38,20 +39,39 @@ class Finished(NamedTuple):
     held_out: HeldOut | None = None  # None where there are too few documents
 
 
-def finish(state: State, sampled: Corpus, everything: Corpus | None, jobs: int | None) -> Finished:
-    """`everything` is all the documents, for the methods that need more than their counts."""
+def finish(
+    state: State,
+    sampled: Corpus,
+    everything: Corpus | None,
+    jobs: int | None,
+    retrain: Callable[[Corpus], State] | None = None,
+) -> Finished:
+    """`everything` is all the documents, for the methods that need more than their counts.
+
+    Where documents have shaped other counts than their own, `retrain` gives a model in which
+    those of a fold have not.
+    """
     counts = state.counts
     sampled = sampled.take(range(min(len(sampled), _MOST_SAMPLED_SCORES // len(counts.labels))))
-    folds = shares(state, sampled) if counts.size >= BLEND_DOCUMENTS else []
+    least = RETRAINED_FOLDS if retrain else 1
+    folds = shares(state, sampled, least) if counts.size >= BLEND_DOCUMENTS else []
     state = state._replace(densities=choose_densities(state, folds))
+    fold_jobs = 1 if retrain else jobs  # Retraining spreads its own work.
+
+    def without(share: Corpus) -> Fold:
+        return hold_out(
+            retrain(share)._replace(densities=state.densities) if retrain else state, share
+        )
+
     if everything and state.settings.method == "tfidf":
         state, held_out = _tfidf(state, everything)
     elif not folds:
         held_out = None
     elif state.is_blended:
-        state, held_out = _blend(state, folds, everything, jobs)
+        trials = list(in_order(lambda share: try_fold(without(share)), folds, fold_jobs))
+        state, held_out = _blend(state, trials, everything, jobs)
     else:
-        parts = in_order(lambda share: _textbook(state, share), folds, jobs)
+        parts = in_order(lambda share: _textbook(without(share)), folds, fold_jobs)
         held_out = HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
     if held_out is None:
         return Finished(state)
@@ -61,12 +81,11 @@ def finish(state: State, sampled: Corpus, everything: Corpus | None, jobs: int |
 
 
 def _blend(
-    state: State, folds: Sequence[Corpus], everything: Corpus | None, jobs: int | None
+    state: State, trials: list[Trial], everything: Corpus | None, jobs: int | None
 ) -> Finished:
-    trials = try_folds(state, folds, jobs)
     first = fit_blend(sample_of(trials), state.counts, Blend())
     state, sample = count_again(state, trials, first.blend, jobs)
-    del trials
+    trials.clear()  # They are large.
     if everything:
         from nbcli.training.hybrid import fit_linear
 
@@ -84,8 +103,8 @@ def _blend(
     return Finished(state._replace(blend=blend, sample=lambda: kept), held_out)
 
 
-def _textbook(state: State, share: Corpus) -> HeldOut:
-    documents, features, rest = hold_out(state, share)
+def _textbook(fold: Fold) -> HeldOut:
+    documents, features, rest = fold
     labels, log_scores, _ = Scorer(rest).score_features(documents, features)
     return HeldOut(documents.digests(), class_numbers(documents.labels, labels), log_scores)
 

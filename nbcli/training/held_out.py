@@ -25,19 +25,23 @@ class Fold(NamedTuple):
     state: State
 
 
-def shares(state: State, corpus: Corpus) -> list[Corpus]:
+def shares(state: State, corpus: Corpus, least: int = 1) -> list[Corpus]:
     """Deal distinct, learned documents into folds, each class evenly."""
     counts, keys = state.counts, corpus.digests()
     learned = counts.ledger.rows(np.sort(keys))
     room = documents_at_a_time(len(counts.labels)) // 2
     folds = max(ceil(_FOLDS * int(learned.values.sum()) / counts.size), ceil(len(learned) / room))
+    folds = max(folds, least)
     starts, _ = learned.find(keys)
     order = np.lexsort((keys, slots_of(learned.cells[starts])))
     return [corpus.take(order[fold::folds]) for fold in range(min(folds, len(corpus)))]
 
 
-def hold_out(state: State, share: Corpus) -> Fold:
-    """Take every copy of these distinct, learned documents out of the model."""
+def hold_out(state: State, share: Corpus, whole: bool = False) -> Fold:
+    """Take every copy of these distinct, learned documents out of the model.
+
+    Unless `whole`, what is left of the model is good only for scoring them.
+    """
     counts, keys = state.counts, share.digests()
     order = keys.argsort()
     learned = counts.ledger.rows(keys[order])
@@ -46,6 +50,6 @@ def hold_out(state: State, share: Corpus) -> Fold:
     features = Extraction(documents.contents(), state.views).features()
     own = count(documents, features, learned.values.astype(np.intp), counts.marks_of(documents))
     # The absent words of Bernoulli call for the whole vocabulary.
-    needed = counts.features.table if state.settings.method == "bernoulli" else features
+    needed = counts.features.table if whole or state.settings.method == "bernoulli" else features
     rest = counts.holding_out(own, needed.keys())
     return Fold(documents, features, state._replace(counts=rest))

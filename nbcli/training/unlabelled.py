@@ -6,6 +6,7 @@ classes, and the result is kept only if it does better on held-out labelled docu
 
 from __future__ import annotations
 
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,13 @@ from nbcli.features import ORDINARY_VIEWS, Extraction
 from nbcli.keys import KEY, View, slots_of, view_slice
 from nbcli.labels import class_numbers
 from nbcli.parallel import in_order
-from nbcli.progress import Progress
+from nbcli.progress import Progress, silently
 from nbcli.results import Doubt, Scores
 from nbcli.scorer import Scorer
 from nbcli.state import State
 from nbcli.training.counting import count_parcels
-from nbcli.training.finishing import Finished, HeldOut, finish
+from nbcli.training.finishing import RETRAINED_FOLDS, Finished, HeldOut, finish
+from nbcli.training.held_out import hold_out
 
 _ROUNDS = 12
 _VIEWS = (View.WORDS, View.STEMS, View.HEADERS)
@@ -51,27 +53,40 @@ def learn_from_pile(
     pile = pile.take(np.sort(firsts[counts.ledger.find(keys)[1] == 0]))
     if supervised.held_out is None or not len(pile):
         return supervised.state
-    scores = Scores.joined(list(in_order(Scorer(supervised.state).score, pile.parcels(), jobs)))
+    scores = _scores(supervised.state, pile, jobs)
     usable = (scores.doubts == Doubt.NONE).nonzero()[0]
     if not len(usable):
         return supervised.state
     pile = pile.take(usable)
 
     vectors = _vectors(Corpus.joined([labelled, pile]), jobs)
-    given = np.eye(len(counts.labels), dtype=np.float32)[
-        class_numbers(labelled.labels, counts.labels)
-    ]
-    guesses = _settle(vectors, given, softmax(scores.log_scores[usable]), progress)
-    pile.labels = [counts.labels[number] for number in guesses.tolist()]
-    more, _ = count_parcels(pile.parcels(), counted.views, jobs, strictly)
-    # The ledger speaks only of labels that were given, and so cannot account for these counts.
-    both = counts.plus(more._replace(ledger=Table.empty()))
-    state, held_out = finish(
-        counted._replace(counts=both, fitted=Table.empty()), labelled, None, jobs
-    )
-    if held_out is None or not _is_better(held_out, supervised.held_out, both.documents):
+    given = np.zeros((len(labelled), len(counts.labels)), np.float32)
+    given[np.arange(len(labelled)), class_numbers(labelled.labels, counts.labels)] = 1
+
+    def with_pile(log_scores: Floats, given: Floats, progress: Progress) -> State:
+        guesses = _settle(vectors, given, softmax(log_scores), progress)
+        pile.labels = [counts.labels[number] for number in guesses.tolist()]
+        more, _ = count_parcels(pile.parcels(), counted.views, jobs, strictly)
+        # The ledger speaks only of labels that were given, so it cannot account for these counts.
+        both = counts.plus(more._replace(ledger=Table.empty()))
+        return counted._replace(counts=both, fitted=Table.empty())
+
+    def retrain(share: Corpus) -> State:
+        progress("checking on held-out documents", next(checks), RETRAINED_FOLDS)
+        rest = hold_out(supervised.state, share, whole=True).state
+        kept = ~np.isin(labelled.digests(), share.digests())
+        return with_pile(_scores(rest, pile, jobs).log_scores, given * kept[:, None], silently)
+
+    checks = count()
+    helped = with_pile(scores.log_scores[usable], given, progress)
+    state, held_out = finish(helped, labelled, None, jobs, retrain)
+    if held_out is None or not _is_better(held_out, supervised.held_out, helped.counts.documents):
         return supervised.state
     return state
+
+
+def _scores(state: State, pile: Corpus, jobs: int | None) -> Scores:
+    return Scores.joined(list(in_order(Scorer(state).score, pile.parcels(), jobs)))
 
 
 def _vectors(corpus: Corpus, jobs: int | None) -> Any:
@@ -102,7 +117,8 @@ def _settle(vectors: Any, given: Floats, chances: Floats, progress: Progress) ->
         progress("learning from the unlabelled documents", number, _ROUNDS)
         counts = known + pile.T @ _balanced(chances, mix).astype(np.float32)
         chances = softmax(pile @ np.log(counts / counts.sum(axis=0)) * _DOCUMENT_LENGTH + anchor)
-    return _balanced(chances, mix).argmax(axis=1)
+    classes: Indexes = _balanced(chances, mix).argmax(axis=1)
+    return classes
 
 
 def _balanced(chances: Floats, mix: Floats) -> Floats:

@@ -19,9 +19,9 @@ from nbcli.errors import ModelError
 from nbcli.keys import KEY, slots_of
 from nbcli.parallel import in_order
 from nbcli.state import State
-from nbcli.training.calibrating import count_again, try_folds
+from nbcli.training.calibrating import count_again, try_fold
 from nbcli.training.counting import Accumulator, Tallier, Tally
-from nbcli.training.held_out import shares
+from nbcli.training.held_out import hold_out, shares
 from nbcli.updating.plan import Plan, plan_for
 from nbcli.updating.refit import with_sample
 from nbcli.updating.survey import Shelf, Survey, take_survey
@@ -85,7 +85,8 @@ def update(
     sample = state.sample() if counts.labels == state.counts.labels else Sample.empty()
     sample = sample.take(removed.ledger.find(sample.keys)[1] == 0)
     if changed.is_blended and len(counts.labels) > 1:
-        trials = try_folds(changed, shares(changed, sampled), jobs)
+        folds = shares(changed, sampled)
+        trials = list(in_order(lambda share: try_fold(hold_out(changed, share)), folds, jobs))
         changed, latest = count_again(changed, trials, changed.blend, jobs)
         sample = Sample.joined([sample, latest.shuffled()])
     return with_sample(changed, sample), _changes(survey, added.ledger, removed.ledger)
