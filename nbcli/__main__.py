@@ -12,7 +12,7 @@ def main() -> None:
     # also makes a fit come out the same on any number of cores.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Imports make many objects and no garbage, and nb's own data has few cycles.
-    gc.set_threshold(200_000, 20, 50)
+    gc.set_threshold(1_000_000, 20, 50)
 
     # All output is flushed by now, and tearing down the interpreter would take a tenth of the
     # time that one message does.

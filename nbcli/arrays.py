@@ -21,8 +21,9 @@ def bounds_of(lengths: Array) -> Indexes:
     return bounds
 
 
-def lengths_of(bounds: Indexes) -> Indexes:
-    return bounds[1:] - bounds[:-1]
+def lengths_of(bounds: Array) -> Array:
+    lengths: Array = bounds[1:] - bounds[:-1]
+    return lengths
 
 
 def ranges(starts: Array, lengths: Array) -> Indexes:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
@@ -90,6 +89,7 @@ def _in_workers(work: Callable[[T], R], tasks: Iterator[T], jobs: int) -> Iterat
 
 def _start_worker(work: Callable[[Any], Any]) -> None:
     import multiprocessing
+    import signal
     import threading
 
     def follow_parent() -> None:
@@ -99,8 +99,19 @@ def _start_worker(work: Callable[[Any], Any]) -> None:
 
     global _work
     _work = work
+    _keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def _keep_freed_memory() -> None:
+    """Or glibc hands each parcel's arrays back to the system, and faults the pages in again."""
+    import ctypes
+
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(trim_threshold, 256 << 20)
+        mallopt(mmap_threshold, 32 << 20)
 
 
 def _run(task: Any) -> Any:

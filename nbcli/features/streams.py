@@ -14,14 +14,10 @@ from nbcli.tokenizer.hashing import SCRAMBLE
 class Stream(NamedTuple):
     """Some items of each text, end to end. An item is a token, or one of a token's letters."""
 
-    tokens: Indexes  # the token that each item belongs to
-    texts: Keys  # the text that it is in
+    tokens: Indexes
+    texts: Keys  # the text that each item is in
     documents: Keys
-
-    def subset(self, chosen: Array) -> Stream:
-        texts = self.texts[chosen]
-        documents = texts if self.documents is self.texts else self.documents[chosen]
-        return Stream(self.tokens[chosen], texts, documents)
+    items: Indexes | int = 1  # how many each token has
 
 
 class Found(NamedTuple):
@@ -41,7 +37,8 @@ class Found(NamedTuple):
     def makers(self) -> list[Indexes]:
         """The tokens that make each of the entries."""
         firsts = np.arange(len(self.hashes)) if self.kept is None else self.kept.nonzero()[0]
-        return [self.stream.tokens[firsts + step] for step in self.reach]
+        tokens = self.stream.tokens.repeat(self.stream.items)
+        return [tokens[firsts + step] for step in self.reach]
 
 
 def stream_of(tokens: Indexes | None, bounds: Indexes, limit: int | None = None) -> Stream:

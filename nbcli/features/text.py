@@ -54,9 +54,7 @@ def text_views(tokens: Tokens, words: Indexes, bounds: Indexes) -> Iterator[Foun
     for distance in NEIGHBOUR_DISTANCES:
         yield couples(View.NEIGHBOURS, stream, values, distance)
 
-    stream, values = _letters(tokens, stream_of(words, bounds, SPELLED_WORDS))
-    # Credit the word that the run is mostly in: its first item may end the word before.
-    yield sequences(View.LETTERS, stream, values, LETTER_RUN)._replace(reach=(1,))
+    yield _letter_runs(tokens, stream_of(words, bounds, SPELLED_WORDS))
 
     stream = stream_of(words, bounds, OPENING_WORDS)
     yield Found(View.OPENING, stream, masked.take(stream.tokens))
@@ -81,11 +79,13 @@ def _shapes(tokens: Tokens, chosen: Indexes) -> Keys:
     return np.where(tokens.is_word[chosen], shapes.view(np.uint64), tokens.hashes.masked[chosen])
 
 
-def _letters(tokens: Tokens, words: Stream) -> tuple[Stream, Keys]:
+def _letter_runs(tokens: Tokens, words: Stream) -> Found:
     traits, lengths = tokens.letters(words.tokens)
     texts = words.texts.repeat(lengths)
-    stream = Stream(words.tokens.repeat(lengths), texts, texts)
-    return stream, (traits >> CODE_SHIFT).astype(np.uint64)
+    values = np.right_shift(traits, CODE_SHIFT, dtype=np.uint64)
+    found = sequences(View.LETTERS, Stream(words.tokens, texts, texts, lengths), values, LETTER_RUN)
+    # Credit the word that the run is mostly in: its first letter may end the word before.
+    return found._replace(reach=(1,))
 
 
 def _positions(tokens: Tokens, words: Indexes, bounds: Indexes) -> Iterator[Found]:

@@ -11,7 +11,7 @@ from nbcli.arrays import Array, Floats, Indexes, Keys, Mask, lengths_of, ranges,
 from nbcli.counts import Counts
 from nbcli.counts.table import Table
 from nbcli.features import Features
-from nbcli.keys import KEY, SLOT, View, slots_of, view_bounds
+from nbcli.keys import KEY, SLOTS, View, slots_of, view_bounds
 
 _BLOCK_VALUES = 1 << 17  # weights worked out at a time, to stay in the processor's cache
 _WORTH_SCIPY = 1 << 17  # products that repay its import
@@ -56,7 +56,8 @@ class Match:
         keys = features.entries & KEY
         self.bounds = run_bounds(keys)
         self.keys = keys.take(self.bounds[:-1])
-        self.owners = (features.entries & SLOT).astype(np.int32)
+        self.owners = features.entries.astype(np.int32)
+        self.owners &= SLOTS - 1
         self.table = counts.features.table.covering(self.keys)
         self.starts, self.lengths = self.table.find(self.keys)
         self._view_bounds = view_bounds(self.keys).tolist()
@@ -117,9 +118,12 @@ class Rows:
             starts, lengths = self._starts[run][chosen], self._lengths[run][chosen]
             counts = dense(self._table, starts, lengths, self._classes, dtype)
             found = weigh(Block(self.keys[run][chosen], counts))
-            weights = np.zeros((len(self.keys[run]), width), found.dtype)
-            weights[chosen] = found.T
-            yield first, weights
+            # Unknown features take the row of zeros at the end.
+            padded = np.zeros((len(starts) + 1, width), found.dtype)
+            padded[:-1] = found.T
+            places = np.full(len(self.keys[run]), -1)
+            places[chosen] = np.arange(len(starts))
+            yield first, padded.take(places, axis=0)
 
     def sums(
         self,

@@ -51,7 +51,7 @@ def traits_of(text: str) -> Array:
         _table.take(codes, out=block, mode="clip")
         if not block.min():
             unseen = distinct(codes[block == 0])
-            _table[unseen] = [_describe(chr(code)) for code in unseen.tolist()]
+            _table[unseen] = _describe(list(map(chr, unseen.tolist())))
             _table.take(codes, out=block, mode="clip")
     return traits
 
@@ -62,20 +62,26 @@ def folded_text(traits: Array) -> str:
     return str(codes.astype("<u4").tobytes(), "utf-32-le")
 
 
-def _describe(character: str) -> int:
-    kind = _kind_of(character)
+def _describe(characters: list[str]) -> list[int]:
+    """The traits of some characters, which come in order."""
+    kinds = {character: _ascii_kind(character) for character in characters if character.isascii()}
+    if others := "".join(characters[len(kinds) :]):
+        import regex  # Slow to import, and most messages never get here.
+
+        for kind, pattern in reversed(_KINDS):
+            kinds |= dict.fromkeys(regex.findall(pattern, others), kind)
+    return [_traits(character, kinds.get(character, SPACE)) for character in characters]
+
+
+def _ascii_kind(character: str) -> int:
+    if character.isalnum():
+        return LETTER
+    return SYMBOL if character == "$" else PUNCTUATION if "!" <= character <= "~" else SPACE
+
+
+def _traits(character: str, kind: int) -> int:
     if kind == SPACE:
         return LINE_BREAK if character == "\n" else BLANK
     if character.isdecimal():
         return ord("0") << CODE_SHIFT | int(character) << DIGIT_SHIFT | LETTER
     return ord(character.casefold()[0]) << CODE_SHIFT | CAPITAL * character.isupper() | kind
-
-
-def _kind_of(character: str) -> int:
-    if not character.isascii():
-        import regex  # Slow to import, and most messages never get here.
-
-        return next((kind for kind, pattern in _KINDS if regex.match(pattern, character)), SPACE)
-    if character.isalnum():
-        return LETTER
-    return SYMBOL if character == "$" else PUNCTUATION if "!" <= character <= "~" else SPACE
