@@ -11,7 +11,7 @@ import numpy as np
 
 from nbcli.arrays import Indexes
 from nbcli.documents import Content
-from nbcli.features.streams import Found, combine, sequences, stream_of
+from nbcli.features.streams import Found, combine, opening, sequences
 from nbcli.keys import View
 from nbcli.tokenizer import Tokens
 
@@ -59,7 +59,7 @@ def fields_of(contents: Sequence[Content]) -> Fields:
 
 def mail_views(tokens: Tokens, words: Indexes, bounds: Indexes, fields: Fields) -> Iterator[Found]:
     """`bounds` are each field's share of `words`."""
-    stream = stream_of(words, bounds, FIELD_WORDS)
+    stream = opening(words, bounds, FIELD_WORDS)
     field = stream.texts.view(np.int64)
     stream = stream._replace(documents=np.array(fields.documents, np.uint64).take(field))
     salts = np.array(list(map(_salt, fields.names)), np.uint64).take(field)

@@ -41,15 +41,19 @@ class Found(NamedTuple):
         return [tokens[firsts + step] for step in self.reach]
 
 
-def stream_of(tokens: Indexes | None, bounds: Indexes, limit: int | None = None) -> Stream:
-    """Each text's first `limit` tokens, its last if negative. `None` is all, for both."""
-    starts, lengths = bounds[:-1], lengths_of(bounds)
-    if limit is None and tokens is not None:
-        chosen = tokens[bounds[0] : bounds[-1]]
-    else:
-        lengths = np.minimum(lengths, abs(limit or bounds[-1]))
-        chosen = ranges(bounds[1:] - lengths if limit and limit < 0 else starts, lengths)
-        chosen = chosen if tokens is None else tokens.take(chosen)
+def opening(tokens: Indexes | None, bounds: Indexes, limit: int) -> Stream:
+    """The first few of each text's share of `tokens`; None is all the tokens."""
+    lengths = np.minimum(lengths_of(bounds), limit)
+    return stream_of(_among(tokens, ranges(bounds[:-1], lengths)), lengths)
+
+
+def closing(tokens: Indexes | None, bounds: Indexes, limit: int) -> Stream:
+    lengths = np.minimum(lengths_of(bounds), limit)
+    return stream_of(_among(tokens, ranges(bounds[1:] - lengths, lengths)), lengths)
+
+
+def stream_of(chosen: Indexes, lengths: Indexes) -> Stream:
+    """Tokens, of which each text has so many."""
     texts = np.arange(len(lengths), dtype=np.uint64).repeat(lengths)
     return Stream(chosen, texts, texts)
 
@@ -76,6 +80,10 @@ def couples(view: View, stream: Stream, values: Keys, distance: int) -> Found:
     """Every two items of one text that are `distance` apart, in either order."""
     hashes = values[:-distance] + values[distance:]
     return Found(view, stream, hashes, (0, distance), _in_one_text(stream, distance))
+
+
+def _among(tokens: Indexes | None, places: Indexes) -> Indexes:
+    return places if tokens is None else tokens.take(places)
 
 
 def _in_one_text(stream: Stream, distance: int) -> Mask:

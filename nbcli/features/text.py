@@ -11,7 +11,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from nbcli.arrays import Indexes, Keys, distinct, lengths_of, ranges
-from nbcli.features.streams import Found, Stream, combine, couples, sequences, stream_of
+from nbcli.features.streams import (
+    Found,
+    Stream,
+    closing,
+    combine,
+    couples,
+    opening,
+    sequences,
+    stream_of,
+)
 from nbcli.keys import View
 from nbcli.tokenizer import Tokens
 from nbcli.tokenizer.characters import CAPITAL, CODE_SHIFT
@@ -30,7 +39,7 @@ PLACED_WORDS = 3
 
 
 def plain_words(tokens: Tokens, words: Indexes, bounds: Indexes) -> Found:
-    stream = stream_of(words, bounds)
+    stream = stream_of(words[: bounds[-1]], lengths_of(bounds))
     return Found(View.WORDS, stream, tokens.hashes.exact.take(stream.tokens))
 
 
@@ -39,29 +48,29 @@ def text_views(tokens: Tokens, words: Indexes, bounds: Indexes) -> Iterator[Foun
     _, masked, stems = tokens.hashes
     token_bounds = tokens.bounds[: len(bounds)]
 
-    stream = stream_of(None, token_bounds, PAIRED_TOKENS)
+    stream = opening(None, token_bounds, PAIRED_TOKENS)
     yield Found(View.STEMS, stream, stems.take(stream.tokens))
     yield sequences(View.PAIRS, stream, masked.take(stream.tokens), 2)
 
-    stream = stream_of(None, token_bounds, SHAPED_TOKENS)
+    stream = opening(None, token_bounds, SHAPED_TOKENS)
     yield sequences(View.SHAPES, stream, _shapes(tokens, stream.tokens), 2)
 
-    stream = stream_of(words, bounds, TRIPLED_WORDS)
+    stream = opening(words, bounds, TRIPLED_WORDS)
     yield sequences(View.TRIPLES, stream, masked.take(stream.tokens), 3)
 
-    stream = stream_of(words, bounds, NEIGHBOURING_WORDS)
+    stream = opening(words, bounds, NEIGHBOURING_WORDS)
     values = stems.take(stream.tokens)
     for distance in NEIGHBOUR_DISTANCES:
         yield couples(View.NEIGHBOURS, stream, values, distance)
 
-    yield _letter_runs(tokens, stream_of(words, bounds, SPELLED_WORDS))
+    yield _letter_runs(tokens, opening(words, bounds, SPELLED_WORDS))
 
-    stream = stream_of(words, bounds, OPENING_WORDS)
+    stream = opening(words, bounds, OPENING_WORDS)
     yield Found(View.OPENING, stream, masked.take(stream.tokens))
 
-    stream = stream_of(words, bounds, -CLOSING_WORDS)
+    stream = closing(words, bounds, CLOSING_WORDS)
     yield Found(View.CLOSING, stream, masked.take(stream.tokens))
-    stream = stream_of(None, token_bounds, -CLOSING_PAIRED_TOKENS)
+    stream = closing(None, token_bounds, CLOSING_PAIRED_TOKENS)
     yield sequences(View.CLOSING, stream, masked.take(stream.tokens), 2)
 
     yield from _positions(tokens, words, bounds)
@@ -92,16 +101,17 @@ def _positions(tokens: Tokens, words: Indexes, bounds: Indexes) -> Iterator[Foun
     """The first words by their place, the last token, and the length to within a factor of two."""
     lengths = lengths_of(bounds)
     masked = tokens.hashes.masked
-    stream = stream_of(words, bounds, PLACED_WORDS)
+    stream = opening(words, bounds, PLACED_WORDS)
     places = ranges(np.ones_like(lengths), np.minimum(lengths, PLACED_WORDS)).view(np.uint64)
     yield Found(View.POSITIONS, stream, combine(masked.take(stream.tokens), places))
 
-    stream = stream_of(None, tokens.bounds[: len(bounds)], -1)
+    stream = closing(None, tokens.bounds[: len(bounds)], 1)
     yield Found(View.POSITIONS, stream, masked.take(stream.tokens))
 
-    documents = np.arange(len(lengths), dtype=np.uint64)
     sizes = np.frexp(lengths)[1].astype(np.uint64)
-    yield Found(View.POSITIONS, Stream(lengths, documents, documents), combine(sizes, sizes), ())
+    yield Found(
+        View.POSITIONS, stream_of(lengths, np.ones_like(lengths)), combine(sizes, sizes), ()
+    )
 
 
 def _layout(tokens: Tokens, bounds: Indexes) -> Found:
@@ -112,6 +122,4 @@ def _layout(tokens: Tokens, bounds: Indexes) -> Found:
     lengths = np.minimum(tokens.ends.take(lasts) - tokens.starts.take(firsts), 200) >> 3
     hashes = combine(_shapes(tokens, firsts), lengths.view(np.uint64))
     hashes = combine(hashes, _shapes(tokens, lasts))
-    documents = np.arange(len(bounds) - 1, dtype=np.uint64)
-    documents = documents.repeat(lengths_of(firsts.searchsorted(bounds)))
-    return Found(View.LAYOUT, Stream(firsts, documents, documents), hashes)
+    return Found(View.LAYOUT, stream_of(firsts, lengths_of(firsts.searchsorted(bounds))), hashes)

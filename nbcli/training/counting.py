@@ -10,10 +10,10 @@ from nbcli.corpus import Corpus
 from nbcli.counts import Counts, count, total
 from nbcli.counts.vocabulary import Speller
 from nbcli.documents import Parcel, Receipt, Watcher
-from nbcli.features import ORDINARY_VIEWS, Extraction
+from nbcli.features import ORDINARY_VIEWS, WORD_VIEWS, Extraction
 from nbcli.keys import View
 from nbcli.parallel import in_order
-from nbcli.training.reservoir import Reservoir, candidates
+from nbcli.training.reservoir import BLENDED_DOCUMENTS, ESTIMATED_DOCUMENTS, Reservoir, candidates
 
 _LEAST_WAITING_CELLS = 8_000_000
 
@@ -26,8 +26,8 @@ class Tally(NamedTuple):
 class Accumulator:
     """Adds up tallies, seldom enough to be quick and often enough to bound the memory."""
 
-    def __init__(self) -> None:
-        self.reservoir = Reservoir()
+    def __init__(self, views: Set[View]) -> None:
+        self.reservoir = Reservoir(BLENDED_DOCUMENTS if views - WORD_VIEWS else ESTIMATED_DOCUMENTS)
         self._parts = [Counts.empty()]
         self._waiting = 0
 
@@ -72,7 +72,7 @@ def count_parcels(
     parcels: Iterable[Parcel], views: Set[View], jobs: int | None, watch: Watcher
 ) -> tuple[Counts, Corpus]:
     """The counts, and a sample of the documents."""
-    tally, accumulator = Tallier(views), Accumulator()
+    tally, accumulator = Tallier(views), Accumulator(views)
 
     def work(task: _Task) -> tuple[Receipt, Tally]:
         corpus = Corpus.of(task.parcel.open())
@@ -82,4 +82,5 @@ def count_parcels(
     for receipt, counted in in_order(work, tasks, jobs):
         watch(receipt)
         accumulator.add(counted)
-    return accumulator.counts(), accumulator.reservoir.documents()
+    counts = accumulator.counts()
+    return counts, accumulator.reservoir.documents(len(counts.labels))

@@ -23,7 +23,6 @@ from nbcli.training.counting import count_parcels
 from nbcli.training.densities import choose_densities
 from nbcli.training.held_out import Fold, hold_out, shares
 
-_MOST_SAMPLED_SCORES = 300_000  # documents times classes
 _TFIDF_FOLDS = 5
 RETRAINED_FOLDS = 4
 
@@ -52,7 +51,6 @@ def finish(
     those of a fold have not.
     """
     counts = state.counts
-    sampled = sampled.take(range(min(len(sampled), _MOST_SAMPLED_SCORES // len(counts.labels))))
     least = RETRAINED_FOLDS if retrain else 1
     folds = shares(state, sampled, least) if counts.size >= BLEND_DOCUMENTS else []
     state = state._replace(densities=choose_densities(state, folds))

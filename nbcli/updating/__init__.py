@@ -109,7 +109,7 @@ def _count(
 ) -> tuple[Counts, Counts, Corpus]:
     """The counts to add, those to remove, and a sample of the added documents."""
     adding, removing = Tallier(state.views), Tallier(state.views)
-    sums = Accumulator(), Accumulator()
+    sums = Accumulator(state.views), Accumulator(state.views)
 
     def work(errand: _Errand) -> list[Tally]:
         batch, (labels, *tables) = errand.parcel.open(), errand.plan
@@ -121,7 +121,9 @@ def _count(
     for tallies in in_order(work, errands, jobs):
         for accumulator, tally in zip(sums, tallies, strict=True):
             accumulator.add(tally)
-    return sums[0].counts(), sums[1].counts(), sums[0].reservoir.documents()
+    added, removed = sums[0].counts(), sums[1].counts()
+    classes = max(len(state.counts.labels), len(added.labels))
+    return added, removed, sums[0].reservoir.documents(classes)
 
 
 def _documents_for(
