@@ -35,7 +35,7 @@ def draw(corpus, size, chance):
     """Member scores as documents by classes by members, and the true classes."""
     order = chance.permutation(len(corpus))
     learned, scored = corpus.take(order[:size]), corpus.take(order[size : size + SCORED])
-    counts, _ = count_parcels(learned.parcels(), ORDINARY_VIEWS, 1, strictly)
+    counts, _ = count_parcels(learned.parcels(), nbcli.Settings(), 1, strictly)
     match = Match(Extraction(scored.contents(), ORDINARY_VIEWS).features(), counts)
     by_group = member_scores(match, counts, BLENDED_VIEWS)
     shape = SCORED, len(counts.labels)

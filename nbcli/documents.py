@@ -129,5 +129,5 @@ def strictly(receipt: Receipt) -> None:
 # White space to the tokenizer, and a boundary to `explain`.
 TEXT_COLUMN_BREAK = "\n\x1e\n"
 # Readers aim for parcels of about this many bytes, and never exceed this many documents.
-PARCEL_BYTES = 2_000_000
+PARCEL_BYTES = 3_000_000
 PARCEL_DOCUMENTS = 16_000

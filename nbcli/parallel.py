@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from nbcli.documents import PARCEL_BYTES
 from nbcli.errors import NbError
 
 if TYPE_CHECKING:
@@ -26,6 +25,8 @@ class Task(Protocol):
 T = TypeVar("T", bound=Task)
 R = TypeVar("R")
 
+_WORTH_WORKERS = 1_000_000  # bytes
+
 _work: Callable[[Any], Any]
 
 
@@ -40,7 +41,7 @@ def in_order(work: Callable[[T], R], tasks: Iterable[T], jobs: int | None) -> It
     try:
         for task in remaining:
             held.append(task)
-            if jobs > 1 and len(held) > 1 and sum(t.size for t in held) > PARCEL_BYTES // 2:
+            if jobs > 1 and len(held) > 1 and sum(t.size for t in held) > _WORTH_WORKERS:
                 break
             if jobs == 1 or task.urgent or len(held) > 64:
                 ready, held = held, []
@@ -76,7 +77,7 @@ def _in_workers(work: Callable[[T], R], tasks: Iterator[T], jobs: int) -> Iterat
     try:
         for task in tasks:
             pending.append(pool.submit(_run, task))
-            yield from results(0 if task.urgent else 2 * jobs)
+            yield from results(0 if task.urgent else 4 * jobs)
         yield from results(0)
     except NbError:
         yield from results(0)

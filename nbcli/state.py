@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from nbcli import features
@@ -11,7 +11,6 @@ from nbcli.calibration.sample import Sample
 from nbcli.counts import Counts
 from nbcli.counts.table import Table
 from nbcli.documents import Schema
-from nbcli.keys import View
 from nbcli.settings import Settings
 
 BLEND_DOCUMENTS = 10
@@ -39,10 +38,6 @@ class State(NamedTuple):
     # It holds something from learn, --update or merge, which training afresh would lose.
     updated: bool = False
     pruned: bool = False
-
-    @property
-    def views(self) -> Set[View]:
-        return features.ALL_VIEWS if self.settings.blends else features.WORD_VIEWS
 
     @property
     def is_blended(self) -> bool:

@@ -13,6 +13,7 @@ from nbcli.features.mail import Fields, fields_of, mail_views
 from nbcli.features.streams import Found
 from nbcli.features.text import plain_words, text_views
 from nbcli.keys import HARD_VIEWS, KEY, View, hard_start, moved_to, view_slice
+from nbcli.settings import Settings
 from nbcli.tokenizer import Tokens, tokenize
 
 # Raise this with any change to reading, tokens or views: counts made under one version cannot be
@@ -22,6 +23,10 @@ VERSION = 1
 WORD_VIEWS = frozenset({View.OCCURRENCES, View.WORDS})
 ALL_VIEWS = frozenset(View)
 ORDINARY_VIEWS = ALL_VIEWS.difference(HARD_VIEWS.values())
+
+
+def views_for(settings: Settings) -> Set[View]:
+    return ALL_VIEWS if settings.blends else WORD_VIEWS
 
 
 class Features(NamedTuple):

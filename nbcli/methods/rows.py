@@ -13,7 +13,7 @@ from nbcli.counts.table import Table
 from nbcli.features import Features
 from nbcli.keys import KEY, SLOTS, View, slots_of, view_bounds
 
-_BLOCK_VALUES = 1 << 17  # weights worked out at a time, to stay in the processor's cache
+_BLOCK_VALUES = 1 << 16  # weights worked out at a time, to stay in the processor's cache
 _WORTH_SCIPY = 1 << 17  # products that repay its import
 
 

@@ -35,7 +35,7 @@ from nbcli.readers.streams import (
 )
 
 _NOTABLE_SUFFIXES = TABLE_SUFFIXES + COMPRESSED_SUFFIXES
-_PARCEL_FILES = 1000
+_PARCEL_FILES = 1500
 _SPLIT_NAMES = frozenset(("train", "test", "dev", "val", "valid", "validation"))
 _LAYOUT = "give a folder with a subfolder for each class (corpus/spam/, corpus/ham/), or LABEL=PATH"
 

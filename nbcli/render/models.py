@@ -88,8 +88,8 @@ def _facts(state: State) -> list[Line]:
     if counts.vocabulary_size:
         features = plural(counts.feature_count, "feature") + (", pruned" if state.pruned else "")
         facts.append(["vocabulary", f"{plural(counts.vocabulary_size, 'word')} ({features})"])
-    if state.schema.text:
-        facts.append(["text", ", ".join(state.schema.text)])
+    if state.schema.text not in ((), ("text",)):
+        facts.append(["text from", ", ".join(state.schema.text)])
     if state.densities:
         facts.append(["densities", ", ".join(f"{n} {d}" for n, d in state.densities.items())])
     facts.append(["accuracy", _accuracy(state)])

@@ -53,7 +53,7 @@ class Screen:
 
     def render(self, lines: Iterable[Line]) -> bytes:
         if not self.is_terminal:
-            plain = ("".join([visible(_text(cell)) for cell in line]).rstrip() for line in lines)
+            plain = ("".join([visible(text_of(cell)) for cell in line]).rstrip() for line in lines)
             return encoded("".join([line + "\n" for line in plain]))
         from rich.segment import Segment, Segments
 
@@ -90,7 +90,7 @@ def stderr() -> Screen:
 def table(header: Sequence[str], rows: Iterable[Line], align: str) -> list[Line]:
     """`align` has `<` or `>` for each column. A column with nothing in it takes no room."""
     grid = [*([[Styled(title, QUIET) for title in header]] if header else []), *rows]
-    sizes = [[_width(visible(_text(cell))) for cell in row] for row in grid]
+    sizes = [[width_of(visible(text_of(cell))) for cell in row] for row in grid]
     widths = [max(column) for column in zip(*sizes, strict=True)]
     lines: list[Line] = []
     for row, row_sizes in zip(grid, sizes, strict=True):
@@ -98,7 +98,7 @@ def table(header: Sequence[str], rows: Iterable[Line], align: str) -> list[Line]
         for cell, size, width, side in zip(row, row_sizes, widths, align, strict=True):
             gap = " " * (width - size)
             line += ([cell, gap, "  "] if side == "<" else [gap, cell, "  "]) if width else []
-        while line and not _text(line[-1]).strip():
+        while line and not text_of(line[-1]).strip():
             line.pop()
         lines.append(line)
     return lines
@@ -117,11 +117,11 @@ def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else text[: max(width - 3, 1)] + "..."
 
 
-def _text(cell: Cell) -> str:
+def text_of(cell: Cell) -> str:
     return cell if isinstance(cell, str) else cell.text
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
     if text.isascii():
         return len(text)
     spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))

@@ -7,7 +7,7 @@ from textwrap import wrap
 from typing import NamedTuple
 
 from nbcli.render.escaping import visible
-from nbcli.render.screen import QUIET, STRONG, Cell, Line, Screen, Styled, _text, _width, table
+from nbcli.render.screen import QUIET, STRONG, Cell, Line, Screen, Styled, table, text_of, width_of
 
 _LEAST_PROSE = 32  # columns, under which a row's prose gets a line of its own
 
@@ -38,17 +38,17 @@ def section_lines(screen: Screen, sections: Iterable[Section]) -> list[Line]:
 def fitted(text: str, room: int) -> str:
     """Cut to so many columns of a terminal."""
     text = visible(text)
-    if _width(text) <= room:
+    if width_of(text) <= room:
         return text
     text = text[: max(room - 3, 0)]
-    while text and _width(text) > room - 3:
+    while text and width_of(text) > room - 3:
         text = text[:-1]
     return text + "..."
 
 
 def _table(screen: Screen, section: Section) -> list[Line]:
     lines = table(section.header, section.rows, section.align)
-    widths = [_width(visible("".join(map(_text, line)))) for line in lines]
+    widths = [width_of(visible("".join(map(text_of, line)))) for line in lines]
     room, first = screen.width - max(widths) - 2, len(lines) - len(section.rows)
     laid = lines[:first]
     for row, (line, width) in enumerate(zip(lines[first:], widths[first:], strict=True)):

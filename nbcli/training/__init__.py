@@ -50,7 +50,7 @@ def train(
             raise InputError(f"--unlabeled does not go with --method {settings.method}; drop one")
         everything = read_corpus(parcels, jobs, watch)
         parcels, counting_watch = everything.parcels(), strictly
-    counts, sampled = count_parcels(parcels, state.views, jobs, counting_watch)
+    counts, sampled = count_parcels(parcels, state.settings, jobs, counting_watch)
     _require_classes(counts.labels)
     state = state._replace(schema=schema() or Schema(), counts=counts)
     progress("calibrating", 0, 1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from nbcli.arrays import Array, Indexes
@@ -10,10 +10,10 @@ from nbcli.corpus import Corpus
 from nbcli.counts import Counts, count, total
 from nbcli.counts.vocabulary import Speller
 from nbcli.documents import Parcel, Receipt, Watcher
-from nbcli.features import ORDINARY_VIEWS, WORD_VIEWS, Extraction
-from nbcli.keys import View
+from nbcli.features import ORDINARY_VIEWS, Extraction, views_for
 from nbcli.parallel import in_order
-from nbcli.training.reservoir import BLENDED_DOCUMENTS, ESTIMATED_DOCUMENTS, Reservoir, candidates
+from nbcli.settings import Settings
+from nbcli.training.reservoir import Reservoir, candidates
 
 _LEAST_WAITING_CELLS = 8_000_000
 
@@ -26,8 +26,8 @@ class Tally(NamedTuple):
 class Accumulator:
     """Adds up tallies, seldom enough to be quick and often enough to bound the memory."""
 
-    def __init__(self, views: Set[View]) -> None:
-        self.reservoir = Reservoir(BLENDED_DOCUMENTS if views - WORD_VIEWS else ESTIMATED_DOCUMENTS)
+    def __init__(self, settings: Settings) -> None:
+        self.reservoir = Reservoir(settings.method)
         self._parts = [Counts.empty()]
         self._waiting = 0
 
@@ -47,8 +47,8 @@ class Accumulator:
 class Tallier:
     """Counts batches. It spells each word only once, so one accumulator must get all its work."""
 
-    def __init__(self, views: Set[View]) -> None:
-        self._views = views
+    def __init__(self, settings: Settings) -> None:
+        self._views = views_for(settings)
         self._speller = Speller()
 
     def __call__(
@@ -69,10 +69,10 @@ class _Task(NamedTuple):
 
 
 def count_parcels(
-    parcels: Iterable[Parcel], views: Set[View], jobs: int | None, watch: Watcher
+    parcels: Iterable[Parcel], settings: Settings, jobs: int | None, watch: Watcher
 ) -> tuple[Counts, Corpus]:
     """The counts, and a sample of the documents."""
-    tally, accumulator = Tallier(views), Accumulator(views)
+    tally, accumulator = Tallier(settings), Accumulator(settings)
 
     def work(task: _Task) -> tuple[Receipt, Tally]:
         corpus = Corpus.of(task.parcel.open())

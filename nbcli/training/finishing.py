@@ -118,7 +118,7 @@ def _tfidf(state: State, corpus: Corpus) -> Finished:
     held_out = None
     if state.counts.size >= BLEND_DOCUMENTS and inside.any():
         most, rest = corpus.take(inside.nonzero()[0]), corpus.take((~inside).nonzero()[0])
-        counts, _ = count_parcels(most.parcels(), state.views, 1, strictly)
+        counts, _ = count_parcels(most.parcels(), state.settings, 1, strictly)
         labels, log_scores, _ = Scorer(fitted(counts, most)).score(rest)
         held_out = HeldOut(rest.digests(), class_numbers(rest.labels, labels), log_scores)
     return Finished(fitted(state.counts, corpus), held_out)

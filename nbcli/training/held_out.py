@@ -9,7 +9,7 @@ import numpy as np
 
 from nbcli.corpus import Corpus
 from nbcli.counts import count
-from nbcli.features import Extraction, Features
+from nbcli.features import Extraction, Features, views_for
 from nbcli.keys import slots_of
 from nbcli.scorer import documents_at_a_time
 from nbcli.state import State
@@ -47,7 +47,7 @@ def hold_out(state: State, share: Corpus, whole: bool = False) -> Fold:
     learned = counts.ledger.rows(keys[order])
     documents = share.take(order.repeat(learned.find(keys[order])[1]))
     documents.labels = [counts.labels[number] for number in slots_of(learned.cells).tolist()]
-    features = Extraction(documents.contents(), state.views).features()
+    features = Extraction(documents.contents(), views_for(state.settings)).features()
     own = count(documents, features, learned.values.astype(np.intp), counts.marks_of(documents))
     # The absent words of Bernoulli call for the whole vocabulary.
     needed = counts.features.table if whole or state.settings.method == "bernoulli" else features

@@ -5,28 +5,36 @@ So it is the same whatever the order of reading, and copies of a document are in
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from nbcli.corpus import Corpus
 from nbcli.keys import KEY
 
-BLENDED_DOCUMENTS = 10_000
-ESTIMATED_DOCUMENTS = 1500  # where the sample serves only to estimate the accuracy
-
-# The work of scoring a document grows with its start, which most views look at, and the classes.
-_MOST_WORK = 60_000_000
-_MOST_SCORES = 250_000
-_LONGEST_CHARGED = 4000
-_FIXED_WORK = 4  # as so many classes
+_LONGEST_CHARGED = 4000  # characters; most views look only at a document's start
+_FIXED_WORK = 4  # on each character, as so many classes
 _LONGEST_KEPT = 200_000
 _MOST_WAITING = 2000
 
 
+class Budget(NamedTuple):
+    documents: int
+    scores: int  # documents times classes
+    work: int  # characters times classes
+
+
+_BLEND = Budget(10_000, 250_000, 60_000_000)
+_BUDGETS = {"auto": _BLEND, "hybrid": Budget(30_000, 800_000, 600_000_000)}
+# The other methods need a sample only to estimate their accuracy.
+_ESTIMATE = _BLEND._replace(documents=1500)
+
+
 class Reservoir:
-    def __init__(self, most: int) -> None:
+    def __init__(self, method: str) -> None:
         # No identity above this can get in any more.
         self.limit: int = int(KEY)
-        self._most = most
+        self._budget = _BUDGETS.get(method, _ESTIMATE)
         self._parts: list[Corpus] = []
         self._waiting = 0
 
@@ -41,7 +49,9 @@ class Reservoir:
         corpus, classes = Corpus.joined(self._parts), max(classes, 2)
         keys, firsts = np.unique(corpus.digests(), return_index=True)
         work = np.minimum(corpus.lengths()[firsts], _LONGEST_CHARGED) * (classes + _FIXED_WORK)
-        room = min(int(work.cumsum().searchsorted(_MOST_WORK)), _MOST_SCORES // classes, self._most)
+        budget = self._budget
+        affordable = int(work.cumsum().searchsorted(budget.work))
+        room = min(affordable, budget.scores // classes, budget.documents)
         if room < len(keys):
             self.limit = min(self.limit, int(keys[room]) - 1)
         self._parts, self._waiting = [corpus.take(firsts[keys <= self.limit])], 0

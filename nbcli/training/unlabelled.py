@@ -66,7 +66,7 @@ def learn_from_pile(
     def with_pile(log_scores: Floats, given: Floats, progress: Progress) -> State:
         guesses = _settle(vectors, given, softmax(log_scores), progress)
         pile.labels = [counts.labels[number] for number in guesses.tolist()]
-        more, _ = count_parcels(pile.parcels(), counted.views, jobs, strictly)
+        more, _ = count_parcels(pile.parcels(), counted.settings, jobs, strictly)
         # The ledger speaks only of labels that were given, so it cannot account for these counts.
         both = counts.plus(more._replace(ledger=Table.empty()))
         return counted._replace(counts=both, fitted=Table.empty())

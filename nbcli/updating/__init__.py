@@ -108,8 +108,8 @@ def _count(
     state: State, errands: Iterable[_Errand], jobs: int | None
 ) -> tuple[Counts, Counts, Corpus]:
     """The counts to add, those to remove, and a sample of the added documents."""
-    adding, removing = Tallier(state.views), Tallier(state.views)
-    sums = Accumulator(state.views), Accumulator(state.views)
+    adding, removing = Tallier(state.settings), Tallier(state.settings)
+    sums = Accumulator(state.settings), Accumulator(state.settings)
 
     def work(errand: _Errand) -> list[Tally]:
         batch, (labels, *tables) = errand.parcel.open(), errand.plan

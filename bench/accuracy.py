@@ -1,0 +1,118 @@
+"""Measure accuracy and calibration through the API, and print the tables of docs/figures.md.
+
+python bench/accuracy.py CORPORA
+"""
+
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from corpora import part, training_parts
+
+import nbcli
+from nbcli.training import read_corpus
+
+FOLDER = Path(sys.argv[1])
+DRAWS = 5
+
+
+def read(corpus, name):
+    return nbcli.read(part(FOLDER / corpus, name), labelled=True)
+
+
+@cache
+def pairs(corpus):
+    """The training part as (label, document), mail as its bytes."""
+    documents = read_corpus(read(corpus, "train").parcels(), None)
+    if part(FOLDER / corpus, "train").is_dir():
+        texts = [Path(source).read_bytes() for source in documents.sources]
+    else:
+        texts = [content.text for content in documents.contents()]
+    return list(zip(documents.labels, texts, strict=True))
+
+
+def shuffled(corpus, seed):
+    everything = pairs(corpus)
+    return [everything[n] for n in np.random.default_rng(seed).permutation(len(everything))]
+
+
+def tested(model, corpus):
+    """Accuracy and calibration error on the test part, in percent, taking every document as new."""
+    truth = np.array(read_corpus(read(corpus, "test").parcels(), None).labels)
+    results = model.classify_many(read(corpus, "test"))
+    right = np.array(results.labels)[results.best] == truth
+    bins = np.minimum(results.probability * 10, 9).astype(int)
+    error = np.abs(np.bincount(bins, right - results.probability)).sum() / len(right)
+    return 100 * right.mean(), 100 * error, results.confident, right
+
+
+def methods():
+    print("| corpus | method | accuracy | errors | calibration error | sure | of which right |")
+    for corpus in training_parts(FOLDER):
+        for method in "auto", "hybrid":
+            accuracy, error, sure, right = tested(
+                nbcli.train(read(corpus, "train"), method), corpus
+            )
+            shares = f"{100 * sure.mean():.1f} | {100 * right[sure].mean():.1f}"
+            print(
+                f"| {corpus} | {method} | {accuracy:.2f} | {(~right).sum()} | {error:.1f} | {shares} |"
+            )
+
+
+def few_documents(corpus="spamassassin"):
+    for size in 20, 50, 200:
+        scores = [tested(nbcli.train(shuffled(corpus, s)[:size]), corpus)[0] for s in range(DRAWS)]
+        print(f"{corpus}, {size} messages: {np.mean(scores):.1f}, at worst {min(scores):.1f}")
+
+
+def grown_and_merged(corpus="spamassassin"):
+    everything = shuffled(corpus, 0)
+    grown = nbcli.train([next(p for p in everything if p[0] == c) for c in ("ham", "spam")])
+    for label, message in everything:
+        grown.learn(label, message)
+    merged = nbcli.merge([nbcli.train(everything[start::4]) for start in range(4)]).model
+    for name, model in ("grown by learn", grown), ("merged from four", merged):
+        print(
+            "{}, {}: {:.2f}, calibration error {:.1f}".format(corpus, name, *tested(model, corpus))
+        )
+
+
+def unfamiliar(corpus="banking77", other="sms"):
+    model = nbcli.train(read(corpus, "train"))
+    own = model.classify_many(read(corpus, "test"))
+    cost = (own.probability >= 0.8).mean() - own.confident.mean()
+    foreign = model.classify_many(text for _, text in pairs(other)).confident.mean()
+    print(
+        f"{corpus} model: verdicts on {100 * foreign:.1f} of {other}, at a cost of {100 * cost:.1f}"
+    )
+
+
+def flipped_labels(corpus="sms"):
+    found = []
+    for seed in range(DRAWS):
+        everything = shuffled(corpus, seed)
+        count, other = len(everything) // 50, {"ham": "spam", "spam": "ham"}
+        flipped = [(other[label], text) for label, text in everything[:count]]
+        suspects = nbcli.audit(flipped + everything[count:]).suspects[:count]
+        found.append(np.mean([suspect.position < count for suspect in suspects]))
+    print(f"{corpus}, 2% of labels flipped: audit finds {100 * np.mean(found):.0f}")
+
+
+def unlabelled(each=15):
+    for corpus in training_parts(FOLDER):
+        scores = []
+        for seed in range(DRAWS):
+            everything = shuffled(corpus, seed)
+            labels = sorted({label for label, _ in everything})
+            few = [p for label in labels for p in [p for p in everything if p[0] == label][:each]]
+            piles = None, (document for _, document in everything)
+            scores.append([tested(nbcli.train(few, unlabeled=pile), corpus)[0] for pile in piles])
+        print("| {} | {:.1f} | {:.1f} |".format(corpus, *np.mean(scores, axis=0)))
+
+
+if __name__ == "__main__":
+    every = [methods, few_documents, grown_and_merged, unfamiliar, flipped_labels, unlabelled]
+    for measure in every:
+        if measure.__name__ in sys.argv[2:] or not sys.argv[2:]:
+            measure()
