@@ -3,9 +3,11 @@
 python bench/accuracy.py CORPORA
 """
 
+import csv
 import sys
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from corpora import part, training_parts
@@ -55,9 +57,8 @@ def methods():
                 nbcli.train(read(corpus, "train"), method), corpus
             )
             shares = f"{100 * sure.mean():.1f} | {100 * right[sure].mean():.1f}"
-            print(
-                f"| {corpus} | {method} | {accuracy:.2f} | {(~right).sum()} | {error:.1f} | {shares} |"
-            )
+            counted = f"{accuracy:.2f} | {(~right).sum()} | {error:.1f}"
+            print(f"| {corpus} | {method} | {counted} | {shares} |")
 
 
 def few_documents(corpus="spamassassin"):
@@ -94,8 +95,11 @@ def flipped_labels(corpus="sms"):
         everything = shuffled(corpus, seed)
         count, other = len(everything) // 50, {"ham": "spam", "spam": "ham"}
         flipped = [(other[label], text) for label, text in everything[:count]]
-        suspects = nbcli.audit(flipped + everything[count:]).suspects[:count]
-        found.append(np.mean([suspect.position < count for suspect in suspects]))
+        with TemporaryDirectory() as folder, open(f"{folder}/rows.csv", "w", newline="") as file:
+            csv.writer(file).writerows([("label", "text"), *flipped, *everything[count:]])
+            file.flush()
+            suspects = nbcli.audit(nbcli.read(file.name, labelled=True)).suspects[:count]
+        found.append(np.mean([int(s.source.rpartition(":")[2]) <= count for s in suspects]))
     print(f"{corpus}, 2% of labels flipped: audit finds {100 * np.mean(found):.0f}")
 
 

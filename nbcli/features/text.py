@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nbcli.arrays import Indexes, Keys, distinct, lengths_of, ranges
+from nbcli.arrays import Indexes, Keys, bounds_of, distinct, lengths_of, ranges
 from nbcli.features.streams import (
     Found,
     Stream,
@@ -36,6 +36,8 @@ OPENING_WORDS = 6
 CLOSING_WORDS = 12
 CLOSING_PAIRED_TOKENS = 30
 PLACED_WORDS = 3
+LONGEST_LINE = 200
+LINE_STEP = 8
 
 
 def plain_words(tokens: Tokens, words: Indexes, bounds: Indexes) -> Found:
@@ -119,7 +121,9 @@ def _layout(tokens: Tokens, bounds: Indexes) -> Found:
     edges = distinct(np.concatenate([bounds, tokens.after_line_breaks()]))
     edges = edges[edges <= bounds[-1]]
     firsts, lasts = edges[:-1], edges[1:] - 1
-    lengths = np.minimum(tokens.ends.take(lasts) - tokens.starts.take(firsts), 200) >> 3
+    # As if the tokens had one space each, since how many they really have means nothing.
+    widths = bounds_of(tokens.ends[: bounds[-1]] - tokens.starts[: bounds[-1]]).take(edges) + edges
+    lengths = np.minimum(lengths_of(widths), LONGEST_LINE) // LINE_STEP
     hashes = combine(_shapes(tokens, firsts), lengths.view(np.uint64))
     hashes = combine(hashes, _shapes(tokens, lasts))
     return Found(View.LAYOUT, stream_of(firsts, lengths_of(firsts.searchsorted(bounds))), hashes)
