@@ -3,6 +3,7 @@
 import argparse
 
 import examples
+import picture
 import reference
 
 GENERATED = {"docs/commands.md": reference.markdown, "docs/nb.1": reference.man_page}
@@ -13,14 +14,16 @@ def main() -> None:
     parser.add_argument(
         "--examples",
         action="store_true",
-        help="also rewrite the output shown in the pages' console blocks, from real runs; "
+        help="also redo the picture and the output in the pages' console blocks, from real runs; "
         "output that has a line `...` stays",
     )
     arguments = parser.parse_args()
     for name, text_of in GENERATED.items():
         (examples.ROOT / name).write_text(text_of(), "utf-8")
-    for page in examples.PAGES if arguments.examples else ():
-        page.write_text(examples.refreshed(page.read_text("utf-8"), str(page)), "utf-8")
+    if arguments.examples:
+        for page in examples.PAGES:
+            page.write_text(examples.refreshed(page.read_text("utf-8"), str(page)), "utf-8")
+        (examples.ROOT / "docs/explain.svg").write_text(picture.explain_picture(), "utf-8")
 
 
 if __name__ == "__main__":
