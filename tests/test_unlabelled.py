@@ -1,0 +1,60 @@
+import random
+
+import pytest
+from conftest import made_up
+from support import labelled_lines
+
+import nbcli
+
+LABELS = ("art", "law", "sea", "war")
+
+
+def topical(count, seed):
+    """Each class has many words of its own, so that a few labelled texts show only some."""
+    chance = random.Random(seed)
+
+    def vocabulary(name, size):
+        letters = random.Random(name)
+        return ["".join(letters.choices("abcdefghijklmnop", k=7)) for _ in range(size)]
+
+    own, common = {label: vocabulary(label, 400) for label in LABELS}, vocabulary("common", 30)
+    pairs = []
+    for label in LABELS * (count // len(LABELS)):
+        words = chance.choices(own[label], k=8) + chance.choices(common, k=20)
+        pairs.append((label, " ".join(chance.sample(words, len(words)))))
+    return pairs
+
+
+def accuracy(model, pairs):
+    results = model.classify_many(text for _, text in pairs)
+    return sum(r.label == label for r, (label, _) in zip(results, pairs, strict=True)) / len(pairs)
+
+
+@pytest.fixture
+def few(nb):
+    nb.write("few.txt", labelled_lines(topical(60, seed=0)))
+    nb.write("pile.txt", "".join(text + "\n" for _, text in topical(1600, seed=1)))
+    return nb
+
+
+def test_a_pile_of_like_documents_removes_errors(few):
+    few("train", "--lines", "few.txt", "-m", "plain.json")
+    assert "helped" in few("train", "--lines", "few.txt", "--unlabeled", "pile.txt").err
+    plain, helped = (nbcli.load(few.folder / name) for name in ("plain.json", "nb-model.json"))
+    tests = topical(400, seed=2)
+    assert 1 - accuracy(helped, tests) < (1 - accuracy(plain, tests)) / 2
+    assert "nb train" in few.refuses("learn", "art", stdin="more words")
+
+
+def test_a_foreign_pile_leaves_the_supervised_model(few):
+    few.write("pile.txt", "".join(text + "\n" for _, text in made_up(300)))
+    few("train", "--lines", "few.txt", "-m", "plain.json")
+    said = few("train", "--lines", "few.txt", "--unlabeled", "pile.txt").err
+    assert "supervised model is kept" in said
+    assert few.model() == few.model("plain.json")
+
+
+@pytest.mark.parametrize("options", [["--update"], ["--method", "hybrid"]])
+def test_options_that_cannot_use_a_pile_are_refused(few, options):
+    said = few.refuses("train", "--lines", "few.txt", "--unlabeled", "pile.txt", *options)
+    assert "--unlabeled" in said
