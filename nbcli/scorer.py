@@ -51,7 +51,7 @@ class Scorer:
         self.state = state
         self.classes = len(state.counts.labels)
         self.bias, self.terms = formula(state)
-        self.views = {View.WORDS, *(term.view for term in self.terms)}
+        self.views = {View.WORDS, *(view for term in self.terms for view in term.views)}
         self.columns = column_scorer(state, state.densities)
         self._floors = by_class(state.blend.floors, state.counts.labels)
 
@@ -85,8 +85,8 @@ class Scorer:
         """The bias and all the evidence added up, as documents by classes."""
         scores: Array = np.tile(self.bias, (match.features.documents, 1))
         for term in self.terms:
-            if len(match[term.view]):
-                scores = scores + term.scores(match[term.view], self.classes)
+            for rows in match.together(term.views):
+                scores = scores + term.scores(rows, self.classes)
         sums: Floats = resolved(scores) + by_column.sum(axis=1)
         return sums
 

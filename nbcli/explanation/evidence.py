@@ -76,7 +76,7 @@ class Evidence:
         match, extraction = self._match, self._extraction
         weights: Array = np.zeros(len(match.keys))
         for term in self._scorer.terms:
-            if len(rows := match[term.view]):
+            for rows in match.each(term.views):
                 odds = self._sides.odds(term.shares(rows, match.classes))
                 weights = weights.astype(np.result_type(weights, odds))
                 weights[match.keys.searchsorted(rows.keys)] += odds

@@ -6,7 +6,6 @@ import numpy as np
 
 from nbcli.calibration import LINEAR, PRIOR, by_class
 from nbcli.counts.table import Table
-from nbcli.features import ORDINARY_VIEWS
 from nbcli.methods.base import Formula
 from nbcli.methods.blend import BLENDED_VIEWS, Members, group_of, smoothed_log_prior
 from nbcli.state import State
@@ -38,12 +37,10 @@ def _blend(state: State) -> Formula:
     # The fit has taken in the classes' sizes; a uniform prior takes them out again.
     if state.settings.has_uniform_prior:
         bias -= np.log(np.maximum(counts.documents, 1))
-    views = [view for view in BLENDED_VIEWS if counts.features.sizes[view]]
-    terms = [Members(view, counts, blend.of(group_of(view))) for view in views]
+    factors = [blend.of(group_of(view)) for view in BLENDED_VIEWS]
     if not state.fitted:
-        return Formula(bias, terms)
+        return Formula(bias, [Members(counts, factors)])
     from nbcli.methods.linear import Fitted
 
-    factor, ordinary = blend.of(LINEAR)[0], sorted(ORDINARY_VIEWS.intersection(views))
-    fitted = [Fitted(view, counts, state.fitted, factor) for view in ordinary]
-    return Formula(bias, [*terms, *fitted])
+    fitted = Fitted(counts, state.fitted, blend.of(LINEAR)[0])
+    return Formula(bias, [Members(counts, factors), fitted])

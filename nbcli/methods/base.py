@@ -16,9 +16,9 @@ from nbcli.settings import Settings
 
 
 class Term(ABC):
-    """One view's share of a score: a sum over a document's features, then scaled."""
+    """A share of a score: for each of some views, a sum over a document's features, scaled."""
 
-    view: View
+    views: Sequence[View]
     known_only = True
     # How many values `weights` gives a feature, where that is not one for each class.
     width: int | None = None
@@ -32,16 +32,18 @@ class Term(ABC):
         return None
 
     def finish(self, values: Array, sums: Array, rows: Rows) -> Array:
-        """Rows of values to a score for each class: linear in `values`, given a document's sums."""
+        """Rows of values to a score for each class: linear in `values`, given an owner's sums."""
         return values
 
     def scores(self, rows: Rows, classes: int) -> Array:
         """As documents by classes."""
         sums = rows.sums(self.weights, self.width or classes, self.amounts(rows), self.known_only)
-        return self.finish(sums, sums, rows)
+        by_view = self.finish(sums, sums, rows).reshape(rows.documents, -1, classes)
+        scores: Array = by_view.sum(axis=1)
+        return scores
 
     def shares(self, rows: Rows, classes: int) -> Array:
-        """The scores of a single document, as features by classes."""
+        """The scores of a single document in one view, as features by classes."""
         blocks = rows.weights(self.weights, self.width or classes, self.known_only)
         values, amounts = np.concatenate([block for _, block in blocks]), self.amounts(rows)
         values = values if amounts is None else values * amounts[:, None]

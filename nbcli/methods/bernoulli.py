@@ -15,7 +15,7 @@ from nbcli.settings import Settings
 class Presence(Term):
     """The bias assumes that every word is absent, so a word's weight takes its absence back."""
 
-    view = View.WORDS
+    views = (View.WORDS,)
 
     def __init__(self, counts: Counts, alpha: float) -> None:
         self.documents = counts.documents[:, None]

@@ -7,14 +7,17 @@ import numpy as np
 from nbcli.arrays import Array, Floats
 from nbcli.counts import Counts
 from nbcli.counts.table import Table
+from nbcli.features import ORDINARY_VIEWS
 from nbcli.keys import View
 from nbcli.methods.base import Term
 from nbcli.methods.rows import Block, Rows
 
 
 class Fitted(Term):
-    def __init__(self, view: View, counts: Counts, table: Table, factor: float = 1.0) -> None:
-        self.view, self.size, self.table, self.factor = view, counts.size, table, factor
+    views = sorted(ORDINARY_VIEWS - {View.OCCURRENCES})
+
+    def __init__(self, counts: Counts, table: Table, factor: float = 1.0) -> None:
+        self.size, self.table, self.factor = counts.size, table, factor
         self.width = len(counts.labels) + 1
 
     def rarity(self, block: Block) -> Floats:

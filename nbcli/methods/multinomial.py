@@ -11,7 +11,7 @@ from nbcli.settings import Settings
 
 
 class WordLikelihood(Term):
-    view = View.OCCURRENCES
+    views = (View.OCCURRENCES,)
 
     def __init__(self, counts: Counts, settings: Settings) -> None:
         self.alpha = settings.alpha

@@ -1,8 +1,8 @@
-"""A batch's features in one view, matched with their counts: a sparse matrix to multiply by."""
+"""A batch's features, matched with their counts: a sparse matrix to multiply by."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from nbcli.arrays import Array, Floats, Indexes, Keys, Mask, lengths_of, ranges,
 from nbcli.counts import Counts
 from nbcli.counts.table import Table
 from nbcli.features import Features
-from nbcli.keys import KEY, SLOTS, View, slots_of, view_bounds
+from nbcli.keys import KEY, SLOTS, View, slots_of, view_bounds, views_of
 
 _BLOCK_VALUES = 1 << 16  # weights worked out at a time, to stay in the processor's cache
 _WORTH_SCIPY = 1 << 17  # products that repay its import
@@ -20,9 +20,10 @@ _WORTH_SCIPY = 1 << 17  # products that repay its import
 class Block:
     """Some features, and as classes by features how often each was seen."""
 
-    def __init__(self, keys: Keys, counts: Floats) -> None:
+    def __init__(self, keys: Keys, counts: Floats, views: Indexes | slice = slice(0)) -> None:
         self.keys = keys
         self.counts = counts
+        self.views = views  # to index an array by view with, so that it lines up with the features
 
     @cached_property
     def seen(self) -> Floats:
@@ -60,13 +61,24 @@ class Match:
         self.owners &= SLOTS - 1
         self.table = counts.features.table.covering(self.keys)
         self.starts, self.lengths = self.table.find(self.keys)
-        self._view_bounds = view_bounds(self.keys).tolist()
+        self.view_bounds: list[int] = view_bounds(self.keys).tolist()
+        self.is_small = len(self.owners) * self.classes < _WORTH_SCIPY
         self._rows: dict[View, Rows] = {}
 
     def __getitem__(self, view: View) -> Rows:
         if view not in self._rows:
-            self._rows[view] = Rows(self, *self._view_bounds[view : view + 2])
+            self._rows[view] = Rows(self, range(view, view + 1))
         return self._rows[view]
+
+    def each(self, views: Sequence[View]) -> list[Rows]:
+        """Those of the views in which the batch has any feature."""
+        return [self[view] for view in views if self.view_bounds[view + 1] > self.view_bounds[view]]
+
+    def together(self, views: Sequence[View]) -> list[Rows]:
+        """Like `each` for consecutive views, but as one where the steps cost more than the sums."""
+        if not (self.is_small and len(views) > 1 and len(self.keys)):
+            return self.each(views)
+        return [Rows(self, range(views[0], views[-1] + 1))]
 
     def familiarity(self) -> Floats:
         """The share of each document's words and pairs that are known."""
@@ -77,11 +89,15 @@ class Match:
 
 
 class Rows:
-    """One view's distinct features in a batch, and the entries that put them in documents."""
+    """The distinct features of some views, and the entries that put them in documents.
 
-    def __init__(self, match: Match, first: int, last: int) -> None:
-        self._table, self._classes = match.table, match.classes
-        self._is_small = len(match.owners) * match.classes < _WORTH_SCIPY
+    Each view of each document is an owner of entries; with one view, the owners are the documents.
+    """
+
+    def __init__(self, match: Match, views: range) -> None:
+        self._table, self._classes, self._is_small = match.table, match.classes, match.is_small
+        self.views = slice(views.start, views.stop)
+        first, last = match.view_bounds[views.start], match.view_bounds[views.stop]
         self.documents = match.features.documents
         self.keys = match.keys[first:last]
         self._starts, self._lengths = match.starts[first:last], match.lengths[first:last]
@@ -90,14 +106,19 @@ class Rows:
         self.bounds = match.bounds[first : last + 1] - entries.start
         self.owners = match.owners[entries]
         self.repeats = match.features.repeats[entries]
+        self._view_count = len(views)
+        if len(views) > 1:
+            view_numbers = views_of(match.features.entries[entries]) - views.start
+            self.owners = self.owners * len(views) + view_numbers
+        self._owner_count = self.documents * len(views)
 
     def __len__(self) -> int:
         return len(self.keys)
 
     @cached_property
     def features(self) -> Array:
-        """How many each document has."""
-        return np.bincount(self.owners, minlength=self.documents)
+        """How many each owner has."""
+        return np.bincount(self.owners, minlength=self._owner_count)
 
     @cached_property
     def known_features(self) -> Floats:
@@ -117,7 +138,10 @@ class Rows:
             chosen = self.known[run].nonzero()[0] if known_only else slice(None)
             starts, lengths = self._starts[run][chosen], self._lengths[run][chosen]
             counts = dense(self._table, starts, lengths, self._classes, dtype)
-            found = weigh(Block(self.keys[run][chosen], counts))
+            keys = self.keys[run][chosen]
+            found = weigh(
+                Block(keys, counts, views_of(keys) if self._view_count > 1 else self.views)
+            )
             # Unknown features take the row of zeros at the end.
             padded = np.zeros((len(starts) + 1, width), found.dtype)
             padded[:-1] = found.T
@@ -133,8 +157,8 @@ class Rows:
         known_only: bool = True,
         dtype: type = np.float64,
     ) -> Array:
-        """Add up weights in each document, as documents by width. An entry counts `amounts`."""
-        sums: Array = np.zeros((self.documents, width), dtype)
+        """Add up weights for each owner, as owners by width. An entry counts `amounts`."""
+        sums: Array = np.zeros((self._owner_count, width), dtype)
         for first, weights in self.weights(weigh, width, known_only, dtype):
             sums = sums + self._product(first, first + len(weights), weights, amounts)
         return sums
@@ -147,7 +171,7 @@ class Rows:
         sums: Array
         if self._is_small:
             width = weights.shape[1]
-            sums = np.zeros((self.documents, width), weights.dtype)
+            sums = np.zeros((self._owner_count, width), weights.dtype)
             terms = weights.repeat(lengths_of(bounds), axis=0) * factors[:, None]
             places = owners[:, None] * np.intp(width) + np.arange(width)
             np.add.at(sums.reshape(-1), places.reshape(-1), terms.reshape(-1))
@@ -155,5 +179,5 @@ class Rows:
         from scipy.sparse import csc_array
 
         parts = factors, owners, (bounds - bounds[0]).astype(np.int32)
-        sums = csc_array(parts, shape=(self.documents, len(weights))) @ weights
+        sums = csc_array(parts, shape=(self._owner_count, len(weights))) @ weights
         return sums

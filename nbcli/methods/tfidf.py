@@ -36,7 +36,7 @@ class Weighting:
 
 
 class NormalisedComplement(Weighting, Term):
-    view = View.OCCURRENCES
+    views = (View.OCCURRENCES,)
 
     def __init__(self, counts: Counts, sums: Table, alpha: float) -> None:
         super().__init__(counts)

@@ -79,7 +79,7 @@ def _vectors(part: Corpus, counts: Counts, keys: Keys) -> Any:
     owners: list[Indexes] = [np.zeros(0, np.int32)]
     columns: list[Indexes] = [np.zeros(0, np.int32)]
     for view in BLENDED_VIEWS:
-        rows, term = match[view], Fitted(view, counts, Table.empty())
+        rows, term = match[view], Fitted(counts, Table.empty())
         if not len(rows):
             continue
         rarity = np.concatenate([weights[:, 0] for _, weights in rows.weights(term.rarity, 1)])
