@@ -40,7 +40,7 @@ def bogofilter_train(name, folder="scratch"):
     return Command("; ".join(steps), f"rm -rf {folder}; mkdir {folder}")
 
 
-ONE_MESSAGE = Command("nb classify -m million.json message.eml")
+ONE_MESSAGE = Command("nb classify -m million.json plain.eml")
 NEWS_PEER = Command(f"{SKLEARN} text scratch.pickle 20news/train")
 
 # The work, nb's command, the peer, its command, and how many runs of each.
@@ -77,8 +77,15 @@ CONTESTS = [
     ),
     ("classify one message", ONE_MESSAGE, "`import click, regex`", START, 30),
     (
+        "classify one multipart HTML message",
+        Command("nb classify -m million.json html.eml"),
+        "`import click, regex`",
+        START,
+        30,
+    ),
+    (
         "filter one message",
-        Command("nb filter -m million.json < message.eml"),
+        Command("nb filter -m million.json < plain.eml"),
         "`import click, regex`",
         START,
         30,
@@ -87,10 +94,10 @@ CONTESTS = [
         "classify one message",
         ONE_MESSAGE,
         "scikit-learn",
-        Command(f"{SKLEARN} classify million.pickle message.eml"),
+        Command(f"{SKLEARN} classify million.pickle plain.eml"),
         5,
     ),
-    ("learn one message", on_a_copy("learn spam new.eml"), "`import click, regex`", START, 10),
+    ("learn one message", on_a_copy("learn spam plain.eml"), "`import click, regex`", START, 10),
     (
         "update, nothing new in 20,000",
         Command("nb train -q --update -m 20000.json 20000"),
@@ -100,9 +107,9 @@ CONTESTS = [
     ),
     (
         "one message through spamc",
-        Command("spamc -x -c -U nb.socket < message.eml"),
+        Command("spamc -x -c -U nb.socket < plain.eml"),
         "bogofilter",
-        Command("bogofilter -d million.db < message.eml"),
+        Command("bogofilter -d million.db < plain.eml"),
         200,
     ),
     (
@@ -116,7 +123,10 @@ CONTESTS = [
 
 ALONE = {
     "`--help`": Command("nb --help"),
-    "explain one message": Command("nb explain -m million.json message.eml"),
+    "classify the 350,000 lines ten times over": Command(
+        "for n in $(seq 10); do cat lines.txt; done | nb classify -m mr.json --lines -f label"
+    ),
+    "explain one message": Command("nb explain -m million.json plain.eml"),
     "eval 3,055 messages": Command("nb eval -m million.json spamassassin/test"),
     "eval `--folds 10` on mr": Command("nb eval --folds 10 -f json mr/train.csv"),
     "audit 20news": Command("nb audit -f json 20news/train"),

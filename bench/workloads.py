@@ -21,11 +21,11 @@ def lay_out(corpora):
     random.Random(0).shuffle(files)
     _folders("mailbox", files)
     _folders("20000", files[:20_000])
-    # About a million features.
-    _folders("million", sorted(Path("spamassassin").glob("*/*/*"))[:5500])
-    messages = sorted(Path("spamassassin/test/spam").iterdir(), key=lambda f: f.stat().st_size)
-    shutil.copy(messages[len(messages) // 2], "message.eml")
-    Path("new.eml").write_bytes(Path("message.eml").read_bytes() + b"\nnot seen before\n")
+    _folders("million", files[:6500])  # about a million features
+    messages = sorted((f.read_bytes() for f in Path("spamassassin/test").glob("*/*")), key=len)
+    html = [m for m in messages if b"multipart/alternative" in m and b"text/html" in m]
+    for name, chosen in ("plain.eml", messages), ("html.eml", html):
+        Path(name).write_bytes(chosen[len(chosen) // 2] + b"\nnot seen before\n")
     _fasttext_text("20news.txt", _posts(Path("20news/train")))
     _fasttext_text("mr.txt", reviews := _rows("mr/train.csv"))
     texts = [text for _, text in reviews + _rows("mr/test.csv")]
