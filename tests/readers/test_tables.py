@@ -239,6 +239,15 @@ def test_columns_are_typed_and_the_useless_left_out():
     assert "nb_label" not in table.batches[0].table()[0]
 
 
+@pytest.mark.parametrize(("name", "odd"), [("desk", ""), ("Assigned_To", "agent00")])
+def test_a_leak_is_found_despite_empty_cells_and_stand_ins(name, odd):
+    rows = (
+        f"team{row % 3},please mend thing {row},{f'agent{row % 3}{row % 2}' if row % 7 else odd}\n"
+        for row in range(200)
+    )
+    assert f"{name} (it gives" in Read(f"label,body,{name}\n" + "".join(rows)).notes
+
+
 def test_without_a_text_a_telling_column_is_no_leak():
     assert "assignee" in Read(tickets(), label="team", ignore=("body",)).schema.category
 

@@ -13,6 +13,7 @@ from nbcli.readers.tables.profile import Kind, Profile
 
 TYPES = (Kind.TEXT, Kind.CATEGORY, Kind.NUMBER)
 COLUMNS_LISTED = 20
+_MODEL = "the model"
 _ROLES = {Kind.TEXT: "text is", Kind.CATEGORY: "categories are", Kind.NUMBER: "numbers are"}
 
 
@@ -131,13 +132,13 @@ class Choice:
 
     def _matched(self, model: Schema) -> dict[Kind, list[Profile]]:
         used = {
-            kind: [self._require(name, "the model") for name in names]
+            kind: [self._require(name, _MODEL) for name in names]
             for kind, names in ((Kind.CATEGORY, model.category), (Kind.NUMBER, model.number))
         }
         if len(model.text) == 1:
             texts = self._texts_for(model.text[0], [*used[Kind.CATEGORY], *used[Kind.NUMBER]])
         else:
-            texts = [self._require(name, "the model") for name in model.text]
+            texts = [self._require(name, _MODEL) for name in model.text]
         return {Kind.TEXT: texts, **used}
 
     def _texts_for(self, name: str | None, taken: Sequence[Profile] = ()) -> list[Profile]:
@@ -192,7 +193,8 @@ class Choice:
     def _require(self, name: str, asker: str) -> Profile:
         column = self._find(name)
         if column is None:
-            raise self._error(f"no column {shown(name)}, which {asker} names; check the header")
+            way_out = "add it, even if empty" if asker == _MODEL else "check the header"
+            raise self._error(f"no column {shown(name)}, which {asker} names; {way_out}")
         return column
 
     def _error(self, problem: str) -> InputError:

@@ -32,6 +32,9 @@ STRAY_SHARE = 0.05
 # A column gives the label away when it predicts this share of it, over at least this many rows.
 LEAK_SHARE = 0.98
 LEAK_ROWS = 15
+# Who handles a ticket is decided after its label, and people cover for other teams.
+HANDLER_LEAK_SHARE = 0.75
+_HANDLER_NAME = re.compile(r"assigne[de]|(?:solved|closed|handled) ?by|^agent(?: ?name| ?id)?$")
 # In a column named as a date, these numbers are a spreadsheet's days or Unix times.
 SERIAL_DAYS = range(20_000, 80_000)
 EARLIEST_UNIX_TIME = 500_000_000
@@ -125,25 +128,11 @@ class Profile:
         return Kind.CATEGORY if self.repeats or rows < FEW_ROWS else Kind.DISTINCT
 
     def gives_away(self, label: Profile) -> bool:
-        """Whether rows that share a value nearly always share a label, and not by chance."""
-        pairs = Counter(
-            (category_of(cell), answer)
-            for cell, answer in zip(self.cells, map(category_of, label.cells), strict=True)
-            if answer
-        )
-        commonest: dict[str | None, int] = {}
-        answers: Counter[str] = Counter()
-        for (value, answer), count in pairs.items():
-            commonest[value] = max(commonest.get(value, 0), count)
-            answers[answer] += count
-        rows = pairs.total()
-        # The first row with each value is right for free.
-        tested = rows - len(commonest)
-        if tested < max(LEAK_ROWS, rows / 2):
-            return False
-        errors = rows - sum(commonest.values())
-        guessing_errors = rows - max(answers.values())
-        return errors <= (1 - LEAK_SHARE) * tested and errors < guessing_errors / 10
+        """Whether it tells the label, with its empty cells as a value or wherever it is filled."""
+        cells = zip(map(category_of, self.cells), map(category_of, label.cells), strict=True)
+        pairs = [(value, answer) for value, answer in cells if answer]
+        share = HANDLER_LEAK_SHARE if _HANDLER_NAME.search(self.key) else LEAK_SHARE
+        return _predicts(pairs, share) or _predicts([pair for pair in pairs if pair[0]], share)
 
     @cached_property
     def _numbers(self) -> list[float]:
@@ -165,6 +154,21 @@ class Profile:
         if self.key in TEXT_NAMES:
             return self.words >= 2 or not self.repeats
         return self.words >= PROSE_WORDS and (not self.repeats or len(self.values) > MANY_VALUES)
+
+
+def _predicts(pairs: Sequence[tuple[str | None, str]], share: float) -> bool:
+    """Whether rows that have one value have one label too, this often and not by chance."""
+    commonest: dict[str | None, int] = {}
+    for (value, _), count in Counter(pairs).items():
+        commonest[value] = max(commonest.get(value, 0), count)
+    rows = len(pairs)
+    # The first row with each value is right for free.
+    tested = rows - len(commonest)
+    if tested < max(LEAK_ROWS, rows / 2):
+        return False
+    errors = rows - sum(commonest.values())
+    guessing_errors = rows - max(Counter(answer for _, answer in pairs).values())
+    return errors <= (1 - share) * tested and errors < guessing_errors * max(0.1, 2 * (1 - share))
 
 
 def _is_time(number: float) -> bool:
