@@ -108,6 +108,16 @@ def test_a_stalled_pipe_holds_up_no_other_writer(nb, command):
     assert documents_of(nb.model()) == {"ham": 21, "spam": 20 + ("forget" not in command)}
 
 
+def test_a_stalled_named_pipe_holds_up_no_other_writer(nb):
+    with_model(nb)
+    os.mkfifo(fifo := nb.folder / "fifo")
+    with nb.start("learn", "-q", "spam", fifo) as stalled, open(fifo, "w") as pipe:
+        nb("learn", "ham", stdin=HAM)
+        pipe.write(SPAM)
+    assert stalled.returncode == 0
+    assert documents_of(nb.model()) == {"ham": 21, "spam": 21}
+
+
 def test_a_kill_at_any_step_of_a_save_leaves_the_old_model_or_the_new(nb):
     found = []
     for step in range(20):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -94,6 +95,8 @@ def describe(error: BaseException) -> str:
         case click.UsageError(ctx=context):
             command = context.command_path if context else "nb"
             return f"{' '.join(error.format_message().split())} See {command} --help."
+        case OSError(errno=errno.ENOSPC, filename=None):
+            return "No space left for the output, or for a temporary file in $TMPDIR; free some"
         case OSError(filename=name, strerror=cause):
             return f"{name}: {cause}" if name else str(cause or error)
         case MemoryError():

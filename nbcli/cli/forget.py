@@ -20,12 +20,11 @@ def command(sources: tuple[str, ...], **given: Any) -> int:
 
     Without a SOURCE, standard input is one document.
     """
-    from nbcli.cli.waiting import take_in_stdin
     from nbcli.render.models import changes_line
 
-    take_in_stdin(sources, one_document=not given["lines"])
-    with nbcli.editing(given["model_path"]) as model:
-        reader = reader_for(sources, given, model.schema, one_message=True)
-        with Report(reader, given["quiet"], strict=True) as report:
-            changes = model.forget(reader, jobs=given["jobs"], watch=report)
+    reader = reader_for(sources, given, None, one_message=True)
+    reader.drain_pipes()
+    report = Report(reader, given["quiet"], strict=True)
+    with nbcli.editing(given["model_path"]) as model, report:
+        changes = model.forget(reader, jobs=given["jobs"], watch=report)
     return report.conclude([changes_line(changes, model.state, "unknown to the model")])

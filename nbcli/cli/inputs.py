@@ -31,9 +31,9 @@ def model_for(path: str, given: Mapping[str, Any]) -> nbcli.Model:
     return nbcli.load(path).with_settings(**settings_in(given))
 
 
-def invite_typing(sources: Sequence[str]) -> None:
-    if not sources and sys.stdin and sys.stdin.isatty():
-        stderr().show([[Styled("Type the text, then Ctrl-D on a new line.", QUIET)]])
+def is_typed(sources: Sequence[str]) -> bool:
+    """Whether the document would come from the keyboard."""
+    return not sources and sys.stdin is not None and sys.stdin.isatty()
 
 
 def reader_for(
@@ -45,7 +45,8 @@ def reader_for(
 ) -> Reader:
     from nbcli.readers import Reader, ReadOptions
 
-    invite_typing(sources)
+    if is_typed(sources):
+        stderr().show([[Styled("Type the text, then Ctrl-D on a new line.", QUIET)]])
     named = Schema(given.get("label"), *(given.get(kind, ()) for kind in Schema._fields[1:]))
     lines, ignore = given.get("lines", False), given.get("ignore", ())
     return Reader(

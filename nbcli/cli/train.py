@@ -71,12 +71,12 @@ def _train(sources: tuple[str, ...], given: dict[str, Any]) -> int:
 
 
 def _update(sources: tuple[str, ...], given: dict[str, Any]) -> int:
-    from nbcli.cli.waiting import take_in_stdin
     from nbcli.delivery.following import follow_folders
     from nbcli.render.models import changes_line
 
     path, chosen = given["model_path"], settings_in(given)
-    take_in_stdin(sources, one_document=False)
+    reader = reader_for(sources, given, None, labelled=True)
+    reader.drain_pipes()
     with nbcli.editing(path, create=Settings(**chosen)) as model:
         for name, value in chosen.items():
             if (stored := getattr(model.state.settings, name)) != value:
@@ -84,7 +84,6 @@ def _update(sources: tuple[str, ...], given: dict[str, Any]) -> int:
                     f"{path}: its {name} is {stored or 'the default'}, which --update keeps; "
                     f"leave out --{name}, or run nb train without --update"
                 )
-        reader = reader_for(sources, given, model.schema, labelled=True)
         with Report(reader, given["quiet"]) as report:
             changes = follow_folders(model, path, reader, sources, given["jobs"], report)
     return report.conclude([changes_line(changes, model.state)])

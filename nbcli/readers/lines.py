@@ -154,7 +154,8 @@ def _whole_lines(source: Input) -> Iterator[tuple[Layout, bytes, bool]]:
     """Blocks that end at a line end, at the end of input, or in a line that is past the limit."""
     block, is_dry = _read_block(source)
     utf16 = _UTF16_CODECS.get(block[:2])
-    if is_binary(block):
+    # A log that was truncated under its writer, as logrotate can do, starts with NULs.
+    if is_binary(block.lstrip(b"\0") or block):
         raise BinaryError(source.path)
     decoder = codecs.getincrementaldecoder(utf16)("replace") if utf16 else None
     is_old_mac = not source.is_live and b"\n" not in block and b"\r" in block

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import stat
 from collections.abc import Generator, Iterator, Sequence
@@ -24,7 +25,8 @@ from nbcli.readers.limits import MAX_DOCUMENT_BYTES
 from nbcli.readers.mbox import SEPARATOR_BYTES, envelope_length, split_messages
 from nbcli.readers.numbering import NumberedSources
 from nbcli.readers.options import ReadOptions
-from nbcli.readers.sniffing import BINARY_SAMPLE_BYTES, BinaryError, from_bytes
+from nbcli.readers.pipes import drained, may_stall
+from nbcli.readers.sniffing import BINARY_SAMPLE_BYTES, BinaryError, from_bytes, table_suffix_of
 from nbcli.readers.streams import (
     COMPRESSED_SUFFIXES,
     STDIN,
@@ -50,6 +52,11 @@ class Reader:
         self._sources = [
             (options.label or label, path) for label, path in map(split_source, sources)
         ]
+        # Columns were named, so if no source can be a table by its suffix, they all are tables.
+        self._has_only_tables = any(options.columns) and not any(
+            table_suffix(path) or _is_folder(path) for _, path in self._sources
+        )
+        self._drained: dict[str, io.BufferedReader] = {}
         # Files that wait to fill a parcel.
         self._files: list[tuple[str, str | None, int]] = []
         self._files_size = 0
@@ -58,6 +65,14 @@ class Reader:
         """Read tables by the columns of the model that will take them."""
         self._options = self._options._replace(schema=schema)
         return self
+
+    def drain_pipes(self) -> None:
+        """Wait now for all that standard input and named pipes have to give."""
+        options = self._options
+        is_one = options.one_message and not (options.lines or self._has_only_tables)
+        for path in dict.fromkeys(path for _, path in self._sources):
+            if may_stall(path):
+                self._drained[path] = drained(path, is_one and path == STDIN)
 
     def size(self) -> int | None:
         """About how many bytes there are to read, or None if a pipe is among the sources."""
@@ -86,7 +101,7 @@ class Reader:
     def _named_file(self, path: str, label: str | None) -> Iterator[Parcel]:
         is_there = path == STDIN or os.path.exists(path)
         if label is None and self._options.labelled and is_there and not self._has_labels(path):
-            raise InputError(f"{path}: no label for it; {_LAYOUT}")
+            raise InputError(f"{path}: no label for it; {_LAYOUT}, or if it is a table, --label")
         yield from self._file(path, label, NAMED, _regular_size(path))
 
     def _corpus(self, path: str) -> Iterator[Parcel]:
@@ -137,7 +152,8 @@ class Reader:
         self, path: str, label: str | None, origin: int, size: int | None
     ) -> Iterator[Parcel]:
         """Leave a file to a worker, unless it may fill parcels of its own. A pipe has no size."""
-        if size is None or path == STDIN or self._options.lines or _is_long(path, origin, size):
+        has_parts = self._options.lines or self._has_only_tables
+        if size is None or path == STDIN or has_parts or _is_long(path, origin, size):
             yield from self._streamed(path, label, origin)
         else:
             self._files.append((path, label, origin))
@@ -154,10 +170,13 @@ class Reader:
     def _streamed(self, path: str, label: str | None, origin: int) -> Iterator[Parcel]:
         yield from self._flush()
         try:
-            with Input(path) as source:
+            with Input(path, self._drained.pop(path, None)) as source:
                 if self._options.lines:
                     yield from self._lines(source, label, origin)
                 elif suffix := table_suffix(path):
+                    yield from self._table(source, suffix, label)
+                elif self._has_only_tables:
+                    suffix = table_suffix_of(source.stream.peek(), path)
                     yield from self._table(source, suffix, label)
                 else:
                     is_one = self._options.one_message and path == STDIN
@@ -193,7 +212,7 @@ class Reader:
         self.notes.extend(note for note in table.notes if note not in self.notes)
 
     def _has_labels(self, path: str) -> bool:
-        return self._options.lines or bool(table_suffix(path))
+        return self._options.lines or self._has_only_tables or bool(table_suffix(path))
 
 
 def split_source(source: str) -> tuple[str | None, str]:

@@ -23,6 +23,7 @@ _HTML_START = (
     r"<(?:!doctype\s+html|html|head|body|meta|title|style|div|p|table|h[1-6]|center|font|span|br"
     r"|ul|ol|img|a(?=\s+href))[\s/>]"
 )
+_JSON_START = rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{"
 _MARKS = (codecs.BOM_UTF8, *UTF16_MARKS)
 # Formats that may start with a long stretch of printable bytes.
 _BINARY_MAGIC = (
@@ -35,6 +36,7 @@ _BINARY_MAGIC = (
     b"PK\x03\x04",
     b"\x7fELF",
 )
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NOT_CONTROLS = bytes((*range(7, 16), *range(26, 256)))
 BINARY_SAMPLE_BYTES = 1024
 # Keeps a page apart from a plain text of the same characters.
@@ -103,6 +105,15 @@ def is_binary(data: bytes) -> bool:
     controls = len(sample.translate(None, _NOT_CONTROLS))
     # Compressed or random bytes are about 7% such controls.
     return data.startswith(_BINARY_MAGIC) or controls > 2 + len(sample) // 40
+
+
+def table_suffix_of(start: bytes, source: str) -> str:
+    """The suffix that fits a table which starts so."""
+    if start.startswith(_WORKBOOK_MAGIC):
+        return ".xlsx"
+    if is_binary(start):
+        raise BinaryError(source)
+    return ".jsonl" if re.match(_JSON_START, start) else ".csv"
 
 
 def _text_or_html(text: str) -> Document:

@@ -28,9 +28,9 @@ _MAGIC = (_GZIP, _XZ, *_BZIP2)
 class Input:
     """An open file or standard input. `stream` gives its decompressed bytes."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, opened: io.BufferedReader | None = None) -> None:
         self.path = path
-        self._raw = _stdin() if path == STDIN else open(path, "rb")  # noqa: SIM115
+        self._raw = opened or open_raw(path)
         self._counted = 0
         self.stream = _decompressed(self._raw)
         # Whether reading may have to wait for a writer.
@@ -48,6 +48,10 @@ class Input:
         before = self._counted
         self._counted = self._raw.tell() if self._raw.seekable() else 0
         return self._counted - before
+
+
+def open_raw(path: str) -> io.BufferedReader:
+    return _stdin() if path == STDIN else open(path, "rb")
 
 
 def expanded(data: bytes) -> bytes:

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from nbcli.documents import PARCEL_DOCUMENTS
+from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS
 from nbcli.errors import InputError
 from nbcli.readers import Reader, ReadOptions, maildir
 from nbcli.readers.identity import text_digest
@@ -169,7 +169,7 @@ def test_a_large_mbox_in_a_folder_streams():
     write("c/box", data=(MESSAGE + b"word " * 2000 + b"\n\n") * 500)
     result = read("c")
     assert result.sources == ["c/a", *(f"c/box:{n}" for n in range(1, 501)), "c/z"]
-    assert max(map(len, result.batches)) < 250
+    assert max(map(len, result.batches)) <= PARCEL_BYTES // 10_000 < 500
     reader = Reader(["c"], ReadOptions())
     assert reader.size() == sum(parcel.size for parcel in reader.parcels())
 
@@ -253,3 +253,25 @@ def test_plain_mail_needs_no_heavy_import():
         "print(*{'selectolax', 'numpy', 'email', 'gzip', 'chardetng_py'} & set(sys.modules))"
     )
     assert not subprocess.check_output([sys.executable, "-c", script]).strip()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"team,body\na,cheap pills\nb,lunch today\n",
+        "team\tbody\r\na\tcheap pills\r\nb\tlunch today\r\n".encode("utf-16"),
+        b'[{"team": "a", "body": "cheap pills"}, {"team": "b", "body": "lunch today"}]',
+    ],
+)
+def test_naming_a_column_makes_any_file_a_table(nb, data):
+    nb.write("export.txt", data)
+    assert "--label" in nb.refuses("train", "export.txt")
+    nb("train", "export.txt", "--label", "team")
+    assert nb("classify", "--text", "body", "-f", "label", "-t", "0", stdin=data).out == "a\nb\n"
+    assert "2 already known" in nb("train", "--update", "-", "--label", "team", stdin=data).err
+
+
+def test_a_log_that_starts_with_nuls_is_read(nb):
+    nb("train", nb.corpus([("alert", "disk failed"), ("routine", "all well")]))
+    nb.write("app.log", bytes(3000) + b"disk failed\nall well\n")
+    assert nb("classify", "--lines", "app.log", "-f", "label", "-t", "0").out == "alert\nroutine\n"
