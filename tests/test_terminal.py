@@ -6,7 +6,9 @@ import json
 import os
 import pty
 import re
+import termios
 from contextlib import suppress
+from subprocess import PIPE
 
 import pytest
 from conftest import SAMPLES
@@ -16,10 +18,11 @@ HOSTILE = "[bold]<script>\x1b]0;title\x07\x1b[2J\x9b2J\u202e"
 STYLE = r"\x1b\[[\d;]*m"
 
 
-def on_terminal(nb, *arguments, **env):
+def on_terminal(nb, *arguments, columns=0, **env):
     nb.env = {name: value for name, value in nb.env.items() if "COLOR" not in name}
     nb.env |= {"TERM": "xterm-256color", **env}
     ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, columns))
     shown = b""
     with nb.start(*arguments, stdout=theirs, stderr=theirs), open(ours, "rb", 0) as screen:
         os.close(theirs)
@@ -38,6 +41,33 @@ def test_a_terminal_gets_the_same_facts_with_colour_and_bars(nb, command):
     assert "█" in shown and "32m" in shown and "\x1b" not in piped
     assert re.sub(f"{STYLE}|[│▀-▐]", "", shown).split() == piped.split()
     assert not re.search(r"[\[;]3\dm", on_terminal(nb, *arguments, NO_COLOR="1"))
+
+
+@pytest.mark.parametrize("command", ["classify", "explain"])
+@pytest.mark.parametrize("columns", [30, 45, 60])
+def test_bars_fit_a_narrow_terminal(nb, command, columns):
+    with_model(nb)
+    shown = on_terminal(nb, command, SAMPLES / "inbox/message.txt", columns=columns)
+    bars = [line for line in re.sub(STYLE, "", shown).splitlines() if re.search("[│▀-▐]", line)]
+    assert all(len(line) <= columns for line in bars) and (bars or columns < 60)
+
+
+def test_verdicts_line_up_and_zero_has_no_sign(nb):
+    nb("train", nb.corpus([("subscriptions", "cheap pills"), ("文字", "lunch noon")]))
+    listed = nb("classify", "--lines", stdin="cheap pills\nlunch noon\nwhat\n").out
+    assert len({line.replace("文字", "wide").index("%") for line in listed.splitlines()}) == 1
+    assert "-0.0000" not in nb("classify", "--alpha", "1e-9", stdin="cheap").out
+    with_model(nb)
+    assert " 0.0000" in nb("classify", SAMPLES / "inbox/prize.eml").out
+
+
+def test_learn_refuses_a_missing_or_second_label(nb):
+    name = nb.write("missed.eml", SPAM).name
+    assert "another class" in nb.refuses("learn", "spam", f"ham={name}")
+    ours, theirs = pty.openpty()
+    with open(ours), open(theirs) as keyboard:
+        learning = nb.start("learn", name, stdin=keyboard, stderr=PIPE)
+        assert b"put its class first" in learning.communicate(timeout=60)[1]
 
 
 def test_hostile_text_labels_and_names_are_shown_as_text(nb):

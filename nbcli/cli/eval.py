@@ -87,6 +87,7 @@ def command(sources: tuple[str, ...], format_name: str, quiet: bool, **given: An
         if model:
             evaluation = model.evaluate(reader, skip_learned=given["skip_learned"], **asked)
         else:
+            report.bar.skip_wait()
             evaluation = nbcli.cross_validate(
                 reader, folds, Settings(**settings_in(given)), **asked
             )

@@ -13,6 +13,7 @@ from nbcli.render.screen import (
     Line,
     Screen,
     Styled,
+    beside,
     plural,
     shortened,
     table,
@@ -20,7 +21,7 @@ from nbcli.render.screen import (
 from nbcli.render.verdicts import headline
 from nbcli.results import Contribution, Explanation
 
-_HALF_BAR = 12
+_HALF_BAR, _LEAST_HALF_BAR = 12, 3
 
 
 def explanation_lines(screen: Screen, explanation: Explanation, top: int) -> list[Line]:
@@ -81,20 +82,19 @@ def _closed(
     """The rows with bars either side of zero, then the bias and the total."""
     blank = [""] * (len(header) - 1)
     rows = [*rows, ("(before any evidence)", blank, explanation.bias)]
+    grid: list[Line] = [[name, *cells, f"{weight:+z.4f}"] for name, cells, weight in rows]
+    total = Styled(f"{explanation.log_odds:+z.4f}", STRONG)
+    grid.append([Styled("log odds", STRONG), *blank, total])
+    lines = table([*header, "weight"], grid, align + ">")
+    side = min((screen.room_beside(lines) - 1) // 2, _HALF_BAR)
+    if not screen.is_terminal or side < _LEAST_HALF_BAR:
+        return lines
     longest = max([abs(weight) for *_, weight in rows if isfinite(weight)], default=0) or 1
-    grid: list[Line] = [
-        [name, *cells, f"{weight:+.4f}", _bar(screen, weight / longest)]
-        for name, cells, weight in rows
-    ]
-    total = Styled(f"{explanation.log_odds:+.4f}", STRONG)
-    grid.append([Styled("log odds", STRONG), *blank, total, ""])
-    return table([*header, "weight", ""], grid, align + "><")
+    return beside(lines, ["", *(_bar(screen, weight / longest, side) for *_, weight in rows), ""])
 
 
-def _bar(screen: Screen, share: float) -> Styled:
-    if not screen.is_terminal:
-        return Styled("")
+def _bar(screen: Screen, share: float, side: int) -> Styled:
     if share >= 0:
-        return Styled(" " * _HALF_BAR + "│" + screen.bar(share, GOOD, _HALF_BAR).text, GOOD)
-    whole, half = divmod(round(2 * _HALF_BAR * min(1, -share)), 2)
-    return Styled(("▐" * half + "█" * whole).rjust(_HALF_BAR) + "│", BAD)
+        return Styled(" " * side + "│" + screen.bar(share, GOOD, side).text, GOOD)
+    whole, half = divmod(round(2 * side * min(1, -share)), 2)
+    return Styled(("▐" * half + "█" * whole).rjust(side) + "│", BAD)

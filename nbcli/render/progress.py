@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,7 @@ class Bar:
 
     def __init__(self, screen: Screen, wanted: bool, total: Callable[[], int | None]) -> None:
         self._screen, self._total = screen, total
-        self._due = monotonic() + _PATIENCE if wanted and screen.is_terminal else float("inf")
+        self._due = monotonic() + _PATIENCE if wanted and screen.is_terminal else inf
         self._progress: Progress | None = None
 
     def update(self, text: str, done: int, total: int | None = None) -> None:
@@ -28,6 +29,10 @@ class Bar:
         progress = self._progress = self._progress or self._start()
         (task,) = progress.task_ids
         progress.update(task, description=text, completed=done, total=total, refresh=True)
+
+    def skip_wait(self) -> None:
+        """For work whose updates are far apart: the next one shows the bar."""
+        self._due = 0 if self._due < inf else inf
 
     def close(self) -> None:
         """A later update shows it again."""

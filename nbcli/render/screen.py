@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 GOOD, BAD, DOUBTFUL, QUIET, STRONG = "green", "red", "yellow", "dim", "bold"
 
+GAP = "  "
+BAR_WIDTH = 20
+
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
@@ -73,7 +76,11 @@ class Screen:
         self.stream.buffer.write(data)
         self.stream.buffer.flush()
 
-    def bar(self, share: float, style: str, width: int = 20) -> Styled:
+    def room_beside(self, lines: Iterable[Line]) -> int:
+        """The columns that are left for one more column of a table."""
+        return self.width - max(map(line_width, lines)) - len(GAP)
+
+    def bar(self, share: float, style: str, width: int) -> Styled:
         """On a terminal only."""
         whole, eighths = divmod(round(8 * width * min(share, 1)), 8)
         return Styled(("█" * whole + _EIGHTHS[eighths]).rstrip() if self.is_terminal else "", style)
@@ -97,11 +104,20 @@ def table(header: Sequence[str], rows: Iterable[Line], align: str) -> list[Line]
         line: list[Cell] = []
         for cell, size, width, side in zip(row, row_sizes, widths, align, strict=True):
             gap = " " * (width - size)
-            line += ([cell, gap, "  "] if side == "<" else [gap, cell, "  "]) if width else []
+            line += ([cell, gap, GAP] if side == "<" else [gap, cell, GAP]) if width else []
         while line and not text_of(line[-1]).strip():
             line.pop()
         lines.append(line)
     return lines
+
+
+def beside(lines: Sequence[Line], cells: Sequence[Cell]) -> list[Line]:
+    """A table with one more column, in which the first cell goes beside the header."""
+    width = max(map(line_width, lines))
+    return [
+        [*line, " " * (width - line_width(line)) + GAP, cell] if text_of(cell) else line
+        for line, cell in zip(lines, cells, strict=True)
+    ]
 
 
 def percent(share: float) -> str:
@@ -119,6 +135,10 @@ def shortened(text: str, width: int) -> str:
 
 def text_of(cell: Cell) -> str:
     return cell if isinstance(cell, str) else cell.text
+
+
+def line_width(line: Line) -> int:
+    return width_of(visible("".join(map(text_of, line))))
 
 
 def width_of(text: str) -> int:

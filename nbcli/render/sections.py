@@ -7,7 +7,18 @@ from textwrap import wrap
 from typing import NamedTuple
 
 from nbcli.render.escaping import visible
-from nbcli.render.screen import QUIET, STRONG, Cell, Line, Screen, Styled, table, text_of, width_of
+from nbcli.render.screen import (
+    BAR_WIDTH,
+    QUIET,
+    STRONG,
+    Cell,
+    Line,
+    Screen,
+    Styled,
+    beside,
+    table,
+    width_of,
+)
 
 _LEAST_PROSE = 32  # columns, under which a row's prose gets a line of its own
 
@@ -48,17 +59,16 @@ def fitted(text: str, room: int) -> str:
 
 def _table(screen: Screen, section: Section) -> list[Line]:
     lines = table(section.header, section.rows, section.align)
-    widths = [width_of(visible("".join(map(text_of, line)))) for line in lines]
-    room, first = screen.width - max(widths) - 2, len(lines) - len(section.rows)
-    laid = lines[:first]
-    for row, (line, width) in enumerate(zip(lines[first:], widths[first:], strict=True)):
-        gap = " " * (max(widths) - width + 2)
-        if section.bars and room >= 10:
-            laid.append([*line, gap, screen.bar(section.bars[row], "cyan", min(room, 20))])
-        elif section.prose and room >= _LEAST_PROSE:
-            laid.append([*line, gap, Styled(fitted(section.prose[row], room), QUIET)])
-        elif section.prose and section.prose[row]:
-            laid += [line, [Styled("    " + fitted(section.prose[row], screen.width - 4), QUIET)]]
-        else:
-            laid.append(line)
+    room, header = screen.room_beside(lines), [""] * bool(section.header)
+    if section.bars and room >= BAR_WIDTH // 2:
+        bars = (screen.bar(share, "cyan", min(room, BAR_WIDTH)) for share in section.bars)
+        return beside(lines, [*header, *bars])
+    if not section.prose:
+        return lines
+    prose = [*header, *section.prose]
+    if room >= _LEAST_PROSE:
+        return beside(lines, [Styled(fitted(text, room), QUIET) for text in prose])
+    laid: list[Line] = []
+    for line, text in zip(lines, prose, strict=True):
+        laid += [line, [Styled("    " + fitted(text, screen.width - 4), QUIET)]] if text else [line]
     return laid

@@ -7,9 +7,10 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from nbcli.decision import Results
-from nbcli.documents import Batch
+from nbcli.documents import UNSURE, Batch
 from nbcli.render.escaping import encoded, inert, visible
 from nbcli.render.screen import (
+    BAR_WIDTH,
     DOUBTFUL,
     GOOD,
     QUIET,
@@ -18,13 +19,16 @@ from nbcli.render.screen import (
     Line,
     Screen,
     Styled,
+    beside,
     percent,
     plural,
     table,
+    width_of,
 )
 from nbcli.results import Result
 
 _CLASSES_SHOWN = 10
+_WIDEST_VERDICT = 30  # columns; a longer one pushes its line out of step
 _VERDICT_COLUMNS = ("nb_verdict", "nb_label", "nb_probability")
 
 
@@ -64,7 +68,8 @@ class Printer(NamedTuple):
                 return json_lines(map(result_object, results))
             case "lines":
                 return self._lines(batch.lines() or ())
-        return self.screen.render(map(self._brief, results))
+        width = min(max(map(width_of, [UNSURE, *results.labels])), _WIDEST_VERDICT)
+        return self.screen.render(self._brief(result, width) for result in results)
 
     def header(self, batch: Batch) -> bytes:
         if self.format != "csv":
@@ -75,29 +80,23 @@ class Printer(NamedTuple):
         """The text for a document that is the only one."""
         ranked = _ranked(result)
         shown = ranked[: self.top or _CLASSES_SHOWN]
-        best_style = GOOD if result.confident else DOUBTFUL
         rows: list[Line] = [
-            [
-                label,
-                f"{result.log_scores[label]:.4f}",
-                percent(chance := result.probabilities[label]),
-                self.screen.bar(chance, best_style if label == result.label else QUIET),
-            ]
+            [label, f"{result.log_scores[label]:z.4f}", percent(result.probabilities[label])]
             for label in shown
         ]
-        lines = [
-            headline(result),
-            [],
-            *table(["class", "log score", "probability", ""], rows, "<>><"),
-        ]
+        grid = table(["class", "log score", "probability"], rows, "<>>")
+        room = min(max(self.screen.room_beside(grid), 0), BAR_WIDTH)
+        styles = {result.label: GOOD if result.confident else DOUBTFUL}
+        bars = [self.screen.bar(result.probabilities[c], styles.get(c, QUIET), room) for c in shown]
+        lines = [headline(result), [], *beside(grid, ["", *bars])]
         if (hidden := len(ranked) - len(shown)) and not self.top:
             more = plural(hidden, "more class", "more classes")
             lines.append([Styled(f"and {more}; --top {len(ranked)} shows all", QUIET)])
         return self.screen.render(lines)
 
-    def _brief(self, result: Result) -> Line:
+    def _brief(self, result: Result, width: int) -> Line:
         style = GOOD if result.confident else DOUBTFUL
-        line: list[Cell] = [Styled(f"{result.verdict:6}", style)]
+        line: list[Cell] = [Styled(result.verdict, style), " " * (width - width_of(result.verdict))]
         line.append(f"  {percent(result.probability):>6}  {result.source}")
         if self.top:
             top = _ranked(result)[: self.top]

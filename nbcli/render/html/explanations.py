@@ -83,7 +83,7 @@ def _document(explanation: Explanation) -> str:
         if owners[start] >= 0:
             word = words[owners[start]]
             depth = ceil(_DEPTHS * sqrt(min(abs(word.weight) / strongest, 1)))
-            tip = f"{text(word.feature)}: {word.weight:+.4f}"
+            tip = f"{text(word.feature)}: {word.weight:+z.4f}"
             piece = f'<mark class="{_tint(word.weight)} d{depth}" title="{tip}">{piece}</mark>'
         pieces.append(piece)
     hidden = len(explanation.text) - len(shown)
@@ -134,8 +134,8 @@ def _balance(
     rows = [*rows, (["(before any evidence)", *blank], explanation.bias)]
     longest = _strongest([weight for _, weight in rows])
     bars = [bar(0.5, 0.5 + max(-1, min(1, w / longest)) / 2, _tint(w)) for _, w in rows]
-    grid: list[Line] = [[*cells, f"{weight:+.4f}"] for cells, weight in rows]
-    grid.append([Styled(c, STRONG) for c in ("log odds", *blank, f"{explanation.log_odds:+.4f}")])
+    grid: list[Line] = [[*cells, f"{weight:+z.4f}"] for cells, weight in rows]
+    grid.append([Styled(c, STRONG) for c in ("log odds", *blank, f"{explanation.log_odds:+z.4f}")])
     return table([*header, "weight"], grid, align + ">", [*bars, "<td></td>"])
 
 
