@@ -44,13 +44,7 @@ _TRAINING_ONLY = ("method", "density", "category", "number")
     metavar="N",
     help="Show the N worst mistakes.  [default: 10]",
 )
-@click.option(
-    "--html",
-    "page_path",
-    type=click.Path(readable=False),
-    metavar="FILE",
-    help="Also write a report with plots.",
-)
+@options.page("Also write a report with plots.")
 @click.option(
     "--skip-learned",
     is_flag=True,

@@ -34,13 +34,7 @@ from nbcli.render.screen import STRONG, Styled, stdout
     metavar="N",
     help="Show the N strongest pieces of evidence on each side.  [default: 8]",
 )
-@click.option(
-    "--html",
-    "page_path",
-    type=click.Path(readable=False),
-    metavar="FILE",
-    help="Also write a page that shows each document with its evidence highlighted.",
-)
+@options.page("Also write a page that shows each document with its evidence highlighted.")
 @options.row
 @options.reading
 @options.scoring

@@ -57,6 +57,11 @@ def output_format(*formats: str) -> Decorator[Any]:
     )
 
 
+def page(purpose: str) -> Decorator[Any]:
+    path = click.Path(readable=False)
+    return click.option("--html", "page_path", type=path, metavar="FILE", help=purpose)
+
+
 def sources(required: bool = False) -> Decorator[Any]:
     shown = "SOURCE..." if required else "[SOURCE]..."
     path = click.Path(readable=False)  # for completion; the readers report what is wrong
