@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from operator import length_hint
 from typing import NamedTuple, TypeAlias
 
 from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Batch, Parcel, Schema
@@ -49,11 +48,12 @@ class Listed:
         """Not known in advance."""
 
     def parcels(self) -> Iterator[Parcel]:
-        first = list(islice(self._pairs, _ROWS_TO_INFER_FROM if self.schema is None else 0))
-        if rows := [document for _, document in first if isinstance(document, Mapping)]:
+        first = list(islice(self._pairs, 1))
+        if self.schema is None and first and isinstance(first[0][1], Mapping):
             from nbcli.readers.tables import infer_schema
 
-            self.schema = infer_schema(rows)
+            first += islice(self._pairs, _ROWS_TO_INFER_FROM - 1)
+            self.schema = infer_schema([row for _, row in first if isinstance(row, Mapping)])
         schema = self.schema or Schema()
         labels: list[str | None] = []
         documents: list[Document] = []
@@ -61,11 +61,19 @@ class Listed:
         for label, document in chain(first, self._pairs):
             labels.append(label)
             documents.append(document)
-            size += length_hint(document)  # What is no document is refused on opening.
+            size += _size(document)
             if size >= PARCEL_BYTES or len(documents) >= PARCEL_DOCUMENTS:
                 yield Given(documents, labels, schema, size)
                 labels, documents, size = [], [], 0
         yield Given(documents, labels, schema, size)
+
+
+def _size(document: object) -> int:
+    if isinstance(document, str | bytes):
+        return len(document)
+    # What is no row either is refused on opening.
+    cells = document.values() if isinstance(document, Mapping) else ()
+    return sum(len(cell) if isinstance(cell, str) else 1 for cell in cells)
 
 
 Documents: TypeAlias = Document | Iterable[Document] | Reader

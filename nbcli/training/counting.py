@@ -6,16 +6,18 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from nbcli.arrays import Array, Indexes
-from nbcli.corpus import Corpus
+from nbcli.corpus import Corpus, in_parcels
 from nbcli.counts import Counts, count, total
 from nbcli.counts.vocabulary import Speller
-from nbcli.documents import Parcel, Receipt, Watcher
+from nbcli.documents import PARCEL_BYTES, Parcel, Receipt, Watcher
 from nbcli.features import ORDINARY_VIEWS, Extraction, views_for
+from nbcli.keys import SLOTS
 from nbcli.parallel import in_order
 from nbcli.settings import Settings
 from nbcli.training.reservoir import Reservoir, candidates
 
 _LEAST_WAITING_CELLS = 8_000_000
+_MOST_CHARACTERS = 3 * PARCEL_BYTES  # counted in one piece
 
 
 class Tally(NamedTuple):
@@ -54,11 +56,25 @@ class Tallier:
     def __call__(
         self, corpus: Corpus, limit: int, copies: Indexes | None = None, marks: Array | None = None
     ) -> Tally:
+        lengths = corpus.lengths()
+        if len(corpus) <= SLOTS and lengths.sum() <= _MOST_CHARACTERS:
+            return Tally(self._count(corpus, copies, marks), candidates(corpus, limit))
+        # A parcel of files can hold far more than it promised: mailboxes, or compressed text.
+        parts = [
+            self._count(corpus.take(part), _among(copies, part), _among(marks, part))
+            for part in in_parcels(lengths)
+        ]
+        return Tally(total(parts), candidates(corpus, limit))
+
+    def _count(self, corpus: Corpus, copies: Indexes | None, marks: Array | None) -> Counts:
         views = self._views & ORDINARY_VIEWS if marks is None else self._views
         extraction = Extraction(corpus.contents(), views)
         counts = count(corpus, extraction.features(), copies, marks)
-        counts = counts._replace(vocabulary=self._speller(extraction).itself)
-        return Tally(counts, candidates(corpus, limit))
+        return counts._replace(vocabulary=self._speller(extraction).itself)
+
+
+def _among(values: Array | None, positions: Indexes) -> Array | None:
+    return None if values is None else values[positions]
 
 
 class _Task(NamedTuple):
