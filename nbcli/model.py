@@ -195,10 +195,9 @@ class Model:
     ) -> Changes:
         from nbcli.updating import update
 
-        schema = self.schema
-        state, changes = update(self.state, source.parcels(), review, every_copy, jobs, watch)
-        if state is not self.state:
-            self.state = state._replace(schema=schema or source.schema or Schema())
+        self.state, changes = update(
+            self.state, source.parcels(), lambda: source.schema, review, every_copy, jobs, watch
+        )
         return changes
 
 

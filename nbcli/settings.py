@@ -8,6 +8,7 @@ from typing import NamedTuple
 from nbcli.errors import InputError
 
 METHODS = ("auto", "multinomial", "bernoulli", "complement", "tfidf", "hybrid")
+FITTED_METHODS = ("tfidf", "hybrid")  # They need the documents, not just their counts.
 PRIORS = ("empirical", "uniform")
 UNKNOWNS = ("count", "ignore")
 DENSITIES = ("auto", "gaussian", "kde", "bins")

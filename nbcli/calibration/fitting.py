@@ -18,6 +18,10 @@ _PENALTY = 10.0
 _FEW_DOCUMENTS_PENALTY = 20000.0  # divided by the number of documents
 _SCALE_PENALTY = 8.0
 _LEAST_SCALE = 0.05
+_LEAST_SPREAD = 1e-3
+# Members that hardly vary, such as the prior, tell when a document was learned, and with that
+# often its class. Counting them as this wide keeps the fit from magnifying them.
+_DRIFTING_SPREAD = 1.0
 
 _HARD_SHARE = 0.4  # of the documents, at most
 _EASY = 0.999
@@ -36,8 +40,13 @@ class Fit(NamedTuple):
     scores: Floats
 
 
-def fit_blend(sample: Sample, counts: Counts, start: Blend, trust: float = 0.0) -> Fit:
-    """Move from `start` as far as the sample justifies; `trust` holds it closer."""
+def fit_blend(
+    sample: Sample, counts: Counts, start: Blend, trust: float = 0.0, drifting: bool = False
+) -> Fit:
+    """Move from `start` as far as the sample justifies; `trust` holds it closer.
+
+    `drifting` says that the model changed while the sample was being scored.
+    """
     groups, labels = list(sample.scores), counts.labels
     factors = np.concatenate([start.of(group) for group in groups])
     offsets = start.scores(sample, labels)
@@ -46,7 +55,8 @@ def fit_blend(sample: Sample, counts: Counts, start: Blend, trust: float = 0.0) 
     scores = np.concatenate(members, axis=2, dtype=np.float32)
     weights = _class_weights(sample, counts)
     spreads = np.einsum("dcm,dcm->m", scores, scores) / (sample.size * len(labels))
-    penalties = (_PENALTY + _FEW_DOCUMENTS_PENALTY / (weights.sum() + 1) + trust) * (spreads + 1e-3)
+    spreads += _DRIFTING_SPREAD if drifting else _LEAST_SPREAD
+    penalties = (_PENALTY + _FEW_DOCUMENTS_PENALTY / (weights.sum() + 1) + trust) * spreads
     penalties[-1] = _SCALE_PENALTY + 10 * trust
     changes, biases, flattery = fit_softmax(scores, sample.classes, weights, offsets, penalties)
 
@@ -81,7 +91,7 @@ def _class_weights(sample: Sample, counts: Counts) -> Floats:
     expected = counts.documents * sample.size / counts.size
     # A tiny class without one of its documents is too unlike itself to say much.
     distinct = np.bincount(slots_of(counts.ledger.cells), minlength=len(counts.labels))
-    likeness = 1 - 1 / np.maximum(distinct, 1)
+    likeness = 1 - 1 / np.maximum(counts.documents if counts.has_only_columns else distinct, 1)
     weights: Floats = (likeness * (expected + 20) / (sampled + 20))[sample.classes]
     return weights
 

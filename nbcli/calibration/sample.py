@@ -11,11 +11,20 @@ from nbcli.arrays import Array, Floats, Indexes, Keys
 
 _STORED_DOCUMENTS = 2000
 _STORED_SCORES = 6000  # documents times classes
+_GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)  # spreads a document's copies evenly
 
 
 def capacity(classes: int) -> int:
     """How many documents' scores a model stores."""
     return min(_STORED_DOCUMENTS, _STORED_SCORES // max(classes, 1))
+
+
+def fair_order(keys: Keys) -> Indexes:
+    """An order of documents, by their identities, of which any stretch is a fair sample."""
+    order = keys.argsort(kind="stable")
+    ordered = keys[order]
+    copy_numbers = (np.arange(len(keys)) - ordered.searchsorted(ordered)).astype(np.uint64)
+    return order[(ordered + copy_numbers * _GOLDEN_STEP).argsort(kind="stable")]
 
 
 class Sample(NamedTuple):
@@ -56,8 +65,7 @@ class Sample(NamedTuple):
         return Sample(self.keys[chosen], self.classes[chosen], sizes, familiarity, scores)
 
     def shuffled(self) -> Sample:
-        """In the order of the identities, so that any stretch of it is a fair sample."""
-        return self.take(self.keys.argsort(kind="stable"))
+        return self.take(fair_order(self.keys))
 
     def bounded(self, classes: int) -> Sample:
         """The latest scores, as many and as precise as a model stores."""

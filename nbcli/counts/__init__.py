@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ import numpy as np
 from nbcli.arrays import Array, Indexes, Keys
 from nbcli.counts.features import FeatureCounts, count_features, count_hard
 from nbcli.counts.table import Table
-from nbcli.counts.vocabulary import Vocabulary
+from nbcli.counts.vocabulary import LazyUnion, Vocabulary
 from nbcli.documents import Schema
 from nbcli.features import Features
 from nbcli.keys import VIEWS, View, with_slots
@@ -60,6 +59,11 @@ class Counts(NamedTuple):
         """A plain word is one feature, though it has two counts."""
         return int(self.features.sizes.sum()) - self.vocabulary_size
 
+    @property
+    def has_only_columns(self) -> bool:
+        """Whether the documents are rows without a word of text."""
+        return self.columns is not None and not self.words.any()
+
     def marks_of(self, documents: Corpus) -> Array:
         """How many times each of these learned documents counts as hard."""
         classes = class_numbers(documents.labels, self.labels)
@@ -68,7 +72,6 @@ class Counts(NamedTuple):
     def plus(self, other: Counts) -> Counts:
         labels = class_names(other.labels, settled=self.labels)
         mine, theirs = self.with_labels(labels), other.with_labels(labels)
-        vocabulary = cache(lambda: Vocabulary.union([self.vocabulary(), other.vocabulary()]))
         return Counts(
             labels,
             mine.documents + theirs.documents,
@@ -76,7 +79,7 @@ class Counts(NamedTuple):
             mine.ledger.plus(theirs.ledger),
             mine.hard.plus(theirs.hard),
             _columns_changed(mine.columns, theirs.columns, +1),
-            vocabulary,
+            LazyUnion(self.vocabulary, other.vocabulary),
         )
 
     def minus(self, other: Counts) -> Counts:

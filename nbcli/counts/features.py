@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
+from itertools import pairwise, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from nbcli.arrays import Array, Indexes, Keys, run_bounds
 from nbcli.counts.table import Table
 from nbcli.features import Features
-from nbcli.keys import KEY, VIEWS, slots_of, view_bounds, with_slots
+from nbcli.keys import KEY, VIEWS, View, moved_to, slots_of, view_bounds, view_slice, with_slots
 
 
 class FeatureCounts(NamedTuple):
@@ -38,6 +38,14 @@ class FeatureCounts(NamedTuple):
         before = self.table.rows(keys)
         after = before.minus(change)
         return self._replace(table=after)._retotalled(before, after)
+
+    def without_half_counted_words(self) -> FeatureCounts:
+        """A word has two counts, and inexact subtraction may take only one of them to zero."""
+        halves = []
+        for view, twin in permutations((View.OCCURRENCES, View.WORDS)):
+            words = self.table[view_slice(self.table.cells, view)]
+            halves.append(words[self.table.at(moved_to(twin, words.cells)) == 0])
+        return self.changed(Table.total(halves), -1)
 
     def _retotalled(self, before: Table, after: Table) -> FeatureCounts:
         old, new = (FeatureCounts.of(table, self.totals.shape[1]) for table in (before, after))

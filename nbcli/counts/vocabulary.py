@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +41,21 @@ class Vocabulary(NamedTuple):
         places = self.keys.searchsorted(moved_to(View.OCCURRENCES, keys), "right") - 1
         words: Array = self.words[places]
         return words
+
+
+class LazyUnion:
+    """Vocabularies that are joined when first needed. It stays flat, however often it grows."""
+
+    def __init__(self, first: Callable[[], Vocabulary], second: Callable[[], Vocabulary]) -> None:
+        self._parts: list[Callable[[], Vocabulary]] = [
+            *(first._parts if isinstance(first, LazyUnion) else [first]),
+            second,
+        ]
+
+    def __call__(self) -> Vocabulary:
+        if len(self._parts) > 1:
+            self._parts = [Vocabulary.union(part() for part in self._parts).itself]
+        return self._parts[0]()
 
 
 class Speller:

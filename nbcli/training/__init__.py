@@ -10,7 +10,7 @@ from nbcli.documents import Parcel, Receipt, Schema, Watcher, strictly
 from nbcli.errors import InputError
 from nbcli.parallel import in_order
 from nbcli.progress import Progress, silently
-from nbcli.settings import Settings
+from nbcli.settings import FITTED_METHODS, Settings
 from nbcli.state import State
 from nbcli.training.counting import count_parcels
 from nbcli.training.finishing import finish
@@ -45,7 +45,7 @@ def train(
     """`schema` is asked once the parcels have been read, since reading a table settles it."""
     state = State(settings.checked(), Schema(), Counts.empty())
     everything, counting_watch = None, watch
-    if settings.method in ("hybrid", "tfidf"):
+    if settings.method in FITTED_METHODS:
         if pile:
             raise InputError(f"--unlabeled does not go with --method {settings.method}; drop one")
         everything = read_corpus(parcels, jobs, watch)

@@ -13,7 +13,7 @@ from nbcli.methods.blend import smoothed_log_prior
 from nbcli.scorer import column_scorer, tempered
 from nbcli.settings import DENSITIES
 from nbcli.state import BLEND_ROWS, State
-from nbcli.training.held_out import Fold, hold_out
+from nbcli.training.held_out import Fold, hold_out_sample
 
 _CANDIDATES = DENSITIES[1:]
 _MARGIN = 1.0  # nats that another density must gain on the Gaussian, which is first
@@ -21,12 +21,12 @@ _MARGIN = 1.0  # nats that another density must gain on the Gaussian, which is f
 
 def choose_densities(state: State, shares: Sequence[Corpus]) -> dict[str, str]:
     names, asked = state.schema.number, state.settings.density
-    if asked != "auto" or state.counts.size < BLEND_ROWS or not (names and shares):
+    if asked != "auto" or sum(map(len, shares)) < BLEND_ROWS or not names:
         return dict.fromkeys(names, _CANDIDATES[0] if asked == "auto" else asked)
     losses = np.zeros((len(_CANDIDATES), len(names)))
     losses[1:] += _MARGIN
     for share in shares:
-        fold = hold_out(state, share)
+        fold = hold_out_sample(state, share)
         losses += [_losses(fold, density) for density in _CANDIDATES]
     return {name: _CANDIDATES[best] for name, best in zip(names, losses.argmin(0), strict=True)}
 

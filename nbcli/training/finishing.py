@@ -21,7 +21,7 @@ from nbcli.state import BLEND_DOCUMENTS, Estimate, State
 from nbcli.training.calibrating import Trial, count_again, sample_of, try_fold, with_members
 from nbcli.training.counting import count_parcels
 from nbcli.training.densities import choose_densities
-from nbcli.training.held_out import Fold, hold_out, shares
+from nbcli.training.held_out import Fold, hold_out_sample, sample_shares
 
 _TFIDF_FOLDS = 5
 RETRAINED_FOLDS = 4
@@ -52,14 +52,13 @@ def finish(
     """
     counts = state.counts
     least = RETRAINED_FOLDS if retrain else 1
-    folds = shares(state, sampled, least) if counts.size >= BLEND_DOCUMENTS else []
+    folds = sample_shares(state, sampled, least=least) if counts.size >= BLEND_DOCUMENTS else []
     state = state._replace(densities=choose_densities(state, folds))
     fold_jobs = 1 if retrain else jobs  # Retraining spreads its own work.
 
     def without(share: Corpus) -> Fold:
-        return hold_out(
-            retrain(share)._replace(densities=state.densities) if retrain else state, share
-        )
+        model = retrain(share)._replace(densities=state.densities) if retrain else state
+        return hold_out_sample(model, share)
 
     if everything and state.settings.method == "tfidf":
         state, held_out = _tfidf(state, everything)

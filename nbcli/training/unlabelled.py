@@ -26,7 +26,7 @@ from nbcli.scorer import Scorer
 from nbcli.state import State
 from nbcli.training.counting import count_parcels
 from nbcli.training.finishing import RETRAINED_FOLDS, Finished, HeldOut, finish
-from nbcli.training.held_out import hold_out
+from nbcli.training.held_out import hold_out_sample
 
 _ROUNDS = 12
 _VIEWS = (View.WORDS, View.STEMS, View.HEADERS)
@@ -73,7 +73,7 @@ def learn_from_pile(
 
     def retrain(share: Corpus) -> State:
         progress("checking on held-out documents", next(checks), RETRAINED_FOLDS)
-        rest = hold_out(supervised.state, share, whole=True).state
+        rest = hold_out_sample(supervised.state, share, whole=True).state
         kept = ~np.isin(labelled.digests(), share.digests())
         return with_pile(_scores(rest, pile, jobs).log_scores, given * kept[:, None], silently)
 

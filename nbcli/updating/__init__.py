@@ -14,14 +14,16 @@ from nbcli.calibration.sample import Sample
 from nbcli.corpus import Corpus, identities
 from nbcli.counts import Counts
 from nbcli.counts.table import Table
-from nbcli.documents import Batch, Parcel, Watcher
+from nbcli.documents import Batch, Parcel, Schema, Watcher
 from nbcli.errors import ModelError
 from nbcli.keys import KEY, slots_of
 from nbcli.parallel import in_order
+from nbcli.settings import FITTED_METHODS
 from nbcli.state import State
 from nbcli.training.calibrating import count_again, try_fold
 from nbcli.training.counting import Accumulator, Tallier, Tally
-from nbcli.training.held_out import hold_out, shares
+from nbcli.training.densities import choose_densities
+from nbcli.training.held_out import hold_out_sample, sample_shares
 from nbcli.updating.plan import Plan, plan_for
 from nbcli.updating.refit import with_sample
 from nbcli.updating.survey import Shelf, Survey, take_survey
@@ -50,7 +52,7 @@ def require_exact(state: State) -> None:
     """Refuse a model whose counts cannot be added to and subtracted from."""
     if state.fitted is not None:
         method = state.settings.method
-        made = "with --unlabeled" if method == "auto" else f"by --method {method}"
+        made = f"by --method {method}" if method in FITTED_METHODS else "with --unlabeled"
         raise ModelError(
             f"a model made {made} has fitted weights, which cannot be updated exactly; "
             "run nb train on all the documents instead"
@@ -65,12 +67,16 @@ def require_exact(state: State) -> None:
 def update(
     state: State,
     parcels: Iterable[Parcel],
+    schema: Callable[[], Schema | None],
     review: Review,
     every_copy: bool,
     jobs: int | None,
     watch: Watcher,
 ) -> tuple[State, Changes]:
-    """Give the documents the labels that they come with, and forget those without any."""
+    """Give the documents the labels that they come with, and forget those without any.
+
+    A model that has learned nothing yet asks for its `schema` once the parcels have been read.
+    """
     require_exact(state)
     with closing(Shelf()) as shelf:
         survey = review(take_survey(parcels, shelf, jobs, watch))
@@ -79,17 +85,37 @@ def update(
             return state, Changes(unchanged=len(survey.keys))
         added, removed, sampled = _count(state, _errands(survey, plan, shelf), jobs)
 
-    counts = state.counts.plus(added) if added.size else state.counts
-    counts = counts.minus(removed) if removed.size else counts
-    changed = state._replace(counts=counts, updated=state.updated or bool(added.size))
-    sample = state.sample() if counts.labels == state.counts.labels else Sample.empty()
+    if not state.counts.labels:
+        state = State(state.settings, schema() or Schema(), Counts.empty())
+    changed = _recounted(state, added, removed)
+    sample = state.sample() if changed.counts.labels == state.counts.labels else Sample.empty()
     sample = sample.take(removed.ledger.find(sample.keys)[1] == 0)
-    if changed.is_blended and len(counts.labels) > 1:
-        folds = shares(changed, sampled)
-        trials = list(in_order(lambda share: try_fold(hold_out(changed, share)), folds, jobs))
-        changed, latest = count_again(changed, trials, changed.blend, jobs)
+    if added.size:
+        changed, latest = _tried_on(changed, sampled, added, jobs)
         sample = Sample.joined([sample, latest.shuffled()])
     return with_sample(changed, sample), _changes(survey, added.ledger, removed.ledger)
+
+
+def _recounted(state: State, added: Counts, removed: Counts) -> State:
+    counts = state.counts.plus(added) if added.size else state.counts
+    if removed.size:
+        counts = counts.minus(removed)
+        if state.pruned:
+            counts = counts._replace(features=counts.features.without_half_counted_words())
+    return state._replace(counts=counts, updated=state.updated or bool(added.size))
+
+
+def _tried_on(
+    state: State, sampled: Corpus, added: Counts, jobs: int | None
+) -> tuple[State, Sample]:
+    """Hold the new documents out, to learn from them what training would."""
+    folds = sample_shares(state, sampled, added.with_labels(state.counts.labels).ledger)
+    if not state.densities:
+        state = state._replace(densities=choose_densities(state, folds))
+    if not state.is_blended or len(state.counts.labels) < 2:
+        return state, Sample.empty()
+    trials = list(in_order(lambda share: try_fold(hold_out_sample(state, share)), folds, jobs))
+    return count_again(state, trials, state.blend, jobs)
 
 
 def _errands(survey: Survey, plan: Plan, shelf: Shelf) -> Iterator[_Errand]:

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from nbcli.arrays import distinct
-from nbcli.calibration import Blend
+from nbcli.calibration import Blend, by_class
 from nbcli.calibration.sample import Sample
 from nbcli.calibration.temperature import Temperature
 from nbcli.counts import total
 from nbcli.documents import Schema
 from nbcli.errors import ModelError
+from nbcli.labels import class_numbers
 from nbcli.state import State
 from nbcli.updating import require_exact
 from nbcli.updating.refit import with_sample
@@ -33,8 +34,6 @@ def merge(states: Sequence[State]) -> State:
         pruned=any(state.pruned for state in states),
     )
     sample = Sample.joined([Sample.empty(), *(state.sample() for state in alike)])
-    # These scores are the best there are, however much smaller the models that gave them.
-    sample = sample._replace(model_sizes=np.full(sample.size, counts.size))
     return with_sample(merged, sample.shuffled())
 
 
@@ -45,7 +44,8 @@ def shared_documents(states: Sequence[State]) -> int:
 
 
 def _averaged(states: Sequence[State], labels: Sequence[str]) -> Blend:
-    blends = [state.blend for state in states]
+    """Better than a new fit on the parts' samples, whose scores come from smaller models."""
+    blends = [_respelled(state, labels) for state in states]
     weights = [blend.fitted_at + 1 for blend in blends]
     groups = sorted({group for blend in blends for group in blend.factors})
     factors = {g: np.average([b.of(g) for b in blends], 0, weights).tolist() for g in groups}
@@ -55,10 +55,20 @@ def _averaged(states: Sequence[State], labels: Sequence[str]) -> Blend:
     }
     floors = {label: min(blend.floors.get(label, 0) for blend in blends) for label in labels}
     temperature = Temperature(*np.average([b.temperature for b in blends], 0, weights).tolist())
-    best_fitted = max(blends, key=lambda blend: blend.fitted_at)
-    return Blend(
-        factors, biases, floors, temperature, best_fitted.hard_below, best_fitted.fitted_at
+    hard_below = max(blends, key=lambda blend: blend.fitted_at).hard_below
+    fitted_at = sum(blend.fitted_at for blend in blends)
+    return Blend(factors, biases, floors, temperature, hard_below, fitted_at)
+
+
+def _respelled(state: State, labels: Sequence[str]) -> Blend:
+    """The model's blend, with its classes named as among `labels`."""
+    blend, own = state.blend, state.counts.labels
+    names = [labels[number] for number in class_numbers(own, labels).tolist()]
+    biases, floors = (
+        dict(zip(names, by_class(values, own).tolist(), strict=True))
+        for values in (blend.biases, blend.floors)
     )
+    return blend._replace(biases=biases, floors=floors)
 
 
 def _require_alike(first: State, other: State) -> None:

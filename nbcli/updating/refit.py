@@ -4,41 +4,63 @@ from __future__ import annotations
 
 import numpy as np
 
-from nbcli.calibration import Blend
+from nbcli.calibration import PRIOR, Blend
 from nbcli.calibration.sample import Sample, capacity
 from nbcli.counts import Counts
 from nbcli.state import State
 
 _GROWTH = 1.05  # between fits, so that their cost is spread thin
-_OUTGROWN = 4  # Scores from a model this many times smaller no longer describe it.
+_OUTGROWN = 4  # Scores from a model this many times smaller, or larger, no longer describe it.
 _LEAST_SAMPLE = 10
-_LEAST_COVERED = 0.8  # of the documents must be in classes that the sample has
+_LEAST_COVERED = 0.8  # of the model's documents must have some of the sample to stand for them
+_MOST_STRETCH = 3  # A class of the sample stands for at most this many times its share.
+_MOST_CORRELATION = 0.15
 _TRUST = 10.0
 
 
 def with_sample(state: State, sample: Sample) -> State:
     """Store the latest scores, and refit once the model has grown enough."""
-    counts = state.counts
-    sample = sample.take(sample.model_sizes >= counts.size / _OUTGROWN).bounded(len(counts.labels))
-    blend = state.blend
+    counts, blend = state.counts, state.blend
+    smallest, largest = counts.size / _OUTGROWN, counts.size * _OUTGROWN
+    sample = sample.take((smallest <= sample.model_sizes) & (sample.model_sizes <= largest))
+    sample = sample.bounded(len(counts.labels))
+    if blend.fitted_at > largest:
+        # How much a table's columns overlap is still true; what its text was worth is not.
+        blend = blend._replace(fitted_at=0) if counts.columns else Blend()
     is_due = counts.size >= blend.fitted_at * _GROWTH and state.is_blended
     if is_due and sample.size >= _LEAST_SAMPLE and _is_fair(sample, counts, blend):
         from nbcli.calibration.fitting import fit_blend
 
         if counts.size <= capacity(len(counts.labels)) and 2 * sample.size >= counts.size:
-            blend = fit_blend(sample, counts, Blend()).blend
+            start, trust = Blend(), 0.0
         else:
             # The present fit rests on more documents than the sample still has.
-            blend = fit_blend(sample, counts, blend, _TRUST * blend.fitted_at / sample.size).blend
+            start, trust = blend, _TRUST * blend.fitted_at / sample.size
+        blend = fit_blend(sample, counts, start, trust, drifting=True).blend
     return state._replace(blend=blend, sample=lambda: sample)
 
 
 def _is_fair(sample: Sample, counts: Counts, blend: Blend) -> bool:
-    """Fitting to one class, or to nothing but corrections, would teach the blend to be wrong."""
+    """Fitting to mostly one class, or only to corrections, would teach the blend to be wrong."""
     sampled = np.bincount(sample.classes, minlength=len(counts.labels))
     present = sampled > 0
-    if present.sum() < 2 or counts.documents[present].sum() < _LEAST_COVERED * counts.size:
+    covered = np.minimum(counts.documents / counts.size, _MOST_STRETCH * sampled / sample.size)
+    if present.sum() < 2 or covered.sum() < _LEAST_COVERED:
+        return False
+    if _is_class_by_class(sample):
         return False
     right = blend.scores(sample, counts.labels).argmax(axis=1) == sample.classes
     recalls = np.bincount(sample.classes, right, len(sampled))[present] / sampled[present]
     return bool(recalls.mean() > 1.2 / present.sum())
+
+
+def _is_class_by_class(sample: Sample) -> bool:
+    """Whether the classes' sizes when each document was scored give its own class away.
+
+    They do after a stretch of learning one class, and a fit would go by them, not by the text.
+    """
+    priors = sample.scores[PRIOR][:, :, 0].astype(float)
+    truth = np.arange(priors.shape[1]) == sample.classes[:, None]
+    covariance = (priors - priors.mean(axis=0))[truth].mean()
+    spread = np.sqrt((priors.var(axis=0).sum() + 1e-3) * truth.var(axis=0).sum())
+    return bool(abs(covariance) > _MOST_CORRELATION * spread)
