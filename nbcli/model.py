@@ -14,7 +14,7 @@ from nbcli.decision import DEFAULT_THRESHOLD, Results, Threshold, thresholds
 from nbcli.documents import Batch, Parcel, Receipt, Schema, Watcher, strictly
 from nbcli.errors import ModelError
 from nbcli.inputs import Document, Documents, Given, Labelled, Listed, labelled, unlabelled
-from nbcli.labels import find_class
+from nbcli.labels import class_names, find_class
 from nbcli.parallel import in_order
 from nbcli.progress import Progress, silently
 from nbcli.readers import Reader
@@ -135,6 +135,7 @@ class Model:
         watch: Watcher = strictly,
     ) -> Changes:
         """Skip the documents known under `label`, move those under another, and add the rest."""
+        class_names([label])  # refuses a name that no class may have
         if not new_class:
             self._guard_against_typing(label)
         source = unlabelled(documents, self.schema)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from nbcli.errors import NbError
 
@@ -27,7 +28,9 @@ R = TypeVar("R")
 
 _WORTH_WORKERS = 1_000_000  # bytes
 
+# A worker's state.
 _work: Callable[[Any], Any]
+_is_working = _is_stopped = False
 
 
 def in_order(work: Callable[[T], R], tasks: Iterable[T], jobs: int | None) -> Iterator[R]:
@@ -61,8 +64,10 @@ def _cores() -> int:
 
 def _in_workers(work: Callable[[T], R], tasks: Iterator[T], jobs: int) -> Iterator[R]:
     import multiprocessing
+    import signal
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
+    others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start_worker, (work,))
     pending: deque[Future[R]] = deque()
 
@@ -76,7 +81,12 @@ def _in_workers(work: Callable[[T], R], tasks: Iterator[T], jobs: int) -> Iterat
 
     try:
         for task in tasks:
-            pending.append(pool.submit(_run, task))
+            # The first task forks the workers, which must not be interrupted until they are ready.
+            blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            try:
+                pending.append(pool.submit(_run, task))
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
             yield from results(0 if task.urgent else 4 * jobs)
         yield from results(0)
     except NbError:
@@ -85,6 +95,10 @@ def _in_workers(work: Callable[[T], R], tasks: Iterator[T], jobs: int) -> Iterat
     except BrokenProcessPool as error:
         raise NbError("a worker was killed, perhaps for lack of memory; try --jobs 1") from error
     finally:
+        # Whatever the workers are still doing is no longer wanted.
+        for worker in set(multiprocessing.active_children()) - others:
+            with suppress(ProcessLookupError):
+                os.kill(cast(int, worker.pid), signal.SIGINT)
         pool.shutdown(cancel_futures=True)
 
 
@@ -101,7 +115,8 @@ def _start_worker(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
     _keep_freed_memory()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, _stop)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
@@ -115,5 +130,20 @@ def _keep_freed_memory() -> None:
         mallopt(mmap_threshold, 32 << 20)
 
 
+def _stop(*_: object) -> None:
+    """Give up the task in hand, but never a result half sent: the pool would wait for the rest."""
+    global _is_stopped
+    was_stopped, _is_stopped = _is_stopped, True
+    if _is_working and not was_stopped:
+        raise KeyboardInterrupt
+
+
 def _run(task: Any) -> Any:
-    return _work(task)
+    global _is_working
+    try:
+        _is_working = True
+        if _is_stopped:
+            raise KeyboardInterrupt
+        return _work(task)
+    finally:
+        _is_working = False

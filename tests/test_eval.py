@@ -196,3 +196,19 @@ def test_refusals(nb):
     assert "300 different" in nb.refuses("eval", "train.csv", "--folds", 301)
     assert "missing" in nb.refuses("eval", "a=missing")
     assert "two classes" in nb.refuses("eval", "--folds", 2, nb.corpus(made_up(3)))
+
+
+def test_equal_rows_of_categories_are_not_taken_for_copies(nb):
+    chance = random.Random(0)
+
+    def table(name):
+        rows = [(chance.choice("ab"), chance.choice("xy")) for _ in range(400)]
+        said = [(a == "a") == (chance.random() < 0.95) for a, _ in rows]
+        lines = [f"{'yes' if s else 'no'},{a},{b}\n" for s, (a, b) in zip(said, rows, strict=True)]
+        return nb.write(name, "label,kind,side\n" + "".join(lines))
+
+    nb("train", first := table("first.csv"))
+    for arguments in [first], [table("second.csv")], [first, "--folds", 3]:
+        (found,) = nb.json("eval", *arguments)
+        assert found["documents"] == 400
+        assert found["accuracy"] == pytest.approx(0.95, abs=0.04)

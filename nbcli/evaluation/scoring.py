@@ -11,10 +11,12 @@ import numpy as np
 from nbcli.arrays import Indexes, Keys, Mask, distinct, ranges
 from nbcli.calibration import Blend
 from nbcli.calibration.fitting import fit_blend
+from nbcli.calibration.sample import fair_order
 from nbcli.corpus import Corpus, in_parcels
 from nbcli.documents import PARCEL_BYTES, Schema
 from nbcli.errors import InputError
 from nbcli.evaluation.marks import Marks
+from nbcli.keys import with_slots
 from nbcli.labels import class_names, class_numbers
 from nbcli.parallel import in_order
 from nbcli.results import Scores
@@ -22,7 +24,7 @@ from nbcli.scorer import Scorer
 from nbcli.settings import Settings
 from nbcli.state import State
 from nbcli.training import train
-from nbcli.training.held_out import hold_out, shares
+from nbcli.training.held_out import folds_for, hold_out, hold_out_sample, shares
 
 _OVERFITTED_BELOW = 1000  # documents
 
@@ -44,6 +46,8 @@ def is_learned(state: State, keys: Keys) -> Mask:
 
 def held_out_marks(state: State, corpus: Corpus, jobs: int | None, steps: Steps) -> Marks:
     """Score every document, with the counts of all its copies taken out if it was learned."""
+    if state.counts.has_only_columns:
+        return _held_out_rows(state, corpus, jobs, steps)
     keys, lengths = corpus.digests(), corpus.lengths()
     learned = is_learned(state, keys)
 
@@ -74,7 +78,11 @@ def fold_marks(
 ) -> Marks:
     """Score each fold with a model trained on the others."""
     classes = class_numbers(corpus.labels, class_names(corpus.labels))
-    homes = _dealt(corpus.digests(), classes, folds)
+    keys = corpus.digests()
+    if (schema.category or schema.number) and not schema.text:
+        # Rows without text are equal by chance, as new rows will be: they are not copies.
+        keys = fair_order(with_slots(keys, classes)).argsort().astype(np.uint64)
+    homes = _dealt(keys, classes, folds)
     if any(len(distinct(classes[homes != fold])) < 2 for fold in range(folds)):
         raise InputError(
             "a fold would leave fewer than two classes to train on; "
@@ -92,6 +100,29 @@ def fold_marks(
     # Even a few rows take a while to train on, so the folds are always worth spreading.
     tasks = [_Task((homes == fold).nonzero()[0], PARCEL_BYTES) for fold in range(folds)]
     return _gathered(marked, tasks, jobs, steps)
+
+
+def _held_out_rows(state: State, corpus: Corpus, jobs: int | None, steps: Steps) -> Marks:
+    """Rows without text are not copies of each other, so each takes out only one learned row."""
+    counts = state.counts
+    classes = class_numbers(corpus.labels, counts.labels)
+    cells = with_slots(corpus.digests(), classes.clip(0))
+    order = np.lexsort((classes < 0, cells))
+    copy_numbers = np.arange(len(order)) - cells[order].searchsorted(cells[order])
+    learned = np.zeros(len(corpus), bool)
+    learned[order] = copy_numbers < counts.ledger.at(cells[order])
+    learned &= classes >= 0
+
+    def marked(positions: Indexes) -> Marks:
+        rows = corpus.take(positions)
+        rest = hold_out_sample(state, rows).state if learned[positions[0]] else state
+        return Marks.of(rows.labels, Scorer(rest).score(rows))
+
+    old, new = order[learned[order]], (~learned).nonzero()[0]
+    folds = folds_for(state, len(old), len(old))
+    parts = [old[fold::folds] for fold in range(folds)]
+    parts += [new[part] for part in in_parcels(np.zeros(len(new), np.intp))]
+    return _gathered(marked, [_Task(p, 100 * len(p)) for p in parts if len(p)], jobs, steps)
 
 
 def _unlearned_scores(state: State, documents: Corpus) -> Scores:

@@ -12,7 +12,7 @@ from nbcli.documents import Content
 from nbcli.features.mail import Fields, fields_of, mail_views
 from nbcli.features.streams import Found
 from nbcli.features.text import plain_words, text_views
-from nbcli.keys import HARD_VIEWS, KEY, View, hard_start, moved_to, view_slice
+from nbcli.keys import HARD_VIEWS, KEY, SLOTS, View, hard_start, moved_to, view_slice
 from nbcli.settings import Settings
 from nbcli.tokenizer import Tokens, tokenize
 
@@ -55,6 +55,8 @@ class Extraction:
     """A batch's tokens, from which features are made and to which they can be traced."""
 
     def __init__(self, contents: Sequence[Content], views: Set[View]) -> None:
+        if len(contents) > SLOTS:
+            raise ValueError("more documents than an entry can number")
         self.documents = len(contents)
         self.views = views
         self.fields = fields_of(contents) if views - WORD_VIEWS else Fields([], [], [])

@@ -14,6 +14,7 @@ from nbcli.features import Features
 from nbcli.keys import KEY, SLOTS, View, slots_of, view_bounds, views_of
 
 _BLOCK_VALUES = 1 << 16  # weights worked out at a time, to stay in the processor's cache
+_LEAST_FEATURES = 256
 _WORTH_SCIPY = 1 << 17  # products that repay its import
 
 
@@ -122,7 +123,9 @@ class Rows:
 
     @cached_property
     def known_features(self) -> Floats:
-        return self._product(0, len(self), self.known[:, None].astype(float), None)[:, 0]
+        sums = np.zeros((self._owner_count, 1))
+        self._add_products(sums, 0, self.known[:, None].astype(float), None)
+        return sums[:, 0]
 
     def weights(
         self,
@@ -132,7 +135,7 @@ class Rows:
         dtype: type = np.float64,
     ) -> Iterator[tuple[int, Array]]:
         """For runs of features: the first one's number, and their weights as features by width."""
-        step = max(_BLOCK_VALUES // self._classes, 64)
+        step = max(_BLOCK_VALUES // self._classes, _LEAST_FEATURES)
         for first in range(0, len(self), step):
             run = slice(first, first + step)
             chosen = self.known[run].nonzero()[0] if known_only else slice(None)
@@ -160,24 +163,26 @@ class Rows:
         """Add up weights for each owner, as owners by width. An entry counts `amounts`."""
         sums: Array = np.zeros((self._owner_count, width), dtype)
         for first, weights in self.weights(weigh, width, known_only, dtype):
-            sums = sums + self._product(first, first + len(weights), weights, amounts)
+            sums = sums.astype(np.result_type(sums, weights), copy=False)
+            self._add_products(sums, first, weights, amounts)
         return sums
 
-    def _product(self, first: int, last: int, weights: Array, amounts: Array | None) -> Array:
-        bounds = self.bounds[first : last + 1]
+    def _add_products(self, sums: Array, first: int, weights: Array, amounts: Array | None) -> None:
+        bounds = self.bounds[first : first + len(weights) + 1]
         entries = slice(bounds[0], bounds[-1])
-        owners = self.owners[entries]
+        owners: Array = self.owners[entries]
         factors = np.ones(len(owners), weights.dtype) if amounts is None else amounts[entries]
-        sums: Array
         if self._is_small:
             width = weights.shape[1]
-            sums = np.zeros((self._owner_count, width), weights.dtype)
             terms = weights.repeat(lengths_of(bounds), axis=0) * factors[:, None]
             places = owners[:, None] * np.intp(width) + np.arange(width)
             np.add.at(sums.reshape(-1), places.reshape(-1), terms.reshape(-1))
-            return sums
+            return
         from scipy.sparse import csc_array
 
+        # With many classes a run is short, and touches few of the documents.
+        is_sparse = len(owners) < len(sums)
+        touched, owners = np.unique(owners, return_inverse=True) if is_sparse else (..., owners)
         parts = factors, owners, (bounds - bounds[0]).astype(np.int32)
-        sums = csc_array(parts, shape=(self._owner_count, len(weights))) @ weights
-        return sums
+        height = len(sums[touched, 0])
+        sums[touched] += csc_array(parts, shape=(height, len(weights))) @ weights

@@ -53,8 +53,7 @@ def train(
     counts, sampled = count_parcels(parcels, state.settings, jobs, counting_watch)
     _require_classes(counts.labels)
     state = state._replace(schema=schema() or Schema(), counts=counts)
-    progress("calibrating", 0, 1)
-    supervised = finish(state, sampled, everything, jobs)
+    supervised = finish(state, sampled, everything, jobs, progress)
     if pile is None:
         return supervised.state
     from nbcli.training.unlabelled import learn_from_pile

@@ -21,7 +21,6 @@ from nbcli.keys import HARD_VIEWS, with_slots
 from nbcli.labels import class_numbers
 from nbcli.methods.blend import BLENDED_VIEWS, member_scores, smoothed_log_prior
 from nbcli.methods.rows import Match
-from nbcli.parallel import in_order
 from nbcli.scorer import column_scorer, tempered
 from nbcli.state import State
 from nbcli.training.held_out import Fold
@@ -32,17 +31,13 @@ class Trial(NamedTuple):
 
     sample: Sample
     features: Features  # in the hard views
-    size: int
-    urgent: bool = False
 
 
 def sample_of(trials: Sequence[Trial]) -> Sample:
     return Sample.joined([Sample.empty(), *(trial.sample for trial in trials)])
 
 
-def count_again(
-    state: State, trials: Sequence[Trial], blend: Blend, jobs: int | None
-) -> tuple[State, Sample]:
+def count_again(state: State, trials: Sequence[Trial], blend: Blend) -> tuple[State, Sample]:
     """Count the documents that `blend` finds hard, and give the sample those views' scores."""
     sample, counts = sample_of(trials), state.counts
     cells = with_slots(sample.keys, sample.classes)
@@ -65,9 +60,9 @@ def count_again(
         change = count_hard(features, own.classes, marks)
         rest = counts._replace(features=counts.features.holding_out(change, features.keys()))
         scores = member_scores(Match(features, rest), rest, HARD_VIEWS.values())
-        return Trial(with_members(own, scores), Features.none(), 0)
+        return Trial(with_members(own, scores), Features.none())
 
-    return state._replace(counts=counts), sample_of(list(in_order(retry, trials, jobs)))
+    return state._replace(counts=counts), sample_of(list(map(retry, trials)))
 
 
 def with_members(sample: Sample, scores: dict[str, Floats]) -> Sample:
@@ -92,5 +87,4 @@ def try_fold(fold: Fold) -> Trial:
     classes = class_numbers(documents.labels, counts.labels)
     sizes = np.full(len(documents), counts.size)
     sample = Sample(documents.digests(), classes, sizes, match.familiarity(), {})
-    hard = features.in_hard_views()
-    return Trial(with_members(sample, scores), hard, len(hard.entries))
+    return Trial(with_members(sample, scores), features.in_hard_views())

@@ -16,6 +16,7 @@ from nbcli.counts import Counts
 from nbcli.documents import strictly
 from nbcli.labels import class_numbers
 from nbcli.parallel import in_order
+from nbcli.progress import Progress
 from nbcli.scorer import Scorer
 from nbcli.state import BLEND_DOCUMENTS, Estimate, State
 from nbcli.training.calibrating import Trial, count_again, sample_of, try_fold, with_members
@@ -23,6 +24,7 @@ from nbcli.training.counting import count_parcels
 from nbcli.training.densities import choose_densities
 from nbcli.training.held_out import Fold, hold_out_sample, sample_shares
 
+_WORTH_WORKERS = 4_000_000  # characters
 _TFIDF_FOLDS = 5
 RETRAINED_FOLDS = 4
 
@@ -43,6 +45,7 @@ def finish(
     sampled: Corpus,
     everything: Corpus | None,
     jobs: int | None,
+    progress: Progress,
     retrain: Callable[[Corpus], State] | None = None,
 ) -> Finished:
     """`everything` is all the documents, for the methods that need more than their counts.
@@ -50,11 +53,13 @@ def finish(
     Where documents have shaped other counts than their own, `retrain` gives a model in which
     those of a fold have not.
     """
+    progress("calibrating", 0, 1)
     counts = state.counts
     least = RETRAINED_FOLDS if retrain else 1
     folds = sample_shares(state, sampled, least=least) if counts.size >= BLEND_DOCUMENTS else []
     state = state._replace(densities=choose_densities(state, folds))
-    fold_jobs = 1 if retrain else jobs  # Retraining spreads its own work.
+    # Retraining spreads its own work, and a small sample does not repay starting workers twice.
+    fold_jobs = 1 if retrain or sampled.size < _WORTH_WORKERS else jobs
 
     def without(share: Corpus) -> Fold:
         model = retrain(share)._replace(densities=state.densities) if retrain else state
@@ -66,7 +71,7 @@ def finish(
         held_out = None
     elif state.is_blended:
         trials = list(in_order(lambda share: try_fold(without(share)), folds, fold_jobs))
-        state, held_out = _blend(state, trials, everything, jobs)
+        state, held_out = _blend(state, trials, everything, jobs, progress)
     else:
         parts = in_order(lambda share: _textbook(without(share)), folds, fold_jobs)
         held_out = HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
@@ -78,15 +83,19 @@ def finish(
 
 
 def _blend(
-    state: State, trials: list[Trial], everything: Corpus | None, jobs: int | None
+    state: State,
+    trials: list[Trial],
+    everything: Corpus | None,
+    jobs: int | None,
+    progress: Progress,
 ) -> Finished:
     first = fit_blend(sample_of(trials), state.counts, Blend())
-    state, sample = count_again(state, trials, first.blend, jobs)
+    state, sample = count_again(state, trials, first.blend)
     trials.clear()  # They are large.
     if everything:
         from nbcli.training.hybrid import fit_linear
 
-        fitted, scores = fit_linear(state.counts, everything, jobs)
+        fitted, scores = fit_linear(state.counts, everything, jobs, progress)
         order = everything.digests().argsort()
         linear = scores[order[everything.digests()[order].searchsorted(sample.keys)]]
         sample = with_members(sample, {LINEAR: linear[:, :, None]})

@@ -36,7 +36,7 @@ def shares(state: State, corpus: Corpus, least: int = 1) -> list[Corpus]:
     """Deal distinct, learned documents into folds, each class evenly."""
     keys = corpus.digests()
     learned = state.counts.ledger.rows(np.sort(keys))
-    folds = max(_folds_for(state, len(learned), int(learned.values.sum())), least)
+    folds = max(folds_for(state, len(learned), int(learned.values.sum())), least)
     starts, _ = learned.find(keys)
     order = np.lexsort((keys, slots_of(learned.cells[starts])))
     return [corpus.take(order[fold::folds]) for fold in range(min(folds, len(corpus)))]
@@ -77,7 +77,7 @@ def sample_shares(
     cells = cells[fair_order(cells)]
     rows = sampled.take(order[keys.searchsorted(cells & KEY)])
     rows.labels = [counts.labels[number] for number in slots_of(cells).tolist()]
-    folds = max(_folds_for(state, size, size), least)
+    folds = max(folds_for(state, size, size), least)
     by_class = slots_of(cells).argsort(kind="stable")
     return [rows.take(np.sort(by_class[fold::folds])) for fold in range(min(folds, size))]
 
@@ -88,7 +88,7 @@ def hold_out_sample(state: State, share: Corpus, whole: bool = False) -> Fold:
     return hold_out(state, share, whole)
 
 
-def _folds_for(state: State, documents: int, copies: int) -> int:
+def folds_for(state: State, documents: int, copies: int) -> int:
     room = documents_at_a_time(len(state.counts.labels)) // 2
     return max(ceil(_FOLDS * copies / state.counts.size), ceil(documents / room))
 

@@ -20,6 +20,7 @@ from nbcli.methods.blend import BLENDED_VIEWS
 from nbcli.methods.linear import Fitted
 from nbcli.methods.rows import Match
 from nbcli.parallel import in_order
+from nbcli.progress import Progress
 
 _FOLDS = 5
 _PENALTY = 0.25
@@ -34,7 +35,9 @@ class _Class(NamedTuple):
     urgent: bool = False
 
 
-def fit_linear(counts: Counts, corpus: Corpus, jobs: int | None) -> tuple[Table, Floats]:
+def fit_linear(
+    counts: Counts, corpus: Corpus, jobs: int | None, progress: Progress
+) -> tuple[Table, Floats]:
     """The weights, and every document's scores from a fit that left it and its copies out."""
     keys = _shared_keys(counts.features.table)
     scores = np.zeros((len(corpus), len(counts.labels)))
@@ -59,8 +62,11 @@ def fit_linear(counts: Counts, corpus: Corpus, jobs: int | None) -> tuple[Table,
     # With two classes, the second fit would only mirror the first.
     fitted = range(1 if len(counts.labels) == 2 else len(counts.labels))
     tasks = [_Class(number, min(vectors.nnz, PARCEL_BYTES)) for number in fitted]
-    tables, columns = zip(*in_order(against_the_rest, tasks, jobs), strict=True)
-    scores[:, fitted] = np.transpose(columns)
+    tables = []
+    for number, (table, held_out) in enumerate(in_order(against_the_rest, tasks, jobs)):
+        progress("fitting the logistic regression", number + 1, len(tasks))
+        tables.append(table)
+        scores[:, number] = held_out
     cells = np.concatenate([table.cells for table in tables])
     return Table(cells, np.concatenate([t.values for t in tables]))[cells.argsort()], scores
 

@@ -14,7 +14,7 @@ from nbcli.keys import KEY
 
 _LONGEST_CHARGED = 4000  # characters; most views look only at a document's start
 _FIXED_WORK = 4  # on each character, as so many classes
-_LONGEST_KEPT = 200_000
+_LONGEST_KEPT = 1_000_000
 _MOST_WAITING = 2000
 
 

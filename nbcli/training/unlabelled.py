@@ -79,7 +79,7 @@ def learn_from_pile(
 
     checks = count()
     helped = with_pile(scores.log_scores[usable], given, progress)
-    state, held_out = finish(helped, labelled, None, jobs, retrain)
+    state, held_out = finish(helped, labelled, None, jobs, progress, retrain)
     if held_out is None or not _is_better(held_out, supervised.held_out, helped.counts.documents):
         return supervised.state
     return state

@@ -115,7 +115,7 @@ def _tried_on(
     if not state.is_blended or len(state.counts.labels) < 2:
         return state, Sample.empty()
     trials = list(in_order(lambda share: try_fold(hold_out_sample(state, share)), folds, jobs))
-    return count_again(state, trials, state.blend, jobs)
+    return count_again(state, trials, state.blend)
 
 
 def _errands(survey: Survey, plan: Plan, shelf: Shelf) -> Iterator[_Errand]:
