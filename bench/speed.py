@@ -128,7 +128,7 @@ ALONE = {
     ),
     "explain one message": Command("nb explain -m million.json plain.eml"),
     "eval 3,055 messages": Command("nb eval -m million.json spamassassin/test"),
-    "eval `--folds 10` on mr": Command("nb eval --folds 10 -f json mr/train.csv"),
+    "eval `--folds 10` on mr": Command("nb eval --folds 10 -q mr/train.csv"),
     "audit 20news": Command("nb audit -f json 20news/train"),
     "merge two large models": Command(
         "nb merge -q -m scratch.json million.json 20000.json", "rm -f scratch.json"

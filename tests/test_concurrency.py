@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE
 
@@ -139,3 +140,12 @@ def test_a_full_disk_leaves_the_old_model(nb):
     assert "cannot save" in nb.refuses("learn", "spam", stdin=SPAM, preexec_fn=fill_disk)
     assert path.read_bytes() == sample_model()
     assert os.listdir(nb.folder) == ["nb-model.json"]
+
+
+def test_parcels_from_a_pipe_have_the_size_that_starts_workers(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    data = f"{SPAM}\n".encode() * 30_000
+    writer = threading.Thread(target=pipe.write_bytes, args=[data])
+    writer.start()
+    assert sum(parcel.size for parcel in nbcli.read(pipe, lines=True).parcels()) == len(data)
+    writer.join()

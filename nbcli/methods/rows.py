@@ -15,7 +15,7 @@ from nbcli.keys import KEY, SLOTS, View, slots_of, view_bounds, views_of
 
 _BLOCK_VALUES = 1 << 16  # weights worked out at a time, to stay in the processor's cache
 _LEAST_FEATURES = 256
-_WORTH_SCIPY = 1 << 17  # products that repay its import
+_WORTH_SCIPY = 1 << 19  # products that repay its import
 
 
 class Block:

@@ -22,8 +22,9 @@ LABEL_PREFIX = "__label__"
 _LABELS = re.compile(rf"\s*{LABEL_PREFIX}(\S+)\s*(?:{LABEL_PREFIX}\S+\s*)*")
 _UTF16_CODECS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 # A pipe has run dry when its writer pauses this long, or fails to fill a parcel in this long.
-_PAUSE_SECONDS = 0.005
-_FILL_SECONDS = 0.1
+_PAUSE_SECONDS = 0.02
+_FILL_SECONDS = 0.25
+_PIPE_BYTES = 1 << 16  # all that a pipe holds; asking for more only allocates more
 
 
 class Layout(NamedTuple):
@@ -129,7 +130,7 @@ def line_parcels(source: Input, label: str | None, needs_labels: bool) -> Iterat
         layout = layout._replace(legacy=legacy)
         if len(data) > MAX_DOCUMENT_BYTES and data.find(layout.newline, 0, MAX_DOCUMENT_BYTES) < 0:
             raise too_large(f"{source.path}:{number}")
-        size = source.progress()
+        size = source.progress(len(data))
         start = 0
         while start < len(data):
             end, count = _parcel_end(data, start, layout.newline)
@@ -178,14 +179,14 @@ def _read_block(source: Input) -> tuple[bytes, bool]:
     stream = source.stream
     if not source.is_live:
         return stream.read(PARCEL_BYTES), False
-    block = bytearray(stream.read1(PARCEL_BYTES))
+    block = bytearray(stream.read1(_PIPE_BYTES))
     deadline = time.monotonic() + _FILL_SECONDS
     while block and select.select([stream], [], [], _PAUSE_SECONDS)[0]:
         if time.monotonic() > deadline:
             break
         if len(block) >= PARCEL_BYTES:
             return bytes(block), False
-        if not (more := stream.read1(PARCEL_BYTES)):
+        if not (more := stream.read1(_PIPE_BYTES)):
             return bytes(block), False
         block += more
     # Even a full block is urgent here, or its lines would wait for the next write.

@@ -271,7 +271,7 @@ def _message_parcels(source: Input, label: str | None, is_one: bool) -> Iterator
     start = source.stream.read(SEPARATOR_BYTES)
     if is_one or not envelope_length(start):
         data = start + source.stream.read(MAX_DOCUMENT_BYTES)
-        yield MessagesParcel([data], [source.path], label, source.progress())
+        yield MessagesParcel([data], [source.path], label, source.progress(len(data)))
         return
     blocks = chain([start], iter(partial(source.stream.read, PARCEL_BYTES), b""))
     messages: list[bytes] = []
@@ -279,10 +279,12 @@ def _message_parcels(source: Input, label: str | None, is_one: bool) -> Iterator
     for message in split_messages(blocks):
         if size >= PARCEL_BYTES or len(messages) >= PARCEL_DOCUMENTS:
             sources = NumberedSources(source.path, first, range(len(messages)))
-            yield MessagesParcel(messages, sources, label, source.progress())
+            yield MessagesParcel(messages, sources, label, source.progress(size))
             messages, first, size = [], first + len(messages), 0
         messages.append(message)
         size += len(message)
     sources = NumberedSources(source.path, first, range(len(messages)))
     is_alone = first == len(messages) == 1
-    yield MessagesParcel(messages, [source.path] if is_alone else sources, label, source.progress())
+    yield MessagesParcel(
+        messages, [source.path] if is_alone else sources, label, source.progress(size)
+    )

@@ -43,10 +43,10 @@ class Input:
         if self.path != STDIN:
             self._raw.close()
 
-    def progress(self) -> int:
-        """The bytes of the file itself that were read since the last call; 0 for a pipe."""
+    def progress(self, taken: int) -> int:
+        """The bytes of the file itself that were read since the last call; of a pipe, `taken`."""
         before = self._counted
-        self._counted = self._raw.tell() if self._raw.seekable() else 0
+        self._counted = self._raw.tell() if self._raw.seekable() else before + taken
         return self._counted - before
 
 
