@@ -8,6 +8,8 @@ from conftest import made_up
 from support import counts_of, saved
 
 import nbcli
+from nbcli.calibration import Blend
+from nbcli.calibration.fitting import fit_blend
 from nbcli.counts.table import Table
 from nbcli.keys import KEY, with_slots
 
@@ -106,3 +108,15 @@ def test_tables_add_and_find_as_dictionaries_do(classes):
         starts, lengths = table.find(keys[chosen])
         assert (starts == owners.searchsorted(keys[chosen])).all()
         assert (lengths == sizes[chosen]).all()
+
+
+def test_a_member_that_few_documents_have_cannot_upset_the_fit():
+    model = nbcli.train(made_up(1500, LABELS, own_share=0.08))
+    sample, counts = model.state.sample(), model.state.counts
+    rare = np.zeros((sample.size, len(LABELS), 6))
+    rare[:3] = np.random.default_rng(0).normal(0, 50, rare[:3].shape)
+    plain = fit_blend(sample, counts, Blend()).blend
+    upset = fit_blend(
+        sample._replace(scores={**sample.scores, "route": rare}), counts, Blend()
+    ).blend
+    assert upset.temperature == pytest.approx(plain.temperature, abs=0.05)

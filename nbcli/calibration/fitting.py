@@ -54,7 +54,9 @@ def fit_blend(
     members = [*(sample.scores[group] for group in groups), offsets[:, :, None]]
     scores = np.concatenate(members, axis=2, dtype=np.float32)
     weights = _class_weights(sample, counts)
-    spreads = np.einsum("dcm,dcm->m", scores, scores) / (sample.size * len(labels))
+    # Over the documents that have the member, or a rare one would be held by almost nothing.
+    squares = np.einsum("dcm,dcm->dm", scores, scores) / len(labels)
+    spreads = squares.sum(axis=0) / np.maximum(np.count_nonzero(squares, axis=0), 1)
     spreads += _DRIFTING_SPREAD if drifting else _LEAST_SPREAD
     penalties = (_PENALTY + _FEW_DOCUMENTS_PENALTY / (weights.sum() + 1) + trust) * spreads
     penalties[-1] = _SCALE_PENALTY + 10 * trust

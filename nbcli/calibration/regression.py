@@ -12,6 +12,7 @@ _NEGLIGIBLE = 3e-4  # a class this unlikely adds nothing worth computing to the 
 _MOST_CURVATURE_ROWS = 40_000
 _MOST_BIASES = 300  # past this many classes they are too rare, and too costly, for a bias each
 _BIAS_PENALTY = 3.0
+_MOST_FLATTERY = 2.0  # nats
 
 
 def fit_softmax(
@@ -57,6 +58,8 @@ def fit_softmax(
     moves = -pulls @ np.linalg.inv(curvature).astype(flat.dtype)
     flattery = (scores @ moves[:, :members, None])[:, :, 0]
     flattery[:, :biases] += moves[:, members:]
+    # First order overshoots without bound for a document that is alone in having some member.
+    flattery /= np.maximum(np.abs(flattery).max(axis=1, keepdims=True) / _MOST_FLATTERY, 1)
     return guess[:members], guess[members:] if biases else np.zeros(class_count), flattery
 
 
