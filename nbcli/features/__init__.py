@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from nbcli.documents import Content
 from nbcli.features.mail import Fields, fields_of, mail_views
 from nbcli.features.streams import Found
 from nbcli.features.text import plain_words, text_views
-from nbcli.keys import HARD_VIEWS, KEY, SLOTS, View, hard_start, moved_to, view_slice
+from nbcli.keys import HARD_VIEWS, KEY, SLOTS, View, hard_start, moved_to
 from nbcli.settings import Settings
 from nbcli.tokenizer import Tokens, tokenize
 
@@ -51,6 +52,13 @@ class Features(NamedTuple):
         return Features(self.documents, self.entries[hard_start(self.entries) :], self.repeats[:0])
 
 
+def _distinct_entries(finds: Iterable[Found]) -> Keys:
+    first, *more = (found.entries() for found in finds)
+    entries = np.concatenate([first, *more]) if more else first
+    entries.sort()
+    return entries.take(run_bounds(entries)[:-1])
+
+
 class Extraction:
     """A batch's tokens, from which features are made and to which they can be traced."""
 
@@ -66,7 +74,7 @@ class Extraction:
         self.words = plain_words(self.tokens, self._words, self._bounds[: self.documents + 1])
 
     def further_views(self) -> Iterator[Found]:
-        """Whatever is wanted beyond the plain words."""
+        """Whatever is wanted beyond the plain words, with the finds of a view together."""
         if self.views - WORD_VIEWS:
             yield from text_views(self.tokens, self._words, self._bounds[: self.documents + 1])
         if self.fields.names:
@@ -79,19 +87,17 @@ class Extraction:
         words.sort()
         runs = run_bounds(words)
         words, repeats = words.take(runs[:-1]), lengths_of(runs)
-        parts = []
+        by_view = {View.WORDS: words}
         if View.OCCURRENCES in self.views:
-            parts.append(moved_to(View.OCCURRENCES, words))
+            by_view[View.OCCURRENCES] = moved_to(View.OCCURRENCES, words)
         if View.REPEATED in self.views:
-            parts.append(moved_to(View.REPEATED, words[repeats > 1]))
-        parts.append(words)
-        if further := [found.entries() for found in self.further_views()]:
-            entries = np.concatenate(further)
-            entries.sort()
-            parts.append(entries := entries.take(run_bounds(entries)[:-1]))
-            for view, hard in HARD_VIEWS.items():
-                if hard in self.views:
-                    twins = words if view == View.WORDS else entries[view_slice(entries, view)]
-                    parts.append(moved_to(hard, twins))
+            by_view[View.REPEATED] = moved_to(View.REPEATED, words[repeats > 1])
+        # A view at a time, while it is still in the processor's cache.
+        for view, finds in groupby(self.further_views(), key=lambda found: found.view):
+            by_view[view] = _distinct_entries(finds)
+        for view, hard in HARD_VIEWS.items():
+            if hard in self.views and view in by_view:
+                by_view[hard] = moved_to(hard, by_view[view])
+        entries = np.concatenate([by_view[view] for view in sorted(by_view)])
         repeats = repeats if View.OCCURRENCES in self.views else repeats[:0]
-        return Features(self.documents, np.concatenate(parts), repeats)
+        return Features(self.documents, entries, repeats)
