@@ -103,9 +103,9 @@ class Corpus(Batch):
         return map(self.take, in_parcels(self.lengths()))
 
 
-def in_parcels(lengths: Indexes, most: int = PARCEL_DOCUMENTS) -> list[Indexes]:
+def in_parcels(lengths: Indexes) -> list[Indexes]:
     """The positions of documents of these lengths, cut into shares of a convenient size."""
-    shares = np.maximum(lengths, PARCEL_BYTES // most + 1).cumsum() // PARCEL_BYTES
+    shares = np.maximum(lengths, PARCEL_BYTES // PARCEL_DOCUMENTS + 1).cumsum() // PARCEL_BYTES
     return np.split(np.arange(len(lengths)), np.diff(shares).nonzero()[0] + 1)
 
 

@@ -45,6 +45,11 @@ class Schema(NamedTuple):
     category: tuple[str, ...] = ()
     number: tuple[str, ...] = ()
 
+    @property
+    def has_values(self) -> bool:
+        """Whether any column is a category or a number."""
+        return bool(self.category or self.number)
+
 
 class Batch(ABC):
     """Some documents, in input order. Parsing waits until `contents` is called."""

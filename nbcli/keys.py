@@ -11,7 +11,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from nbcli.arrays import Array, Indexes, Keys
+from nbcli.arrays import Array, Indexes, Keys, run_bounds
 
 SLOTS = 1 << 14
 SLOT = np.uint64(SLOTS - 1)
@@ -69,6 +69,12 @@ def moved_to(view: View, keys: Keys) -> Keys:
     """The same hashes and slots in another view."""
     moved: Keys = keys & (_HASH | SLOT) | _VIEW_STARTS[view]
     return moved
+
+
+def keys_among(ordered: Keys) -> Keys:
+    """The distinct keys of sorted entries or cells."""
+    keys = ordered & KEY
+    return keys.take(run_bounds(keys)[:-1])
 
 
 def views_of(keys: Keys) -> Indexes:

@@ -40,7 +40,10 @@ class State(NamedTuple):
     pruned: bool = False
 
     @property
+    def least_to_blend(self) -> int:
+        return BLEND_ROWS if self.schema.has_values else BLEND_DOCUMENTS
+
+    @property
     def is_blended(self) -> bool:
         """With few documents, the blending methods are the textbook."""
-        enough = BLEND_ROWS if self.schema.category or self.schema.number else BLEND_DOCUMENTS
-        return self.settings.blends and self.counts.size >= enough
+        return self.settings.blends and self.counts.size >= self.least_to_blend

@@ -37,13 +37,7 @@ _TRAINING_ONLY = ("method", "density", "category", "number")
     help="Find the threshold at which at most this share of the other documents is taken for "
     "spam, or for LABEL.",
 )
-@click.option(
-    "--top",
-    type=click.IntRange(0),
-    default=10,
-    metavar="N",
-    help="Show the N worst mistakes.  [default: 10]",
-)
+@options.top("worst mistakes", default=10)
 @options.page("Also write a report with plots.")
 @click.option(
     "--skip-learned",

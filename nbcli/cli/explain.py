@@ -27,13 +27,7 @@ from nbcli.render.screen import STRONG, Styled, stdout
     shell_complete=options.complete_class,
     help="The class to compare the best one with.  [default: the runner-up]",
 )
-@click.option(
-    "--top",
-    type=click.IntRange(0),
-    default=8,
-    metavar="N",
-    help="Show the N strongest pieces of evidence on each side.  [default: 8]",
-)
+@options.top("strongest pieces of evidence on each side", default=8)
 @options.page("Also write a page that shows each document with its evidence highlighted.")
 @options.row
 @options.reading

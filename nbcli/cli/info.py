@@ -10,13 +10,7 @@ from nbcli.render.screen import stdout
 @click.command("info", epilog=options.examples("nb info --top 20"))
 @options.model
 @options.output_format("text", "json")
-@click.option(
-    "--top",
-    type=click.IntRange(0),
-    default=8,
-    metavar="N",
-    help="Show the N most telling words of each class.  [default: 8]",
-)
+@options.top("most telling words of each class", default=8)
 @options.quiet
 def command(model_path: str, format_name: str, top: int, quiet: bool) -> None:
     """Show what the model holds.

@@ -62,6 +62,11 @@ def page(purpose: str) -> Decorator[Any]:
     return click.option("--html", "page_path", type=path, metavar="FILE", help=purpose)
 
 
+def top(what: str, default: int) -> Decorator[Any]:
+    shown = f"Show the N {what}.  [default: {default}]"
+    return click.option("--top", type=click.IntRange(0), default=default, metavar="N", help=shown)
+
+
 def sources(required: bool = False) -> Decorator[Any]:
     shown = "SOURCE..." if required else "[SOURCE]..."
     path = click.Path(readable=False)  # for completion; the readers report what is wrong

@@ -9,7 +9,7 @@ import numpy as np
 
 from nbcli.arrays import Array, Indexes, Keys, lengths_of, ranges, run_bounds
 from nbcli.counts.directory import Directory
-from nbcli.keys import KEY, SLOT, slots_of, with_slots
+from nbcli.keys import KEY, SLOT, keys_among, slots_of, with_slots
 
 _MANY_KEYS = 10_000
 
@@ -71,8 +71,7 @@ class Table:
         return Table(cells, values)
 
     def keys(self) -> Keys:
-        keys = self.cells & KEY
-        return keys.take(run_bounds(keys)[:-1])
+        return keys_among(self.cells)
 
     def find(self, keys: Keys) -> tuple[Indexes, Indexes]:
         """Where each key's cells start, and how many there are."""

@@ -79,7 +79,7 @@ def fold_marks(
     """Score each fold with a model trained on the others."""
     classes = class_numbers(corpus.labels, class_names(corpus.labels))
     keys = corpus.digests()
-    if (schema.category or schema.number) and not schema.text:
+    if schema.has_values and not schema.text:
         # Rows without text are equal by chance, as new rows will be: they are not copies.
         keys = fair_order(with_slots(keys, classes)).argsort().astype(np.uint64)
     homes = _dealt(keys, classes, folds)

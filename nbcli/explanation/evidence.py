@@ -13,7 +13,7 @@ from nbcli.arrays import Array, Indexes, Keys, bounds_of, lengths_of
 from nbcli.documents import TEXT_COLUMN_BREAK, Batch
 from nbcli.features import Extraction
 from nbcli.keys import HARD_VIEWS, VIEWS, View, keys_for, moved_to, views_of
-from nbcli.methods.rows import Block, Match
+from nbcli.methods.rows import Match, look_up
 from nbcli.results import Contribution
 from nbcli.scorer import Scorer
 
@@ -125,8 +125,8 @@ class Evidence:
         spans = np.stack([self._starts, self._ends], axis=1)[order]
         bounds = bounds_of(np.bincount(groups, minlength=len(hashes))).tolist()
         counted = View.OCCURRENCES if View.OCCURRENCES in self._scorer.views else View.WORDS
-        block = Block(keys_for(counted, hashes), np.zeros((len(counts.labels), 0)))
-        seen = block.values_in(self._match.table).T.astype(np.int64)
+        keys = keys_for(counted, hashes)
+        seen = look_up(self._match.table, keys, len(counts.labels)).T.astype(np.int64)
         is_word = self._tokens.is_word[firsts].tolist()
         for group, (weight, views) in enumerate(self._grouped(own, groups, len(hashes))):
             if views:

@@ -13,7 +13,7 @@ from nbcli.documents import Content
 from nbcli.features.mail import Fields, fields_of, mail_views
 from nbcli.features.streams import Found
 from nbcli.features.text import plain_words, text_views
-from nbcli.keys import HARD_VIEWS, KEY, SLOTS, View, hard_start, moved_to
+from nbcli.keys import HARD_VIEWS, SLOTS, View, hard_start, keys_among, moved_to
 from nbcli.settings import Settings
 from nbcli.tokenizer import Tokens, tokenize
 
@@ -37,13 +37,8 @@ class Features(NamedTuple):
     entries: Keys  # sorted
     repeats: Indexes  # for the first entries, those of `View.OCCURRENCES`
 
-    @staticmethod
-    def none() -> Features:
-        return Features(0, np.zeros(0, np.uint64), np.zeros(0, np.intp))
-
     def keys(self) -> Keys:
-        keys = self.entries & KEY
-        return keys.take(run_bounds(keys)[:-1])
+        return keys_among(self.entries)
 
     def in_ordinary_views(self) -> Features:
         return self._replace(entries=self.entries[: hard_start(self.entries)])

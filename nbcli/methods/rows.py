@@ -21,7 +21,7 @@ _WORTH_SCIPY = 1 << 19  # products that repay its import
 class Block:
     """Some features, and as classes by features how often each was seen."""
 
-    def __init__(self, keys: Keys, counts: Floats, views: Indexes | slice = slice(0)) -> None:
+    def __init__(self, keys: Keys, counts: Floats, views: Indexes | slice) -> None:
         self.keys = keys
         self.counts = counts
         self.views = views  # to index an array by view with, so that it lines up with the features
@@ -34,8 +34,13 @@ class Block:
 
     def values_in(self, table: Table) -> Floats:
         """Another table's values for these features, as classes by features."""
-        table = table.covering(self.keys)
-        return dense(table, *table.find(self.keys), len(self.counts))
+        return look_up(table, self.keys, len(self.counts))
+
+
+def look_up(table: Table, keys: Keys, classes: int) -> Floats:
+    """A table's values for these keys, as classes by keys."""
+    table = table.covering(keys)
+    return dense(table, *table.find(keys), classes)
 
 
 def dense(

@@ -13,7 +13,7 @@ from nbcli.keys import KEY, View, moved_to, slots_of, view_slice, with_slots
 from nbcli.labels import class_numbers
 from nbcli.methods.base import Formula, Term
 from nbcli.methods.complement import complement_bias
-from nbcli.methods.rows import Block, Match, Rows
+from nbcli.methods.rows import Block, Match, Rows, look_up
 from nbcli.settings import Settings
 
 _LEAST_ALPHA = 1e-10  # normalised weights cannot be infinite
@@ -26,8 +26,8 @@ class Weighting:
         self.counts = counts
 
     def amounts(self, rows: Rows) -> Floats:
-        words = Block(moved_to(View.WORDS, rows.keys), np.zeros((len(self.counts.labels), 0)))
-        holders = words.values_in(self.counts.features.table).sum(axis=0)
+        words = moved_to(View.WORDS, rows.keys)
+        holders = look_up(self.counts.features.table, words, len(self.counts.labels)).sum(axis=0)
         idf = (np.log((1 + self.counts.size) / (1 + holders)) + 1) * rows.known
         amounts = (1 + np.log(rows.repeats)) * idf.repeat(lengths_of(rows.bounds))
         lengths = np.sqrt(np.bincount(rows.owners, amounts**2, rows.documents))

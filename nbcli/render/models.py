@@ -7,7 +7,7 @@ from math import sqrt
 from typing import TYPE_CHECKING
 
 from nbcli.render.screen import QUIET, STRONG, Line, Styled, percent, plural, table
-from nbcli.state import BLEND_DOCUMENTS, BLEND_ROWS, State
+from nbcli.state import BLEND_DOCUMENTS, State
 
 if TYPE_CHECKING:
     from nbcli.explanation.overview import Overview
@@ -105,8 +105,7 @@ def _method(state: State) -> str:
     textbook = f"alpha {settings.alpha:g}{prior}"
     if not settings.blends:
         return f"{settings.method}, {textbook}, uncalibrated"
-    has_columns = state.schema.category or state.schema.number
-    enough = f"{BLEND_ROWS} rows" if has_columns else f"{BLEND_DOCUMENTS} documents"
+    enough = plural(state.least_to_blend, "row" if state.schema.has_values else "document")
     return f"{settings.method}: under {enough}, the textbook multinomial ({textbook})"
 
 

@@ -54,15 +54,15 @@ def count_again(state: State, trials: Sequence[Trial], blend: Blend) -> tuple[St
         hard=counts.hard.plus(Table.tally(cells[is_new])),
     )
 
-    def retry(trial: Trial) -> Trial:
+    def retry(trial: Trial) -> Sample:
         own, features = trial.sample, trial.features
         marks = counts.hard.at(with_slots(own.keys, own.classes))
         change = count_hard(features, own.classes, marks)
         rest = counts._replace(features=counts.features.holding_out(change, features.keys()))
         scores = member_scores(Match(features, rest), rest, HARD_VIEWS.values())
-        return Trial(with_members(own, scores), Features.none())
+        return with_members(own, scores)
 
-    return state._replace(counts=counts), sample_of(list(map(retry, trials)))
+    return state._replace(counts=counts), Sample.joined(list(map(retry, trials)))
 
 
 def with_members(sample: Sample, scores: dict[str, Floats]) -> Sample:

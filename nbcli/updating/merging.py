@@ -89,5 +89,5 @@ def _require_alike(first: State, other: State) -> None:
 
 def _columns(schema: Schema) -> tuple[object, ...]:
     """One text column, whatever its name, is the same as plain documents."""
-    text = schema.text if schema.category or schema.number or len(schema.text) > 1 else ()
+    text = schema.text if schema.has_values or len(schema.text) > 1 else ()
     return text, set(schema.category), set(schema.number)
