@@ -13,7 +13,7 @@ import numpy as np
 from corpora import part, training_parts
 
 import nbcli
-from nbcli.training import read_corpus
+from nbcli.training import parse_all
 
 FOLDER = Path(sys.argv[1])
 DRAWS = 5
@@ -26,7 +26,7 @@ def read(corpus, name):
 @cache
 def pairs(corpus):
     """The training part as (label, document), mail as its bytes."""
-    documents = read_corpus(read(corpus, "train").parcels(), None)
+    documents = parse_all(read(corpus, "train"), None)
     if part(FOLDER / corpus, "train").is_dir():
         texts = [Path(source).read_bytes() for source in documents.sources]
     else:
@@ -41,7 +41,7 @@ def shuffled(corpus, seed):
 
 def tested(model, corpus):
     """Accuracy and calibration error on the test part, in percent, taking every document as new."""
-    truth = np.array(read_corpus(read(corpus, "test").parcels(), None).labels)
+    truth = np.array(parse_all(read(corpus, "test"), None).labels)
     results = model.classify_many(read(corpus, "test"))
     right = np.array(results.labels)[results.best] == truth
     bins = np.minimum(results.probability * 10, 9).astype(int)

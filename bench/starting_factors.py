@@ -16,13 +16,20 @@ from scipy.optimize import minimize
 import nbcli
 from nbcli import training
 from nbcli.arrays import softmax
-from nbcli.calibration import PRIOR, starting
-from nbcli.documents import strictly
+from nbcli.documents.labels import class_numbers
 from nbcli.features import ORDINARY_VIEWS, Extraction
-from nbcli.labels import class_numbers
-from nbcli.methods.blend import BLENDED_VIEWS, KINDS, group_of, member_scores, smoothed_log_prior
-from nbcli.methods.rows import Match
-from nbcli.training.counting import count_parcels
+from nbcli.methods.blend import (
+    BLENDED_VIEWS,
+    KINDS,
+    METHOD,
+    group_of,
+    member_scores,
+    smoothed_log_prior,
+    starting,
+)
+from nbcli.methods.blend.calibration import PRIOR
+from nbcli.methods.matrix import Match
+from nbcli.training.counting import count_source
 
 SIZES = (20, 50, 150, 500, 2000)
 DRAWS = 4
@@ -35,7 +42,7 @@ def draw(corpus, size, chance):
     """Member scores as documents by classes by members, and the true classes."""
     order = chance.permutation(len(corpus))
     learned, scored = corpus.take(order[:size]), corpus.take(order[size : size + SCORED])
-    counts, _ = count_parcels(learned.parcels(), nbcli.Settings(), 1, strictly)
+    counts, _ = count_source(learned, METHOD, 1)
     match = Match(Extraction(scored.contents(), ORDINARY_VIEWS).features(), counts)
     by_group = member_scores(match, counts, BLENDED_VIEWS)
     shape = SCORED, len(counts.labels)
@@ -85,7 +92,7 @@ def main(folder):
     chance = np.random.default_rng(0)
     draws = []
     for path in training_parts(folder).values():
-        corpus = training.read_corpus(nbcli.read(path, labelled=True).parcels(), None)
+        corpus = training.parse_all(nbcli.read(path, labelled=True), None)
         sizes = [size for size in SIZES if size >= len(set(corpus.labels))]
         draws += [draw(corpus, size, chance) for size in sizes for _ in range(DRAWS)]
     *factors, prior = (float(f"{factor:.2g}") for factor in fit(draws).round(4))

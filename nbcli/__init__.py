@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from nbcli.evaluation import cross_validate
     from nbcli.evaluation.auditing import Audit, audit
     from nbcli.evaluation.metrics import Evaluation
+    from nbcli.methods import Settings
     from nbcli.model import Model
     from nbcli.results import Contribution, Explanation, Result
-    from nbcli.settings import Settings
 
 __version__ = "0.1.0"
 __all__ = [

@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from nbcli import store
 from nbcli.counts import Counts
-from nbcli.documents import Schema, Watcher, strictly
+from nbcli.documents import Progress, Schema, Watcher, silently, strictly
 from nbcli.errors import InputError
-from nbcli.inputs import Documents, Labelled, labelled, unlabelled
+from nbcli.methods import Settings
+from nbcli.methods.data import ModelData
 from nbcli.model import Model
-from nbcli.progress import Progress, silently
 from nbcli.readers import Reader, ReadOptions
-from nbcli.settings import Settings
-from nbcli.state import State
+from nbcli.readers.given import Documents, Labelled, labelled_source
 
 
 def read(
@@ -49,12 +48,11 @@ def train(
     """A model of (label, document) pairs, or of what `read(..., labelled=True)` gives."""
     from nbcli import training
 
-    source, settings = labelled(documents, None), Settings(method, alpha, prior, unknown, density)
-    pile = None if unlabeled is None else lambda schema: unlabelled(unlabeled, schema).parcels()
-    parcels = source.parcels()
-    return Model(
-        training.train(parcels, settings, lambda: source.schema, jobs, watch, progress, pile)
+    source, settings = (
+        labelled_source(documents, None),
+        Settings(method, alpha, prior, unknown, density),
     )
+    return Model(training.train(source, settings, jobs, watch, progress, unlabeled))
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -72,13 +70,13 @@ def editing(path: str | os.PathLike[str], create: Settings | None = None) -> Ite
     path = os.fspath(path)
     with store.locked(path):
         if create and store.is_vacant(path):
-            before = State(create.checked(), Schema(), Counts.empty())
+            before = ModelData(create.checked(), Schema(), Counts.empty())
         else:
             before = store.load(path)
         model = Model(before)
         yield model
-        if model.state is not before:
-            store.save(path, model.state)
+        if model.data is not before:
+            store.save(path, model.data)
 
 
 class Merged(NamedTuple):
@@ -87,9 +85,9 @@ class Merged(NamedTuple):
 
 
 def merge(models: Sequence[Model]) -> Merged:
-    from nbcli.updating import merging
+    from nbcli.training import merging
 
     if not models:
         raise InputError("nothing to merge; give two or more models")
-    states = [model.state for model in models]
-    return Merged(Model(merging.merge(states)), merging.shared_documents(states))
+    parts = [model.data for model in models]
+    return Merged(Model(merging.merge(parts)), merging.shared_documents(parts))

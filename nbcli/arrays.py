@@ -14,6 +14,12 @@ Keys: TypeAlias = "np.ndarray[Any, np.dtype[np.uint64]]"
 Mask: TypeAlias = "np.ndarray[Any, np.dtype[np.bool_]]"
 
 
+# A 64-bit key leaves its lowest bits, the slot, free for the number of a document or a class.
+SLOTS = 1 << 14
+SLOT = np.uint64(SLOTS - 1)
+KEY = ~SLOT
+
+
 def bounds_of(lengths: Array) -> Indexes:
     """Where consecutive runs of these lengths start, and where the last one ends."""
     bounds = np.zeros(len(lengths) + 1, np.intp)

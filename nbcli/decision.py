@@ -9,8 +9,8 @@ import numpy as np
 
 from nbcli.arrays import Floats, Indexes, Mask, softmax
 from nbcli.documents import UNSURE
+from nbcli.documents.labels import find_class, label_key
 from nbcli.errors import InputError
-from nbcli.labels import find_class, label_key
 from nbcli.results import Doubt, Result, Scores
 
 DEFAULT_THRESHOLD = 0.8
@@ -62,6 +62,7 @@ class Results(Sequence[Result]):
 
     def __init__(self, sources: Sequence[str], scores: Scores, levels: Floats) -> None:
         self.sources = sources
+        self.scores = scores
         self.labels, self.log_scores, self.doubts = scores
         self.levels = levels
         self.probabilities: Floats = softmax(self.log_scores)

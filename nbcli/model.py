@@ -6,59 +6,72 @@ Anything beyond classifying imports its modules when called, to keep one message
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from nbcli import store
 from nbcli.decision import DEFAULT_THRESHOLD, Results, Threshold, thresholds
-from nbcli.documents import Batch, Parcel, Receipt, Schema, Watcher, strictly
+from nbcli.documents import (
+    Batch,
+    Progress,
+    Schema,
+    Source,
+    Watcher,
+    silently,
+    strictly,
+)
+from nbcli.documents.labels import class_names, find_class
 from nbcli.errors import ModelError
-from nbcli.inputs import Document, Documents, Given, Labelled, Listed, labelled, unlabelled
-from nbcli.labels import class_names, find_class
-from nbcli.parallel import in_order
-from nbcli.progress import Progress, silently
-from nbcli.readers import Reader
+from nbcli.methods.data import ModelData
+from nbcli.parallel import map_batches
+from nbcli.readers.given import (
+    Document,
+    Documents,
+    GivenParcel,
+    Labelled,
+    labelled_source,
+    unlabelled_source,
+)
 from nbcli.results import Explanation, Result, Scores
 from nbcli.scorer import Scorer
-from nbcli.state import State
 
 if TYPE_CHECKING:
     from nbcli.evaluation.metrics import Evaluation
     from nbcli.explanation.overview import Overview
-    from nbcli.updating import Changes, Review
-    from nbcli.updating.survey import Survey
+    from nbcli.training.survey import Survey
+    from nbcli.training.updating import Changes, Review
+
+T = TypeVar("T")
 
 
 class Model:
-    def __init__(self, state: State, origin: tuple[int, ...] | None = None) -> None:
-        self.state = state
+    def __init__(self, data: ModelData, origin: tuple[int, ...] | None = None) -> None:
+        self.data = data
         self._origin = origin  # the file that it came from, as that was then
         self._scorer: Scorer | None = None
 
     @property
     def labels(self) -> Sequence[str]:
-        return self.state.counts.labels
+        return self.data.counts.labels
 
     @property
     def schema(self) -> Schema | None:
         """The table columns that the model uses; None until it has learned anything."""
-        return self.state.schema if self.labels else None
+        return self.data.schema if self.labels else None
 
     @property
     def scorer(self) -> Scorer:
         if not self.labels:
             raise ModelError("the model has learned nothing yet; run nb train or nb learn")
-        if self._scorer is None or self._scorer.state is not self.state:
-            self._scorer = Scorer(self.state)
+        if self._scorer is None or self._scorer.data is not self.data:
+            self._scorer = Scorer(self.data)
         return self._scorer
 
     def with_settings(self, **changes: Any) -> Model:
         """The same counts, scored with another `alpha`, `prior` or `unknown`."""
         if others := changes.keys() - {"alpha", "prior", "unknown"}:
             raise ModelError(f"{', '.join(others)} cannot change after training; run nb train")
-        return Model(
-            self.state._replace(settings=self.state.settings._replace(**changes).checked())
-        )
+        return Model(self.data._replace(settings=self.data.settings._replace(**changes).checked()))
 
     def classify(self, document: Document, threshold: Threshold = DEFAULT_THRESHOLD) -> Result:
         return self.classify_batch(self._batch_of(document), threshold)[0]
@@ -75,19 +88,32 @@ class Model:
         watch: Watcher = strictly,
     ) -> Results:
         """Many times quicker than `classify` on each."""
-        scorer, levels = self.scorer, thresholds(threshold, self.labels)
-
-        def score(parcel: Parcel) -> tuple[Receipt, Sequence[str], Scores]:
-            batch = parcel.open()
-            return Receipt.of(parcel, batch), batch.sources, scorer.score(batch)
-
         sources: list[str] = []
-        parts = [scorer.score(Given([], [], self.state.schema).open())]
-        for receipt, names, scores in in_order(score, self._parcels(documents), jobs):
-            watch(receipt)
+        parts = [self.scorer.score(GivenParcel([], [], self.data.schema).open())]
+        for names, scores in self.stream(
+            documents, lambda _, results: (results.sources, results.scores), threshold, jobs, watch
+        ):
             sources += names
             parts.append(scores)
-        return Results(sources, Scores.joined(parts), levels)
+        return Results(sources, Scores.joined(parts), thresholds(threshold, self.labels))
+
+    def stream(
+        self,
+        documents: Documents,
+        use: Callable[[Batch, Results], T],
+        threshold: Threshold,
+        jobs: int | None,
+        watch: Watcher,
+    ) -> Iterator[T]:
+        """Classify a batch at a time, and give what `use` makes of each, which a worker calls."""
+        scorer, levels = self.scorer, thresholds(threshold, self.labels)
+
+        def classify(batch: Batch) -> T:
+            return use(batch, Results(batch.sources, scorer.score(batch), levels))
+
+        return map_batches(
+            classify, unlabelled_source(documents, self.schema).parcels(), jobs, watch
+        )
 
     def explain(
         self,
@@ -104,7 +130,7 @@ class Model:
         """What the model holds, with the `top` most telling words of each class."""
         from nbcli.explanation.overview import overview
 
-        return overview(self.state, top)
+        return overview(self.data, top)
 
     def evaluate(
         self,
@@ -138,13 +164,13 @@ class Model:
         class_names([label])  # refuses a name that no class may have
         if not new_class:
             self._guard_against_typing(label)
-        source = unlabelled(documents, self.schema)
+        source = unlabelled_source(documents, self.schema)
         return self._update(source, lambda survey: _relabelled(survey, label), False, jobs, watch)
 
     def forget(
         self, documents: Documents, *, jobs: int | None = None, watch: Watcher = strictly
     ) -> Changes:
-        source = unlabelled(documents, self.schema)
+        source = unlabelled_source(documents, self.schema)
         return self._update(source, lambda survey: _relabelled(survey, None), False, jobs, watch)
 
     def update(
@@ -156,28 +182,25 @@ class Model:
         watch: Watcher = strictly,
     ) -> Changes:
         """Add the copies that the model lacks, and move the documents whose label has changed."""
-        return self._update(labelled(documents, self.schema), review, True, jobs, watch)
+        return self._update(labelled_source(documents, self.schema), review, True, jobs, watch)
 
     def prune(self, features: int | None = None, size: int | None = None) -> None:
         """Drop the rarest features, down to a number of them or a file size in bytes."""
-        from nbcli.updating.pruning import prune
+        from nbcli.training.pruning import prune
 
-        self.state = prune(self.state, features, size)
+        self.data = prune(self.data, features, size)
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
         """Without `force`, never over a file that holds something which this model lacks."""
         path = os.fspath(path)
         with store.locked(path):
             if not (force or (self._origin and store.stamp(path) == self._origin)):
-                store.check_replaceable(path, self.state)
-            store.save(path, self.state)
+                store.check_replaceable(path, self.data)
+            store.save(path, self.data)
             self._origin = store.stamp(path)
 
     def _batch_of(self, document: Document) -> Batch:
-        return Given([document], [None], self.state.schema).open()
-
-    def _parcels(self, documents: Documents) -> Iterator[Parcel]:
-        return unlabelled(documents, self.schema).parcels()
+        return GivenParcel([document], [None], self.data.schema).open()
 
     def _guard_against_typing(self, label: str) -> None:
         """A second class is expected, unless its name is nearly that of the first."""
@@ -188,17 +211,15 @@ class Model:
 
     def _update(
         self,
-        source: Reader | Listed,
+        source: Source,
         review: Review,
         every_copy: bool,
         jobs: int | None,
         watch: Watcher,
     ) -> Changes:
-        from nbcli.updating import update
+        from nbcli.training.updating import update
 
-        self.state, changes = update(
-            self.state, source.parcels(), lambda: source.schema, review, every_copy, jobs, watch
-        )
+        self.data, changes = update(self.data, source, review, every_copy, jobs, watch)
         return changes
 
 

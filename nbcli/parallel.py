@@ -7,23 +7,17 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from nbcli.documents import Batch, Parcel, Receipt, Watcher
 from nbcli.errors import NbError
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
 
-class Task(Protocol):
-    @property
-    def size(self) -> int: ...
-
-    @property
-    def urgent(self) -> bool: ...
-
-
-T = TypeVar("T", bound=Task)
+T = TypeVar("T")
 R = TypeVar("R")
 
 _WORTH_WORKERS = 1_000_000  # bytes
@@ -33,10 +27,30 @@ _work: Callable[[Any], Any]
 _is_working = _is_stopped = False
 
 
-def in_order(work: Callable[[T], R], tasks: Iterable[T], jobs: int | None) -> Iterator[R]:
+def map_batches(
+    work: Callable[[Batch], R], parcels: Iterable[Parcel], jobs: int | None, watch: Watcher
+) -> Iterator[R]:
+    """Open each parcel and work on its batch. `watch` hears of a batch before its result comes."""
+
+    def opened(parcel: Parcel) -> tuple[Receipt, R]:
+        batch = parcel.open()
+        return Receipt(parcel.size, len(batch), batch.problems, batch.skipped), work(batch)
+
+    for receipt, result in in_order(opened, parcels, jobs):
+        watch(receipt)
+        yield result
+
+
+def in_order(
+    work: Callable[[T], R],
+    tasks: Iterable[T],
+    jobs: int | None,
+    size: Callable[[T], int] = attrgetter("size"),
+) -> Iterator[R]:
     """`map`, in up to `jobs` forked processes; None is one for each core.
 
-    Only the tasks and results are pickled, so `work` may close over a model.
+    `size` is a task's work, as so many bytes to classify. Only the tasks and results are pickled,
+    so `work` may close over a model.
     """
     jobs = jobs or _cores()
     remaining = iter(tasks)
@@ -44,9 +58,9 @@ def in_order(work: Callable[[T], R], tasks: Iterable[T], jobs: int | None) -> It
     try:
         for task in remaining:
             held.append(task)
-            if jobs > 1 and len(held) > 1 and sum(t.size for t in held) > _WORTH_WORKERS:
+            if jobs > 1 and len(held) > 1 and sum(map(size, held)) > _WORTH_WORKERS:
                 break
-            if jobs == 1 or task.urgent or len(held) > 64:
+            if jobs == 1 or _is_urgent(task) or len(held) > 64:
                 ready, held = held, []
                 yield from map(work, ready)
         else:
@@ -55,6 +69,11 @@ def in_order(work: Callable[[T], R], tasks: Iterable[T], jobs: int | None) -> It
         yield from map(work, held)  # What came before a bad source is still good.
         raise
     yield from map(work, held) if jobs == 1 else _in_workers(work, chain(held, remaining), jobs)
+
+
+def _is_urgent(task: object) -> bool:
+    """Whether the next task may be long in coming, as from a pipe that has run dry."""
+    return getattr(task, "urgent", False)
 
 
 def _cores() -> int:
@@ -87,7 +106,7 @@ def _in_workers(work: Callable[[T], R], tasks: Iterator[T], jobs: int) -> Iterat
                 pending.append(pool.submit(_run, task))
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
-            yield from results(0 if task.urgent else 4 * jobs)
+            yield from results(0 if _is_urgent(task) else 4 * jobs)
         yield from results(0)
     except NbError:
         yield from results(0)

@@ -7,20 +7,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nbcli.arrays import Array, Floats, Mask
-from nbcli.calibration import by_class, column_group
-from nbcli.calibration.temperature import Temperature
+from nbcli.arrays import SLOTS, Array, Floats, Mask
 from nbcli.documents import Batch
 from nbcli.features import Extraction, Features
-from nbcli.keys import SLOTS, View
-from nbcli.methods import formula
-from nbcli.methods.base import resolved
-from nbcli.methods.rows import Match
+from nbcli.features.keys import View
+from nbcli.methods.blend.calibration import Temperature, by_class, column_group
+from nbcli.methods.data import ModelData
+from nbcli.methods.formula import resolved
+from nbcli.methods.matrix import Match
 from nbcli.results import Doubt, Scores
-from nbcli.state import State
 
 if TYPE_CHECKING:
-    from nbcli.columns import ColumnScorer
+    from nbcli.methods.densities import ColumnScorer
 
 _MOST_SCORES = 1 << 21  # documents times classes, worked on at a time
 _STRONGEST_COLUMN = 10.0  # in nats: under the blend, one outlier cannot decide alone
@@ -37,23 +35,23 @@ def tempered(likelihoods: Floats) -> Floats:
     return bounded
 
 
-def column_scorer(state: State, densities: Mapping[str, str]) -> ColumnScorer | None:
-    counts = state.counts
+def column_scorer(data: ModelData, densities: Mapping[str, str]) -> ColumnScorer | None:
+    counts = data.counts
     if counts.columns is None:
         return None
-    from nbcli.columns import ColumnScorer
+    from nbcli.methods.densities import ColumnScorer
 
-    return ColumnScorer(counts.columns, len(counts.labels), state.settings.alpha, densities)
+    return ColumnScorer(counts.columns, len(counts.labels), data.settings.alpha, densities)
 
 
 class Scorer:
-    def __init__(self, state: State) -> None:
-        self.state = state
-        self.classes = len(state.counts.labels)
-        self.bias, self.terms = formula(state)
+    def __init__(self, data: ModelData) -> None:
+        self.data = data
+        self.classes = len(data.counts.labels)
+        self.bias, self.terms = data.formula()
         self.views = {View.WORDS, *(view for term in self.terms for view in term.views)}
-        self.columns = column_scorer(state, state.densities)
-        self._floors = by_class(state.blend.floors, state.counts.labels)
+        self.columns = column_scorer(data, data.densities)
+        self._floors = by_class(data.blend.floors, data.counts.labels)
 
     def score(self, batch: Batch) -> Scores:
         step = documents_at_a_time(self.classes)
@@ -64,13 +62,13 @@ class Scorer:
         return Scores.joined(parts)
 
     def score_features(self, batch: Batch, features: Features) -> Scores:
-        match = Match(features, self.state.counts)
+        match = Match(features, self.data.counts)
         by_column, evident = self.column_scores(batch)
         log_scores = self.sums(match, by_column)
 
         doubts = np.zeros(len(batch), np.uint8)
         has_columns = evident.any(axis=1)
-        if self.state.is_blended:
+        if self.data.is_blended:
             # The blend's scores mean something only against each other; show them as log chances.
             log_scores = _normalised(log_scores * self.temperatures(log_scores))
             is_foreign = match.familiarity() < self._floors[log_scores.argmax(axis=1)]
@@ -79,20 +77,20 @@ class Scorer:
         doubts[(match[View.WORDS].known_features == 0) & ~has_columns] = Doubt.NOTHING_KNOWN
         if self.classes < 2:
             doubts[:] = Doubt.ONE_CLASS
-        return Scores(self.state.counts.labels, log_scores, doubts)
+        return Scores(self.data.counts.labels, log_scores, doubts)
 
     def sums(self, match: Match, by_column: Floats) -> Floats:
         """The bias and all the evidence added up, as documents by classes."""
         scores: Array = np.tile(self.bias, (match.features.documents, 1))
         for term in self.terms:
-            for rows in match.together(term.views):
-                scores = scores + term.scores(rows, self.classes)
+            for matrix in match.together(term.views):
+                scores = scores + term.scores(matrix, self.classes)
         sums: Floats = resolved(scores) + by_column.sum(axis=1)
         return sums
 
     def temperatures(self, sums: Floats) -> Floats:
         """The factor on each document's sums, as a column."""
-        temperature = self.state.blend.temperature if self.state.is_blended else Temperature()
+        temperature = self.data.blend.temperature if self.data.is_blended else Temperature()
         return temperature.factors(sums)
 
     def column_scores(self, batch: Batch) -> tuple[Floats, Mask]:
@@ -100,9 +98,9 @@ class Scorer:
         if self.columns is None or not (batch.numbers() or batch.categories()):
             return np.zeros((len(batch), 0, self.classes)), np.zeros((len(batch), 0), bool)
         likelihoods, evident = self.columns.log_likelihoods(batch.numbers(), batch.categories())
-        if not self.state.is_blended:
+        if not self.data.is_blended:
             return likelihoods, evident
-        factors = np.array([self.state.blend.of(column_group(name)) for name in self.columns.names])
+        factors = np.array([self.data.blend.of(column_group(name)) for name in self.columns.names])
         return np.where(np.isneginf(likelihoods), -np.inf, tempered(likelihoods) * factors), evident
 
 

@@ -10,7 +10,7 @@ from conftest import SAMPLES, made_up
 from support import large_model, made_up_rows, with_model
 
 import nbcli
-from nbcli.settings import METHODS
+from nbcli.methods import METHODS
 
 QUERIES = [text for _, text in made_up(25, seed=1)] + ["", "¿Qué?", "oca " * 300]
 

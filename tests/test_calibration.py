@@ -8,10 +8,11 @@ from conftest import made_up
 from support import counts_of, saved
 
 import nbcli
-from nbcli.calibration import Blend
-from nbcli.calibration.fitting import fit_blend
+from nbcli.arrays import KEY
 from nbcli.counts.table import Table
-from nbcli.keys import KEY, with_slots
+from nbcli.features.keys import with_slots
+from nbcli.methods.blend.calibration import Calibration
+from nbcli.training.blend.fitting import fit_blend
 
 LABELS = ("ham", "news", "spam")
 
@@ -42,28 +43,28 @@ def test_text_of_known_words_in_a_foreign_setting_is_unsure():
 @pytest.fixture
 def with_hard():
     model = nbcli.train(pairs := made_up(1200, LABELS, own_share=0.2))
-    assert 0 < len(model.state.counts.hard) < len(pairs) / 2
+    assert 0 < model.data.counts.hard.size < len(pairs) / 2
     return model, pairs
 
 
 def test_hard_documents_are_learned_and_forgotten_exactly(with_hard):
     model, _ = with_hard
-    before, marked = counts_of(model), len(model.state.counts.hard)
+    before, marked = counts_of(model), model.data.counts.hard.size
     wrong = [text for _, text in made_up(20, ["ham"], seed=5)]
     model.learn("spam", wrong)
-    assert len(model.state.counts.hard) > marked
+    assert model.data.counts.hard.size > marked
     model.learn("news", wrong)
     model.forget(wrong)
     assert counts_of(model) == before
-    assert len(model.state.counts.hard) == marked
+    assert model.data.counts.hard.size == marked
 
 
 def test_forgetting_everything_leaves_no_count(with_hard):
     model, pairs = with_hard
     merged = nbcli.merge([model, model]).model
     merged.forget(text for _, text in pairs)
-    counts = merged.state.counts
-    assert len(counts.features.table) == len(counts.hard) == len(counts.ledger) == 0
+    counts = merged.data.counts
+    assert len(counts.features.table) == counts.hard.size == counts.ledger.size == 0
     assert b'"classes": {}' in saved(merged)
 
 
@@ -112,11 +113,11 @@ def test_tables_add_and_find_as_dictionaries_do(classes):
 
 def test_a_member_that_few_documents_have_cannot_upset_the_fit():
     model = nbcli.train(made_up(1500, LABELS, own_share=0.08))
-    sample, counts = model.state.sample(), model.state.counts
+    sample, counts = model.data.sample(), model.data.counts
     rare = np.zeros((sample.size, len(LABELS), 6))
     rare[:3] = np.random.default_rng(0).normal(0, 50, rare[:3].shape)
-    plain = fit_blend(sample, counts, Blend()).blend
+    plain = fit_blend(sample, counts, Calibration()).blend
     upset = fit_blend(
-        sample._replace(scores={**sample.scores, "route": rare}), counts, Blend()
+        sample._replace(scores={**sample.scores, "route": rare}), counts, Calibration()
     ).blend
     assert upset.temperature == pytest.approx(plain.temperature, abs=0.05)

@@ -98,7 +98,7 @@ def test_refuses_where_counts_cannot_be_taken_out(nb, cause):
         model.prune(features=500)
         model.save(path)
     elif cause == "other features":
-        nbcli.Model(nbcli.load(path).state._replace(feature_version=0)).save(path, force=True)
+        nbcli.Model(nbcli.load(path).data._replace(feature_version=0)).save(path, force=True)
     message = nb.refuses("eval", "train.csv")
     assert cause in message and "--folds" in message and "train.csv:1" in message
     write_rows(nb, "test.csv", made_up(30, CLASSES, seed=1))

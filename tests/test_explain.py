@@ -8,7 +8,7 @@ from pytest import approx
 from support import FOREIGN, made_up_rows, with_model
 
 import nbcli
-from nbcli.settings import DENSITIES, METHODS
+from nbcli.methods import DENSITIES, METHODS
 
 LABELS = ("ham", "spam", "news")
 

@@ -8,7 +8,7 @@ from conftest import made_up
 from support import counts_of, made_up_rows, saved
 
 import nbcli
-from nbcli.calibration import Blend
+from nbcli.methods.blend.calibration import Calibration
 
 
 def grown(tmp_path, pairs, **settings):
@@ -66,7 +66,7 @@ def test_the_blend_is_not_fitted_on_a_sample_of_nearly_one_class(tmp_path):
     model = grown(tmp_path, [pair for pair in pairs[2:] if pair[0] == "ham"])
     model.learn("spam", texts_of(pairs[2:], "spam"))
     model.learn(*pairs[0])
-    assert model.state.blend == Blend()
+    assert model.data.blend == Calibration()
 
 
 def test_learning_class_by_class_keeps_the_calibration():
@@ -81,14 +81,14 @@ def test_a_model_that_has_forgotten_most_drops_its_fit():
     pairs = made_up(400)
     model = nbcli.train(pairs)
     model.forget([text for _, text in pairs[40:]])
-    assert model.state.blend == Blend()
+    assert model.data.blend == Calibration()
 
 
 def test_merging_averages_the_fits_whatever_the_spelling_of_the_classes():
     first = nbcli.train(made_up(200))
     second = nbcli.train((label.title(), text) for label, text in made_up(200, seed=1))
-    blend = nbcli.merge([first, second]).model.state.blend
-    biases = first.state.blend.biases["ham"], second.state.blend.biases["Ham"]
+    blend = nbcli.merge([first, second]).model.data.blend
+    biases = first.data.blend.biases["ham"], second.data.blend.biases["Ham"]
     assert blend.biases["ham"] == pytest.approx(np.mean(biases))
     assert blend.floors["ham"] > 0
 

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from support import FOREIGN, labelled_lines
 
 import nbcli
-from nbcli.settings import METHODS
+from nbcli.methods import METHODS
 from nbcli.tokenizer import words
 
 LABELS = ("a", "b", "a", "c", "a", "b")  # uneven, so that the prior matters

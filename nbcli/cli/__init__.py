@@ -1,4 +1,4 @@
-"""The command line: one module a command, each loaded only when it is wanted."""
+"""The command line: each command is a thin call into the library, loaded when it is wanted."""
 
 from __future__ import annotations
 
@@ -16,21 +16,22 @@ from nbcli import __version__
 from nbcli.cli.options import examples
 from nbcli.errors import NbError
 
-COMMANDS = (
-    "train",
-    "classify",
-    "explain",
-    "info",
-    "eval",
-    "audit",
-    "learn",
-    "forget",
-    "merge",
-    "prune",
-    "filter",
-    "sort",
-    "serve",
-)
+# Each command, and the module that has it.
+COMMANDS = {
+    "train": "teaching",
+    "classify": "asking",
+    "explain": "asking",
+    "info": "asking",
+    "eval": "measuring",
+    "audit": "measuring",
+    "learn": "teaching",
+    "forget": "teaching",
+    "merge": "teaching",
+    "prune": "teaching",
+    "filter": "filtering",
+    "sort": "filtering",
+    "serve": "filtering",
+}
 ERROR = 2
 _INTERRUPTED = 130
 
@@ -42,7 +43,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"nbcli.cli.{cmd_name}").command
+        module = import_module(f"nbcli.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
 
     def invoke(self, ctx: click.Context) -> object:

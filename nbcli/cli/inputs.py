@@ -1,34 +1,22 @@
-"""Options to what a command works on: its settings, its model and its documents."""
+"""A command's documents, and the report on reading them."""
 
 from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Self
 
 import click
 
-import nbcli
 from nbcli.cli import ERROR, complain
 from nbcli.documents import Receipt, Schema, strictly
 from nbcli.errors import InputError
-from nbcli.render.progress import Bar
-from nbcli.render.screen import QUIET, Line, Styled, plural, stderr
-from nbcli.settings import Settings
+from nbcli.render.screen import QUIET, Bar, Line, Styled, plural, stderr
 
 if TYPE_CHECKING:
-    from nbcli.inputs import Listed
-    from nbcli.readers import Reader
-
-
-def settings_in(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that the user chose."""
-    return {name: given[name] for name in Settings._fields if given.get(name) is not None}
-
-
-def model_for(path: str, given: Mapping[str, Any]) -> nbcli.Model:
-    return nbcli.load(path).with_settings(**settings_in(given))
+    from nbcli.readers import Reader, ReadOptions
+    from nbcli.readers.given import GivenDocuments
 
 
 def is_typed(sources: Sequence[str]) -> bool:
@@ -36,38 +24,27 @@ def is_typed(sources: Sequence[str]) -> bool:
     return not sources and sys.stdin is not None and sys.stdin.isatty()
 
 
-def reader_for(
-    sources: Sequence[str],
-    given: Mapping[str, Any],
-    schema: Schema | None,
-    labelled: bool = False,
-    one_message: bool = False,
-) -> Reader:
-    from nbcli.readers import Reader, ReadOptions
+def reader_for(sources: Sequence[str], reading: ReadOptions) -> Reader:
+    from nbcli.readers import Reader
 
     if is_typed(sources):
         stderr().show([[Styled("Type the text, then Ctrl-D on a new line.", QUIET)]])
-    named = Schema(given.get("label"), *(given.get(kind, ()) for kind in Schema._fields[1:]))
-    lines, ignore = given.get("lines", False), given.get("ignore", ())
-    return Reader(
-        sources or ["-"],
-        ReadOptions(labelled, lines, one_message, schema=schema, columns=named, ignore=ignore),
-    )
+    return Reader(sources or ["-"], reading)
 
 
 def asked_about(
-    sources: Sequence[str], given: Mapping[str, Any], schema: Schema
-) -> Reader | Listed:
+    sources: Sequence[str], cells: Sequence[str], reading: ReadOptions, schema: Schema
+) -> Reader | GivenDocuments:
     """The row of `--set`, or else the sources."""
-    if not given["row"]:
-        return reader_for(sources, given, schema)
-    if sources or given["lines"]:
+    if not cells:
+        return reader_for(sources, reading).using(schema)
+    if sources or reading.lines:
         raise click.UsageError("Give either --set or sources, not both.")
-    from nbcli.inputs import Listed
+    from nbcli.readers.given import GivenDocuments
 
     names = {name.casefold(): name for name in (*schema.text, *schema.category, *schema.number)}
     row = {}
-    for setting in given["row"]:
+    for setting in cells:
         name, is_set, value = setting.partition("=")
         if not is_set or name.strip().casefold() not in names:
             listed = ", ".join(names.values()) or "none, since it was not trained on a table"
@@ -75,14 +52,18 @@ def asked_about(
                 f"--set {setting}: give COLUMN=VALUE; the model's columns are {listed}"
             )
         row[names[name.strip().casefold()]] = value
-    return Listed([(None, row)], schema)
+    return GivenDocuments([(None, row)], schema)
 
 
 class Report:
     """Watches a command read: shows progress and problems as they come, and notes at the end."""
 
     def __init__(
-        self, source: Reader | Listed, quiet: bool, strict: bool = False, with_bar: bool = True
+        self,
+        source: Reader | GivenDocuments,
+        quiet: bool,
+        strict: bool = False,
+        with_bar: bool = True,
     ) -> None:
         self.status = 0
         self.documents = 0

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 import click
 
-from nbcli.documents import UNSURE
+from nbcli.documents import UNSURE, Schema
 from nbcli.errors import NbError
-from nbcli.settings import DENSITIES, METHODS, PRIORS, UNKNOWNS
+from nbcli.methods import DENSITIES, METHODS, PRIORS, UNKNOWNS
+
+if TYPE_CHECKING:
+    from nbcli.readers import ReadOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
@@ -23,11 +27,19 @@ def examples(*lines: str) -> str:
     return "\n".join(["\b", "Example:", *(f"  {line}" for line in lines)])
 
 
-def together(*decorators: Decorator[Any]) -> Decorator[F]:
-    def decorate(function: F) -> F:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
+def group(name: str, make: Callable[..., object], *members: Decorator[Any]) -> Decorator[Any]:
+    """Options that reach a command as one argument, `name`, which `make` builds from them."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(command)
+        def gathered(**given: Any) -> Any:
+            own = {option.name: given.pop(option.name) for option in added}
+            return command(**given, **{name: make(**own)})
+
+        for member in reversed(members):
+            member(gathered)
+        added = vars(gathered)["__click_params__"][-len(members) :]
+        return gathered
 
     return decorate
 
@@ -114,19 +126,31 @@ def _column(name: str, purpose: str) -> Decorator[F]:
     return click.option(name, multiple=True, metavar="COLUMN", help=f"{purpose} Repeatable.")
 
 
-# These three groups arrive as keyword arguments, for `inputs.reader_for` and `inputs.settings_in`.
-reading: Decorator[Any] = together(
+def _read_options(lines: bool, ignore: tuple[str, ...] = (), **columns: Any) -> ReadOptions:
+    from nbcli.readers import ReadOptions
+
+    return ReadOptions(lines=lines, columns=Schema(**columns), ignore=ignore)
+
+
+def _chosen(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+class ChosenSettings(TypedDict, total=False):
+    """The settings that the user named."""
+
+    method: str
+    alpha: float
+    prior: str
+    unknown: str
+    density: str
+
+
+_READING: list[Decorator[Any]] = [
     click.option("--lines", is_flag=True, help="Take each line as a document."),
     _column("--text", "A table column that holds text."),
-)
-labelled_reading: Decorator[Any] = together(
-    reading,
-    click.option("--label", metavar="COLUMN", help="The table column that holds the labels."),
-    _column("--category", "A table column that holds categories."),
-    _column("--number", "A table column that holds numbers."),
-    _column("--ignore", "A table column to leave out."),
-)
-scoring: Decorator[Any] = together(
+]
+_SCORING: list[Decorator[Any]] = [
     click.option(
         "--alpha",
         type=float,
@@ -143,10 +167,23 @@ scoring: Decorator[Any] = together(
         type=click.Choice(UNKNOWNS),
         help="What the multinomial does with a word it has not seen.  [default: count]",
     ),
+]
+reading = group("reading", _read_options, *_READING)
+labelled_reading = group(
+    "reading",
+    lambda **given: _read_options(**given)._replace(labelled=True),
+    *_READING,
+    click.option("--label", metavar="COLUMN", help="The table column that holds the labels."),
+    _column("--category", "A table column that holds categories."),
+    _column("--number", "A table column that holds numbers."),
+    _column("--ignore", "A table column to leave out."),
 )
-settings: Decorator[Any] = together(
-    click.option("--method", type=click.Choice(METHODS), help="[default: auto]"),
-    scoring,
+scoring = group("chosen", _chosen, *_SCORING)
+settings = group(
+    "chosen",
+    _chosen,
+    click.option("--method", type=click.Choice(list(METHODS)), help="[default: auto]"),
+    *_SCORING,
     click.option(
         "--density",
         type=click.Choice(DENSITIES),

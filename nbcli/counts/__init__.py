@@ -12,25 +12,26 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from nbcli.arrays import Array, Indexes, Keys
-from nbcli.counts.features import FeatureCounts, count_features, count_hard
+from nbcli.counts.by_feature import FeatureCounts, count_features, count_hard
+from nbcli.counts.ledger import Ledger
 from nbcli.counts.table import Table
 from nbcli.counts.vocabulary import LazyUnion, Vocabulary
 from nbcli.documents import Schema
+from nbcli.documents.labels import class_names, class_numbers
 from nbcli.features import Features
-from nbcli.keys import VIEWS, View, with_slots
-from nbcli.labels import class_names, class_numbers
+from nbcli.features.keys import VIEWS, View
 
 if TYPE_CHECKING:
-    from nbcli.columns import Columns
-    from nbcli.corpus import Corpus
+    from nbcli.counts.columns import Columns
+    from nbcli.documents.parsed import ParsedBatch
 
 
 class Counts(NamedTuple):
     labels: Sequence[str]  # in the order of `class_names`
     documents: Array  # by class
     features: FeatureCounts
-    ledger: Table  # copies of each document, by its identity and class
-    hard: Table  # likewise, those that are counted in the hard views
+    ledger: Ledger
+    hard: Ledger  # the documents that are counted in the hard views
     columns: Columns | None
     # Classifying has no use for the spellings, so they are read only on demand.
     vocabulary: Callable[[], Vocabulary] = Vocabulary.empty
@@ -38,7 +39,7 @@ class Counts(NamedTuple):
     @staticmethod
     def empty() -> Counts:
         features = FeatureCounts.of(Table.empty(), 0)
-        return Counts([], np.zeros(0, np.int64), features, Table.empty(), Table.empty(), None)
+        return Counts([], np.zeros(0, np.int64), features, Ledger(), Ledger(), None)
 
     @property
     def size(self) -> int:
@@ -64,10 +65,10 @@ class Counts(NamedTuple):
         """Whether the documents are rows without a word of text."""
         return self.columns is not None and not self.words.any()
 
-    def marks_of(self, documents: Corpus) -> Array:
+    def marks_of(self, documents: ParsedBatch) -> Array:
         """How many times each of these learned documents counts as hard."""
         classes = class_numbers(documents.labels, self.labels)
-        return self.hard.at(with_slots(documents.digests(), classes))
+        return self.hard.copies(documents.digests(), classes)
 
     def plus(self, other: Counts) -> Counts:
         labels = class_names(other.labels, settled=self.labels)
@@ -137,15 +138,18 @@ def total(parts: Sequence[Counts]) -> Counts:
         labels,
         np.sum([part.documents for part in aligned], axis=0),
         FeatureCounts.of(Table.total([part.features.table for part in aligned]), len(labels)),
-        Table.total([part.ledger for part in aligned]),
-        Table.total([part.hard for part in aligned]),
+        Ledger.total([part.ledger for part in aligned]),
+        Ledger.total([part.hard for part in aligned]),
         columns,
         Vocabulary.union([part.vocabulary() for part in parts]).itself,
     )
 
 
 def count(
-    batch: Corpus, features: Features, copies: Indexes | None = None, marks: Array | None = None
+    batch: ParsedBatch,
+    features: Features,
+    copies: Indexes | None = None,
+    marks: Array | None = None,
 ) -> Counts:
     """The counts of labelled documents that have these features, without spellings.
 
@@ -156,22 +160,21 @@ def count(
     rows = np.arange(len(batch)).repeat(1 if copies is None else copies)
     columns = None
     if batch.categories() or batch.numbers():
-        from nbcli.columns import Columns
+        from nbcli.counts.columns import Columns
 
         numbers = {name: values[rows] for name, values in batch.numbers().items()}
         categories = {n: c._replace(codes=c.codes[rows]) for n, c in batch.categories().items()}
         schema = Schema(category=tuple(categories), number=tuple(numbers))
         columns = Columns.of(schema, numbers, categories, classes[rows])
-    table, hard = count_features(features.in_ordinary_views(), classes, copies), Table.empty()
-    cells = with_slots(batch.digests(), classes)
+    table, hard = count_features(features.in_ordinary_views(), classes, copies), Ledger()
     if marks is not None and marks.any():
         table = table.followed_by(count_hard(features, classes, marks))
-        hard = Table.tally(cells.repeat(marks))
+        hard = Ledger.of(batch.digests(), classes, marks)
     return Counts(
         labels,
         np.bincount(classes[rows], minlength=len(labels)),
         FeatureCounts.of(table, len(labels)),
-        Table.tally(cells[rows]),
+        Ledger.of(batch.digests()[rows], classes[rows]),
         hard,
         columns,
     )

@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
-from nbcli.arrays import Array, Indexes, Keys, lengths_of, ranges, run_bounds
-from nbcli.counts.directory import Directory
-from nbcli.keys import KEY, SLOT, keys_among, slots_of, with_slots
-
-_MANY_KEYS = 10_000
+from nbcli.arrays import KEY, SLOT, Array, Indexes, Keys, lengths_of, ranges, run_bounds
+from nbcli.features.keys import View, keys_among, slots_of, view_slice, with_slots
 
 
 class Table:
     """Values are counts, or for a fitted model weights. A table never changes once made."""
-
-    _sought = 0
 
     def __init__(self, cells: Keys, values: Array) -> None:
         self.cells = cells
@@ -43,42 +37,33 @@ class Table:
 
     @staticmethod
     def total(tables: Sequence[Table]) -> Table:
-        """The sum of tables of counts, whose cells may be out of order or repeated."""
-        # Sorting values is far quicker than sorting indexes, so a count rides along in the bits
-        # of the slot that the classes leave free. The few that do not fit are added afterwards.
-        classes = max(int(np.bitwise_or.reduce(table.cells) & SLOT) for table in tables)
-        spare = np.uint64(int(SLOT).bit_length() - classes.bit_length())
-        most = 1 << int(spare)
-        packed = np.empty(sum(map(len, tables)), np.uint64)
-        for table, part in zip(
-            tables, np.split(packed, np.cumsum([*map(len, tables)])), strict=False
-        ):
-            np.bitwise_or(table.cells & KEY, (table.cells & SLOT) << spare, out=part)
-            part |= np.minimum(table.values, most) - 1
-        packed.sort()
-        # Unsigned sums wrap around, so the differences of a running sum are still right.
-        sums = np.zeros(len(packed) + 1, np.uint32)
-        np.bitwise_and(packed, most - 1, out=sums[1:], casting="unsafe")
-        packed ^= sums[1:]
-        sums[1:] += 1
-        runs = run_bounds(packed)
-        cells, values = packed.take(runs[:-1]), lengths_of(sums.cumsum(out=sums).take(runs))
-        del packed, sums, runs
-        cells = with_slots(cells, (cells & SLOT) >> spare)
-        for table in tables:
-            large = table[(table.values > most).nonzero()[0]]
-            np.add.at(values, cells.searchsorted(large.cells), large.values - np.uint32(most))
-        return Table(cells, values)
+        """The sum of tables, whose cells may be out of order or repeated."""
+        cells = np.concatenate([table.cells for table in tables])
+        order = cells.argsort(kind="stable")  # which merges the runs that are in order already
+        cells, values = cells.take(order), np.concatenate([t.values for t in tables]).take(order)
+        starts = run_bounds(cells)[:-1]
+        return Table(cells.take(starts), np.add.reduceat(values, starts, dtype=values.dtype))
 
     def keys(self) -> Keys:
+        """Each key once."""
         return keys_among(self.cells)
+
+    def cell_keys(self) -> Keys:
+        return self.cells & KEY
+
+    def cell_classes(self) -> Indexes:
+        return slots_of(self.cells)
+
+    def in_view(self, view: View) -> Table:
+        return self[view_slice(self.cells, view)]
+
+    def by_key(self) -> tuple[Array, Indexes]:
+        """For each key, its values summed over the classes, and how many cells it has."""
+        runs = run_bounds(self.cell_keys())
+        return np.add.reduceat(self.values, runs[:-1]), lengths_of(runs)
 
     def find(self, keys: Keys) -> tuple[Indexes, Indexes]:
         """Where each key's cells start, and how many there are."""
-        if len(keys) >= _MANY_KEYS and len(self) >= _MANY_KEYS:
-            self._sought += len(keys)
-            if self._sought > len(self) // 4:  # by when it would have paid for itself
-                return self._directory.find(keys)
         starts = self.cells.searchsorted(keys)
         if not len(self):
             return starts, starts
@@ -129,10 +114,6 @@ class Table:
         if (classes == np.arange(len(classes))).all():
             return self
         return Table(with_slots(self.cells, classes.take(slots_of(self.cells))), self.values)
-
-    @cached_property
-    def _directory(self) -> Directory:
-        return Directory(self.cells)
 
     def _locate(self, cells: Keys) -> tuple[Indexes, Array]:
         positions = self.cells.searchsorted(cells)

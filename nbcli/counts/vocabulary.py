@@ -9,7 +9,7 @@ import numpy as np
 
 from nbcli.arrays import Array, Keys
 from nbcli.features import Extraction
-from nbcli.keys import View, keys_for, moved_to
+from nbcli.features.keys import View, keys_for, moved_to
 from nbcli.tokenizer import hash_words
 
 

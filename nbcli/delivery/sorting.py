@@ -8,24 +8,24 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from nbcli.corpus import identities
 from nbcli.decision import Threshold, thresholds
-from nbcli.delivery import mailboxes, names
-from nbcli.delivery.candidates import SEVERAL, parcels_of, whole_files
+from nbcli.delivery import mailboxes, moving
 from nbcli.delivery.journal import Journal
+from nbcli.delivery.mailboxes import SEVERAL, parcels_of
 from nbcli.delivery.moving import Move
-from nbcli.documents import Receipt, Watcher
+from nbcli.documents import Batch, Receipt, Watcher
+from nbcli.documents.labels import find_class
+from nbcli.documents.parsed import identities
 from nbcli.errors import InputError
-from nbcli.labels import find_class
 from nbcli.model import Model
-from nbcli.parallel import in_order
+from nbcli.parallel import map_batches
 from nbcli.readers.batches import FilesParcel
 from nbcli.readers.folders import list_folder
 from nbcli.readers.streams import table_suffix
 from nbcli.store.files import sync_folder
 
 
-class Choice(NamedTuple):
+class Decision(NamedTuple):
     """A file that is to be moved."""
 
     source: str
@@ -46,20 +46,20 @@ class Sorter:
     ) -> None:
         if not os.path.isdir(folder):
             raise InputError(f"{folder}: not a folder; name a Maildir or a folder of files")
-        thresholds(threshold, model.scorer.state.counts.labels)  # refused before anything changes
+        thresholds(threshold, model.scorer.data.counts.labels)  # refused before anything changes
         self._model, self._folder, self._threshold, self._jobs = model, folder, threshold, jobs
         self._destinations = _by_class(destinations, model.labels, folder)
         self._is_maildir = mailboxes.maildir_of(folder) is not None
 
-    def preview(self, watch: Watcher) -> list[Choice]:
+    def preview(self, watch: Watcher) -> list[Decision]:
         """What `sort` would move. Nothing is written."""
         return self._choose(Journal(self._folder).read(), watch)
 
-    def sort(self, watch: Watcher) -> list[Choice]:
+    def sort(self, watch: Watcher) -> list[Decision]:
         """Returns what was moved."""
         with Journal(self._folder).locked() as journal:
             if journal.pending or not journal.exists:
-                find = names.Finder()
+                find = moving.Finder()
                 _conclude(journal, [move for move in journal.pending if move.settle(find)])
             planned = self._plan(self._choose(journal, watch), watch)
             if not planned:
@@ -74,17 +74,13 @@ class Sorter:
             _conclude(journal, made)
         return [planned[move] for move in made]
 
-    def _choose(self, journal: Journal, watch: Watcher) -> list[Choice]:
+    def _choose(self, journal: Journal, watch: Watcher) -> list[Decision]:
         # A destination that is sorted too must not get back what it sent here.
         others = [Journal(folder).read().moved for folder in self._destinations.values()]
         moved = journal.moved.union(*others)
-        choices = []
-        for receipt, chosen in in_order(
-            lambda parcel: self._judge(parcel, moved), self._parcels(watch), self._jobs
-        ):
-            watch(receipt)
-            choices += chosen
-        return choices
+        parcels = self._parcels(watch)
+        judged = map_batches(lambda files: self._judge(files, moved), parcels, self._jobs, watch)
+        return [choice for choices in judged for choice in choices]
 
     def _parcels(self, watch: Watcher) -> Iterator[FilesParcel]:
         listing = list_folder(self._folder)
@@ -100,31 +96,29 @@ class Sorter:
         watch(Receipt(0, 0, list(listing.problems), skipped))
         return parcels_of(files, listing.is_maildir)
 
-    def _judge(self, parcel: FilesParcel, moved: Set[int]) -> tuple[Receipt, list[Choice]]:
-        batch = parcel.open()
-        files = batch.take(whole_files(parcel, batch))
-        found, ledger = identities(files), self._model.state.counts.ledger
-        keys, is_learned = found.tolist(), ledger.find(found)[1].tolist()
+    def _judge(self, files: Batch, moved: Set[int]) -> list[Decision]:
+        found, ledger = identities(files), self._model.data.counts.ledger
+        keys, is_learned = found.tolist(), ledger.knows(found).tolist()
         new = [at for at, key in enumerate(keys) if not is_learned[at] and key not in moved]
         results = self._model.classify_batch(files.take(new), self._threshold) if new else ()
-        return Receipt.of(parcel, batch)._replace(documents=len(files)), [
-            Choice(result.source, keys[at], result.label, result.probability, folder)
+        return [
+            Decision(result.source, keys[at], result.label, result.probability, folder)
             for at, result in zip(new, results, strict=True)
             if (folder := self._destinations.get(result.verdict))
         ]
 
-    def _plan(self, choices: Sequence[Choice], watch: Watcher) -> dict[Move, Choice]:
+    def _plan(self, choices: Sequence[Decision], watch: Watcher) -> dict[Move, Decision]:
         wanted = {choice.folder for choice in choices}
         places = {folder: self._prepare(folder) for folder in wanted}
-        planned: dict[Move, Choice] = {}
+        planned: dict[Move, Decision] = {}
         promised: set[str] = set()
         for choice in choices:
             source, (place, is_maildir) = os.path.abspath(choice.source), places[choice.folder]
             with _going_on(choice, watch):
                 if is_maildir:
-                    target = names.in_maildir(source, place)
+                    target = moving.in_maildir(source, place)
                 else:
-                    target = names.in_plain_folder(source, place, promised)
+                    target = moving.in_plain_folder(source, place, promised)
                 promised.add(target)
                 planned[Move.of(choice.key, source, target, is_maildir)] = choice
         return planned
@@ -168,7 +162,7 @@ def _conclude(journal: Journal, made: Sequence[Move]) -> None:
 
 
 @contextmanager
-def _going_on(choice: Choice, watch: Watcher) -> Iterator[None]:
+def _going_on(choice: Decision, watch: Watcher) -> Iterator[None]:
     """One file that cannot be moved does not stop the others."""
     try:
         yield

@@ -10,16 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from nbcli.arrays import Indexes
-from nbcli.documents import Receipt, Watcher, strictly
+from nbcli.documents import Progress, Receipt, Watcher, silently, strictly
 from nbcli.evaluation.duplicates import Duplicates, find_duplicates
 from nbcli.evaluation.leaks import Leak, find_leaks, left_out_columns
 from nbcli.evaluation.marks import Marks, Mistake, mistakes_at
 from nbcli.evaluation.scoring import held_out_marks
-from nbcli.inputs import Labelled, labelled
-from nbcli.progress import Progress, silently
+from nbcli.methods import Settings
+from nbcli.readers.given import Labelled, labelled_source
 from nbcli.results import Doubt
-from nbcli.settings import Settings
-from nbcli.training import read_corpus, train
+from nbcli.training import parse_all, train
 
 SUSPECT_ODDS = 4  # how many times likelier than its label another class must be
 
@@ -40,8 +39,8 @@ def audit(
     progress: Progress = silently,
 ) -> Audit:
     """Judge each label by a model of the other documents; find duplicates and leaks."""
-    source = labelled(documents, None)
-    corpus = read_corpus(source.parcels(), jobs, watch)
+    source = labelled_source(documents, None)
+    corpus = parse_all(source, jobs, watch)
     counted = 0
 
     def counting(receipt: Receipt) -> None:
@@ -49,15 +48,15 @@ def audit(
         counted += receipt.documents
         progress("training", counted, len(corpus))
 
-    state = train(corpus.parcels(), Settings(), lambda: source.schema, jobs, counting)
-    marks = held_out_marks(state, corpus, jobs, partial(progress, "judging labels"))
+    data = train(corpus, Settings(), jobs, counting)
+    marks = held_out_marks(data, corpus, jobs, partial(progress, "judging labels"))
     progress("looking for duplicates and leaks", 0, 1)
     return Audit(
         len(corpus),
         float(marks.right.mean()),
         mistakes_at(_suspects(marks), marks, corpus),
         find_duplicates(corpus, marks, jobs),
-        [*left_out_columns(source.notes), *find_leaks(state.counts, corpus)],
+        [*left_out_columns(source.notes), *find_leaks(data.counts, corpus)],
     )
 
 

@@ -11,9 +11,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from nbcli.arrays import Array, Indexes, Keys, lengths_of, ranges
-from nbcli.corpus import Corpus
+from nbcli.documents.parsed import ParsedBatch
 from nbcli.evaluation.marks import Marks, excerpts
-from nbcli.features.streams import combine
+from nbcli.features.windows import combine
 from nbcli.parallel import in_order
 from nbcli.tokenizer import tokenize
 from nbcli.tokenizer.hashing import SCRAMBLE
@@ -37,7 +37,7 @@ class _Prints(NamedTuple):
     sketches: Array  # min-hashes, for just the long documents
 
 
-def find_duplicates(corpus: Corpus, marks: Marks, jobs: int | None) -> list[Duplicates]:
+def find_duplicates(corpus: ParsedBatch, marks: Marks, jobs: int | None) -> list[Duplicates]:
     """Groups with more than one label come first, and then the largest."""
     parts = in_order(_prints, (part for part in corpus.parcels() if len(part)), jobs)
     prints = _Prints(*map(np.concatenate, zip(*parts, strict=True)))
@@ -62,7 +62,7 @@ def _likeness(digests: Keys, wording: Keys) -> str:
     return "same words" if (wording == wording[0]).all() else "nearly identical"
 
 
-def _prints(part: Corpus) -> _Prints:
+def _prints(part: ParsedBatch) -> _Prints:
     tokens = tokenize([content.text for content in part.contents()])
     words = tokens.is_word.nonzero()[0]
     bounds = words.searchsorted(tokens.bounds)

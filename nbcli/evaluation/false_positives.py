@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from nbcli.arrays import Floats
 from nbcli.decision import parse_share
+from nbcli.documents.labels import find_class
 from nbcli.errors import InputError
 from nbcli.evaluation.marks import Marks
-from nbcli.labels import find_class
 
 CONFIDENCE = 0.95
 _DEFAULT_CLASS = "spam"

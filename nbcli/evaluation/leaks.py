@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import Array, Indexes, Keys, run_bounds
-from nbcli.corpus import Corpus
+from nbcli.arrays import KEY, Array, Indexes, Keys, run_bounds
 from nbcli.counts import Counts
+from nbcli.documents.labels import class_numbers
+from nbcli.documents.parsed import ParsedBatch
 from nbcli.features import ORDINARY_VIEWS, Extraction
-from nbcli.keys import KEY, View, slots_of, view_slice
-from nbcli.labels import class_numbers
-from nbcli.readers.notes import LeftOutNote
+from nbcli.features.keys import View
+from nbcli.readers.tables.choice import LeftOutNote
 from nbcli.readers.tables.profile import LEAK_ROWS, LEAK_SHARE
 
 _COVER = 0.85  # of the class's documents, which have the feature
@@ -35,7 +35,7 @@ class Leak(NamedTuple):
     outside: int | None = None  # documents of other classes that have it
 
 
-def find_leaks(counts: Counts, corpus: Corpus) -> list[Leak]:
+def find_leaks(counts: Counts, corpus: ParsedBatch) -> list[Leak]:
     """`counts` are those of `corpus`."""
     classes = class_numbers(corpus.labels, counts.labels)
     words = _telltales(counts, [View.WORDS])
@@ -79,9 +79,9 @@ def _telltales(counts: Counts, views: Sequence[View]) -> dict[int, Leak]:
     """By their keys, and as yet without names."""
     found: dict[int, Leak] = {}
     for view in views:
-        table = counts.features.table[view_slice(counts.features.table.cells, view)]
-        keys = table.cells & KEY
-        marking = _marking(counts, slots_of(table.cells), table.values, _totals(keys, table.values))
+        table = counts.features.table.in_view(view)
+        keys = table.cell_keys()
+        marking = _marking(counts, table.cell_classes(), table.values, np.repeat(*table.by_key()))
         found |= {keys.item(place): leak for place, leak in marking.items()}
     return found
 
@@ -93,7 +93,7 @@ def _totals(ordered: Array, values: Array) -> Array:
     return totals
 
 
-def _headers(corpus: Corpus, classes: Indexes, counts: Counts) -> Iterator[Leak]:
+def _headers(corpus: ParsedBatch, classes: Indexes, counts: Counts) -> Iterator[Leak]:
     """One for each header and class, named by its most telling word."""
     telltales = _telltales(counts, _HEADER_VIEWS)
     for label in dict.fromkeys(leak.label for leak in telltales.values()):
@@ -110,7 +110,7 @@ def _headers(corpus: Corpus, classes: Indexes, counts: Counts) -> Iterator[Leak]
         yield from (min(leaks, key=_strongest_first) for leaks in by_header.values())
 
 
-def _traced(sample: Corpus, wanted: Keys) -> Iterator[tuple[int, str, str]]:
+def _traced(sample: ParsedBatch, wanted: Keys) -> Iterator[tuple[int, str, str]]:
     """The header and the word behind each of these keys; no word for its mere presence."""
     extraction = Extraction(sample.contents(), ORDINARY_VIEWS)
     tokens = extraction.tokens
@@ -126,7 +126,7 @@ def _traced(sample: Corpus, wanted: Keys) -> Iterator[tuple[int, str, str]]:
         yield from zip(keys[chosen].tolist(), names, words.tolist(), strict=True)
 
 
-def _columns(corpus: Corpus, classes: Indexes, counts: Counts) -> Iterator[Leak]:
+def _columns(corpus: ParsedBatch, classes: Indexes, counts: Counts) -> Iterator[Leak]:
     for name, (values, codes) in corpus.categories().items():
         codes, labels = codes[codes >= 0], classes[codes >= 0]
         cells, inside = np.unique(codes * len(counts.labels) + labels, return_counts=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from nbcli.arrays import Array, Floats, Indexes, Mask, softmax
 from nbcli.documents import Batch
-from nbcli.labels import class_names, class_numbers
+from nbcli.documents.labels import class_names, class_numbers
 from nbcli.results import Doubt, Scores
 
 _EXCERPT = 200  # characters

@@ -9,9 +9,9 @@ import numpy as np
 
 from nbcli.arrays import Floats, Mask
 from nbcli.decision import Threshold, thresholds
+from nbcli.documents.labels import class_numbers
 from nbcli.evaluation.false_positives import FalsePositives, false_positives, parse_limit
 from nbcli.evaluation.marks import Marks, Mistake
-from nbcli.labels import class_numbers
 
 BINS = 10
 _LEVELS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from nbcli.arrays import Floats
-from nbcli.corpus import Corpus
+from nbcli.arrays import Floats, Mask
 from nbcli.decision import Results
-from nbcli.documents import Batch
+from nbcli.documents import Batch, Content
+from nbcli.documents.labels import find_class
+from nbcli.documents.parsed import ParsedBatch
 from nbcli.errors import InputError, ModelError
 from nbcli.explanation.evidence import Evidence, Sides
-from nbcli.explanation.flip import fewest_to_flip
-from nbcli.labels import find_class
-from nbcli.results import Explanation
+from nbcli.results import Contribution, Doubt, Explanation
 from nbcli.scorer import Scorer
 
 
 def explain(scorer: Scorer, batch: Batch, levels: Floats, against: str | None) -> Explanation:
     """Explain a batch of one document. If `against` is its best class, the runner-up stands in."""
-    labels = scorer.state.counts.labels
+    labels = scorer.data.counts.labels
     if len(labels) < 2:
         raise ModelError("the model knows only one class; teach it another with nb learn")
-    document = Corpus.of(batch)
+    document = ParsedBatch.of(batch)
     if len(document) != 1:
         raise InputError("explain takes one document at a time")
     results = Results(document.sources, scorer.score(document), levels)
@@ -40,5 +41,37 @@ def explain(scorer: Scorer, batch: Batch, levels: Floats, against: str | None) -
         contributions,
         fewest_to_flip(scorer, document, best, contributions),
         evidence.content.text,
-        evidence.text_columns() | columns if columns or len(scorer.state.schema.text) > 1 else {},
+        evidence.text_columns() | columns if columns or len(scorer.data.schema.text) > 1 else {},
     )
+
+
+_MOST_WORDS = 60
+_MOST_CHARACTERS = 4_000_000  # rescored in one round
+
+
+def fewest_to_flip(
+    scorer: Scorer, document: ParsedBatch, best: int, contributions: Sequence[Contribution]
+) -> list[str] | None:
+    """The search is greedy: no word of the answer can be spared, but a shorter one may exist."""
+    text, fields = document.contents()[0]
+    most = min(_MOST_WORDS, _MOST_CHARACTERS // (2 * len(text) + 1))
+    words = [word for word in contributions if word.kind == "word" and word.weight > 0][:most]
+
+    def flips(trials: Sequence[Sequence[Contribution]]) -> Mask:
+        contents = [Content(_without(text, trial), fields) for trial in trials]
+        scores = scorer.score(document.take([0] * len(trials)).rewritten(contents))
+        flipped: Mask = scores.log_scores.argmax(axis=1) != best
+        return flipped & (scores.doubts < Doubt.RULED_OUT)
+
+    trials = [[word] for word in words] + [words[:count] for count in range(2, len(words) + 1)]
+    found = None
+    while any(trials) and (flipped := flips(trials)).any():
+        found = trials[int(flipped.argmax())]
+        trials = [found[:spared] + found[spared + 1 :] for spared in reversed(range(len(found)))]
+    return [word.feature for word in found] if found else None
+
+
+def _without(text: str, words: Sequence[Contribution]) -> str:
+    spans = np.concatenate([word.spans for word in words])
+    edges = [0, *spans[spans[:, 0].argsort()].ravel().tolist(), len(text)]
+    return " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))

@@ -12,8 +12,8 @@ import numpy as np
 from nbcli.arrays import Array, Indexes, Keys, bounds_of, lengths_of
 from nbcli.documents import TEXT_COLUMN_BREAK, Batch
 from nbcli.features import Extraction
-from nbcli.keys import HARD_VIEWS, VIEWS, View, keys_for, moved_to, views_of
-from nbcli.methods.rows import Match, look_up
+from nbcli.features.keys import HARD_VIEWS, VIEWS, View, keys_for, moved_to, views_of
+from nbcli.methods.matrix import Match, look_up
 from nbcli.results import Contribution
 from nbcli.scorer import Scorer
 
@@ -47,7 +47,7 @@ class Evidence:
         (self.content,) = batch.contents()
         self._extraction = Extraction([self.content], scorer.views)
         self._tokens = self._extraction.tokens
-        self._match = Match(self._extraction.features(), scorer.state.counts)
+        self._match = Match(self._extraction.features(), scorer.data.counts)
         self._starts, self._ends = self._tokens.spans_in(self.content.text, 0)
         by_column, self._evident = scorer.column_scores(batch)
         self._temperature: float = scorer.temperatures(scorer.sums(self._match, by_column)).item()
@@ -63,7 +63,7 @@ class Evidence:
 
     def text_columns(self) -> dict[str, float]:
         """Each text column's share. The first answers for the length as well."""
-        names = self._scorer.state.schema.text
+        names = self._scorer.data.schema.text
         cells = self.content.text.split(TEXT_COLUMN_BREAK, max(len(names) - 1, 0))
         ends = list(accumulate(len(cell) + len(TEXT_COLUMN_BREAK) for cell in cells))
         columns = np.zeros(len(self._tokens.starts) + 1, np.intp)
@@ -76,10 +76,10 @@ class Evidence:
         match, extraction = self._match, self._extraction
         weights: Array = np.zeros(len(match.keys))
         for term in self._scorer.terms:
-            for rows in match.each(term.views):
-                odds = self._sides.odds(term.shares(rows, match.classes))
+            for matrix in match.each(term.views):
+                odds = self._sides.odds(term.shares(matrix, match.classes))
                 weights = weights.astype(np.result_type(weights, odds))
-                weights[match.keys.searchsorted(rows.keys)] += odds
+                weights[match.keys.searchsorted(matrix.keys)] += odds
 
         words, tokens = extraction.words.entries(), extraction.words.stream.tokens
         of_words = self._scorer.views & {View.OCCURRENCES, View.REPEATED, View.WORDS}
@@ -117,7 +117,7 @@ class Evidence:
             yield as_float(total), {name: as_float(weight) for name, weight in pairs if weight}
 
     def _words(self) -> Iterator[Contribution]:
-        counts, own = self._scorer.state.counts, slice(len(self._starts))
+        counts, own = self._scorer.data.counts, slice(len(self._starts))
         hashes, firsts, groups = np.unique(
             self._tokens.hashes.exact[own], return_index=True, return_inverse=True
         )

@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import run_bounds
 from nbcli.counts import Counts
 from nbcli.documents import Schema
-from nbcli.keys import KEY, View, slots_of, view_slice
-from nbcli.settings import Settings
-from nbcli.state import Estimate, State
-from nbcli.store.reading import verify
+from nbcli.features.keys import View
+from nbcli.methods import Settings
+from nbcli.methods.data import Estimate, ModelData
+from nbcli.store.members import verify
 
 if TYPE_CHECKING:
-    from nbcli.columns import ColumnSummary
+    from nbcli.counts.columns import ColumnSummary
 
 
 class TellingWord(NamedTuple):
@@ -48,32 +47,31 @@ class Overview(NamedTuple):
     fitted: bool
 
 
-def overview(state: State, top: int) -> Overview:
-    verify(state)
-    counts = state.counts
+def overview(data: ModelData, top: int) -> Overview:
+    verify(data)
+    counts = data.counts
     sizes = counts.documents.tolist(), counts.words.tolist(), _telling_words(counts, top)
     return Overview(
-        state.settings,
-        state.is_blended,
+        data.settings,
+        data.is_blended,
         dict(zip(counts.labels, map(ClassSummary, *sizes), strict=True)),
         counts.vocabulary_size,
         counts.feature_count,
-        state.schema,
+        data.schema,
         counts.columns.describe(counts.labels) if counts.columns else [],
-        state.densities,
-        state.estimate,
-        state.updated,
-        state.pruned,
-        state.fitted is not None,
+        data.densities,
+        data.estimate,
+        data.updated,
+        data.pruned,
+        data.fitted is not None,
     )
 
 
 def _telling_words(counts: Counts, top: int) -> list[list[TellingWord]]:
     """Ranked by how much likelier a word is in the class than outside, times how common it is."""
-    table = counts.features.table
-    table = table[view_slice(table.cells, View.WORDS)]
-    runs, classes, inside = run_bounds(table.cells & KEY), slots_of(table.cells), table.values
-    outside = np.add.reduceat(inside, runs[:-1]).repeat(np.diff(runs)) - inside
+    table = counts.features.table.in_view(View.WORDS)
+    classes, inside = table.cell_classes(), table.values
+    outside = np.repeat(*table.by_key()) - inside
     own = counts.documents[classes]
     ratios = np.log((inside + 0.5) / (own + 1) / ((outside + 0.5) / (counts.size - own + 1)))
     worth = ratios * np.abs(ratios) * np.sqrt(inside)

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import Indexes, Keys, lengths_of, run_bounds
+from nbcli.arrays import SLOTS, Indexes, Keys, lengths_of, run_bounds
 from nbcli.documents import Content
-from nbcli.features.mail import Fields, fields_of, mail_views
-from nbcli.features.streams import Found
-from nbcli.features.text import plain_words, text_views
-from nbcli.keys import HARD_VIEWS, SLOTS, View, hard_start, keys_among, moved_to
-from nbcli.settings import Settings
+from nbcli.features.keys import HARD_VIEWS, View, hard_start, keys_among, moved_to
+from nbcli.features.mail_views import Fields, fields_of, mail_views
+from nbcli.features.text_views import plain_words, text_views
+from nbcli.features.windows import Found
 from nbcli.tokenizer import Tokens, tokenize
 
 # Raise this with any change to reading, tokens or views: counts made under one version cannot be
@@ -24,10 +23,6 @@ VERSION = 1
 WORD_VIEWS = frozenset({View.OCCURRENCES, View.WORDS})
 ALL_VIEWS = frozenset(View)
 ORDINARY_VIEWS = ALL_VIEWS.difference(HARD_VIEWS.values())
-
-
-def views_for(settings: Settings) -> Set[View]:
-    return ALL_VIEWS if settings.blends else WORD_VIEWS
 
 
 class Features(NamedTuple):

@@ -1,46 +1,54 @@
-"""Counts to weights, one module a method."""
+"""The ways from counts to log scores, a module each, and the settings that choose among them."""
 
 from __future__ import annotations
 
-import numpy as np
+from importlib import import_module
+from math import isfinite
+from typing import TYPE_CHECKING, NamedTuple
 
-from nbcli.calibration import LINEAR, PRIOR, by_class
-from nbcli.counts.table import Table
-from nbcli.methods.base import Formula
-from nbcli.methods.blend import BLENDED_VIEWS, Members, group_of, smoothed_log_prior
-from nbcli.state import State
+from nbcli.errors import InputError
 
+if TYPE_CHECKING:
+    from nbcli.methods.formula import Method
 
-def formula(state: State) -> Formula:
-    """The bias and the terms for a model's text. Each textbook module loads only when used."""
-    if state.is_blended:
-        return _blend(state)
-    counts, settings = state.counts, state.settings
-    match settings.method:
-        case "tfidf":
-            from nbcli.methods import tfidf
-
-            return tfidf.formula(counts, settings, state.fitted or Table.empty())
-        case "bernoulli":
-            from nbcli.methods.bernoulli import formula as textbook
-        case "complement":
-            from nbcli.methods.complement import formula as textbook
-        case _:
-            from nbcli.methods.multinomial import formula as textbook
-    return textbook(counts, settings)
+# Each of these modules has a `METHOD`, and is loaded only when that is used.
+METHODS = {
+    "auto": "nbcli.methods.blend",
+    "multinomial": "nbcli.methods.multinomial",
+    "bernoulli": "nbcli.methods.bernoulli",
+    "complement": "nbcli.methods.complement",
+    "tfidf": "nbcli.methods.tfidf",
+    "hybrid": "nbcli.methods.hybrid",
+}
+PRIORS = ("empirical", "uniform")
+UNKNOWNS = ("count", "ignore")
+DENSITIES = ("auto", "gaussian", "kde", "bins")
 
 
-def _blend(state: State) -> Formula:
-    counts, blend = state.counts, state.blend
-    bias = by_class(blend.biases, counts.labels)
-    bias += blend.of(PRIOR)[0] * smoothed_log_prior(counts)
-    # The fit has taken in the classes' sizes; a uniform prior takes them out again.
-    if state.settings.has_uniform_prior:
-        bias -= np.log(np.maximum(counts.documents, 1))
-    factors = [blend.of(group_of(view)) for view in BLENDED_VIEWS]
-    if not state.fitted:
-        return Formula(bias, [Members(counts, factors)])
-    from nbcli.methods.linear import Fitted
+def method_named(name: str) -> Method:
+    method: Method = import_module(METHODS[name]).METHOD
+    return method
 
-    fitted = Fitted(counts, state.fitted, blend.of(LINEAR)[0])
-    return Formula(bias, [Members(counts, factors), fitted])
+
+class Settings(NamedTuple):
+    """The choices that a model is trained with, and remembers."""
+
+    method: str = "auto"
+    alpha: float = 1.0
+    prior: str | None = None  # None is the method's own
+    unknown: str = "count"
+    density: str = "auto"
+
+    @property
+    def has_uniform_prior(self) -> bool:
+        return (self.prior or method_named(self.method).prior) == "uniform"
+
+    def checked(self) -> Settings:
+        choices = {"method": METHODS, "prior": PRIORS, "unknown": UNKNOWNS, "density": DENSITIES}
+        for name, allowed in choices.items():
+            value = getattr(self, name)
+            if value not in allowed and (name, value) != ("prior", None):
+                raise InputError(f"{value!r} is not a {name}; choose from {', '.join(allowed)}")
+        if not (isfinite(self.alpha) and self.alpha >= 0):
+            raise InputError(f"alpha cannot be {self.alpha}; give 0 or more, such as 1 or 0.1")
+        return self._replace(alpha=float(self.alpha))

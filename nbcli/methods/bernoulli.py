@@ -6,10 +6,10 @@ import numpy as np
 
 from nbcli.arrays import Array
 from nbcli.counts import Counts
-from nbcli.keys import View, slots_of, view_slice
-from nbcli.methods.base import Formula, Term, log, log_prior, log_share
-from nbcli.methods.rows import Block
-from nbcli.settings import Settings
+from nbcli.features.keys import View
+from nbcli.methods.data import ModelData
+from nbcli.methods.formula import Formula, Method, Term, log, log_prior, log_share
+from nbcli.methods.matrix import FeatureBlock
 
 
 class Presence(Term):
@@ -21,16 +21,17 @@ class Presence(Term):
         self.documents = counts.documents[:, None]
         self.alpha = alpha
 
-    def weights(self, block: Block) -> Array:
+    def weights(self, block: FeatureBlock) -> Array:
         lacking = np.maximum(self.documents - block.counts, 0)
         odds: Array = log(block.counts + self.alpha) - log(lacking + self.alpha)
         return odds
 
 
-def formula(counts: Counts, settings: Settings) -> Formula:
+def formula(data: ModelData) -> Formula:
+    counts, settings = data.counts, data.settings
     alpha, documents, table = settings.alpha, counts.documents, counts.features.table
-    words = table[view_slice(table.cells, View.WORDS)]
-    classes = slots_of(words.cells)
+    words = table.in_view(View.WORDS)
+    classes = words.cell_classes()
     never_seen = counts.features.sizes[View.WORDS] - np.bincount(classes, minlength=len(documents))
     outcomes = documents + 2 * alpha
     lacking = np.maximum(documents[classes] - words.values, 0)
@@ -38,3 +39,6 @@ def formula(counts: Counts, settings: Settings) -> Formula:
     absent = never_seen * log_share(documents + alpha, outcomes) + np.zeros(1, seen.dtype)
     np.add.at(absent, classes, seen)
     return Formula(log_prior(counts, settings) + absent, [Presence(counts, alpha)])
+
+
+METHOD = Method(formula)

@@ -6,14 +6,15 @@ import numpy as np
 
 from nbcli.arrays import Array
 from nbcli.counts import Counts
-from nbcli.methods.base import Formula, log_prior, log_share
+from nbcli.methods import Settings
+from nbcli.methods.data import ModelData
+from nbcli.methods.formula import Formula, Method, log_prior, log_share
+from nbcli.methods.matrix import FeatureBlock
 from nbcli.methods.multinomial import WordLikelihood
-from nbcli.methods.rows import Block
-from nbcli.settings import Settings
 
 
 class Complement(WordLikelihood):
-    def weights(self, block: Block) -> Array:
+    def weights(self, block: FeatureBlock) -> Array:
         others = self.words.sum() - self.words
         return -log_share(block.seen - block.counts + self.alpha, others + self.smoothing)
 
@@ -24,6 +25,9 @@ def complement_bias(counts: Counts, settings: Settings) -> Array:
     return np.zeros(len(counts.labels)) if uniform else log_prior(counts, settings)
 
 
-def formula(counts: Counts, settings: Settings) -> Formula:
-    term = Complement(counts, settings._replace(unknown="ignore"))
-    return Formula(complement_bias(counts, settings), [term])
+def formula(data: ModelData) -> Formula:
+    term = Complement(data.counts, data.settings._replace(unknown="ignore"))
+    return Formula(complement_bias(data.counts, data.settings), [term])
+
+
+METHOD = Method(formula, prior="uniform", is_sparse=True)

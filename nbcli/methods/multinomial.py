@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from nbcli.arrays import Array
 from nbcli.counts import Counts
-from nbcli.keys import View
-from nbcli.methods.base import Formula, Term, log_prior, log_share
-from nbcli.methods.rows import Block, Rows
-from nbcli.settings import Settings
+from nbcli.features.keys import View
+from nbcli.methods import Settings
+from nbcli.methods.data import ModelData
+from nbcli.methods.formula import Formula, Method, Term, log_prior, log_share
+from nbcli.methods.matrix import FeatureBlock, FeatureMatrix
 
 
 class WordLikelihood(Term):
@@ -19,12 +20,16 @@ class WordLikelihood(Term):
         self.smoothing = settings.alpha * counts.vocabulary_size
         self.known_only = settings.unknown == "ignore" or not counts.vocabulary_size
 
-    def weights(self, block: Block) -> Array:
+    def weights(self, block: FeatureBlock) -> Array:
         return log_share(block.counts + self.alpha, self.words + self.smoothing)
 
-    def amounts(self, rows: Rows) -> Array:
-        return rows.repeats
+    def amounts(self, matrix: FeatureMatrix) -> Array:
+        return matrix.repeats
 
 
-def formula(counts: Counts, settings: Settings) -> Formula:
+def formula(data: ModelData) -> Formula:
+    counts, settings = data.counts, data.settings
     return Formula(log_prior(counts, settings), [WordLikelihood(counts, settings)])
+
+
+METHOD = Method(formula, is_sparse=True)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from nbcli.arrays import Array, Floats, lengths_of, run_bounds
-from nbcli.corpus import Corpus
+from nbcli.arrays import Array, Floats, lengths_of
 from nbcli.counts import Counts
 from nbcli.counts.table import Table
+from nbcli.documents.labels import class_numbers
+from nbcli.documents.parsed import ParsedBatch
 from nbcli.features import WORD_VIEWS, Extraction
-from nbcli.keys import KEY, View, moved_to, slots_of, view_slice, with_slots
-from nbcli.labels import class_numbers
-from nbcli.methods.base import Formula, Term
+from nbcli.features.keys import View, moved_to, with_slots
 from nbcli.methods.complement import complement_bias
-from nbcli.methods.rows import Block, Match, Rows, look_up
-from nbcli.settings import Settings
+from nbcli.methods.data import ModelData
+from nbcli.methods.formula import FittedWeights, Formula, Method, Term
+from nbcli.methods.matrix import FeatureBlock, FeatureMatrix, Match, look_up
 
 _LEAST_ALPHA = 1e-10  # normalised weights cannot be infinite
 
@@ -25,13 +25,13 @@ class Weighting:
     def __init__(self, counts: Counts) -> None:
         self.counts = counts
 
-    def amounts(self, rows: Rows) -> Floats:
-        words = moved_to(View.WORDS, rows.keys)
+    def amounts(self, matrix: FeatureMatrix) -> Floats:
+        words = moved_to(View.WORDS, matrix.keys)
         holders = look_up(self.counts.features.table, words, len(self.counts.labels)).sum(axis=0)
-        idf = (np.log((1 + self.counts.size) / (1 + holders)) + 1) * rows.known
-        amounts = (1 + np.log(rows.repeats)) * idf.repeat(lengths_of(rows.bounds))
-        lengths = np.sqrt(np.bincount(rows.owners, amounts**2, rows.documents))
-        unit: Floats = amounts / np.maximum(lengths, 1)[rows.owners]
+        idf = (np.log((1 + self.counts.size) / (1 + holders)) + 1) * matrix.known
+        amounts = (1 + np.log(matrix.repeats)) * idf.repeat(lengths_of(matrix.bounds))
+        lengths = np.sqrt(np.bincount(matrix.owners, amounts**2, matrix.documents))
+        unit: Floats = amounts / np.maximum(lengths, 1)[matrix.owners]
         return unit
 
 
@@ -41,18 +41,18 @@ class NormalisedComplement(Weighting, Term):
     def __init__(self, counts: Counts, sums: Table, alpha: float) -> None:
         super().__init__(counts)
         self.sums, self.alpha = sums, max(alpha, _LEAST_ALPHA)
-        classes, values = slots_of(sums.cells), sums.values.astype(float)
-        runs = run_bounds(sums.cells & KEY)
-        everywhere = np.add.reduceat(values, runs[:-1]) + self.alpha
+        classes, values = sums.cell_classes(), sums.values.astype(float)
+        everywhere, cells = Table(sums.cells, values).by_key()
+        everywhere += self.alpha
         own = np.bincount(classes, values, len(counts.labels))
         self.log_totals = np.log(everywhere.sum() - own)[:, None]
         # The sum of a class's logs over the vocabulary, as if it held no words, then corrected.
-        with_own = everywhere.repeat(lengths_of(runs))
+        with_own = everywhere.repeat(cells)
         lowered = np.log(np.maximum(with_own - values, self.alpha) / with_own)
         logs = np.log(everywhere).sum() + np.bincount(classes, lowered, len(own))
         self.norms = np.minimum(logs[:, None] - len(everywhere) * self.log_totals, -_LEAST_ALPHA)
 
-    def weights(self, block: Block) -> Array:
+    def weights(self, block: FeatureBlock) -> Array:
         sums = block.values_in(self.sums)
         weights: Array = (
             np.log(sums.sum(axis=0) - sums + self.alpha) - self.log_totals
@@ -60,19 +60,22 @@ class NormalisedComplement(Weighting, Term):
         return weights
 
 
-def class_sums(counts: Counts, corpus: Corpus) -> Table:
+def class_sums(counts: Counts, corpus: ParsedBatch, *_: object) -> FittedWeights:
     """Each word's tf-idf, summed over the documents of each class."""
-    table = counts.features.table
-    cells = table.cells[view_slice(table.cells, View.OCCURRENCES)]
+    cells = counts.features.table.in_view(View.OCCURRENCES).cells
     sums = np.zeros(len(cells))
     for part in corpus.parcels():
-        rows = Match(Extraction(part.contents(), WORD_VIEWS).features(), counts)[View.OCCURRENCES]
-        classes = class_numbers(part.labels, counts.labels)[rows.owners]
-        entries = with_slots(rows.keys.repeat(lengths_of(rows.bounds)), classes)
-        np.add.at(sums, cells.searchsorted(entries), Weighting(counts).amounts(rows))
-    return Table(cells, sums.astype(np.float32))
+        matrix = Match(Extraction(part.contents(), WORD_VIEWS).features(), counts)[View.OCCURRENCES]
+        classes = class_numbers(part.labels, counts.labels)[matrix.owners]
+        entries = with_slots(matrix.keys.repeat(lengths_of(matrix.bounds)), classes)
+        np.add.at(sums, cells.searchsorted(entries), Weighting(counts).amounts(matrix))
+    return FittedWeights(Table(cells, sums.astype(np.float32)))
 
 
-def formula(counts: Counts, settings: Settings, sums: Table) -> Formula:
-    terms = [NormalisedComplement(counts, sums, settings.alpha)] if len(sums) else []
+def formula(data: ModelData) -> Formula:
+    counts, settings = data.counts, data.settings
+    terms = [NormalisedComplement(counts, data.fitted, settings.alpha)] if data.fitted else []
     return Formula(complement_bias(counts, settings), terms)
+
+
+METHOD = Method(formula, prior="uniform", fit=class_sums)

@@ -1,7 +1,308 @@
-"""Sources to documents: files, folders, mail, mailboxes, lines and tables."""
+"""The sources of a command line, as a stream of parcels."""
 
-from nbcli.readers.batches import batch_of
-from nbcli.readers.options import ReadOptions
-from nbcli.readers.reader import Reader
+from __future__ import annotations
 
-__all__ = ["ReadOptions", "Reader", "batch_of"]
+import io
+import os
+import stat
+from collections.abc import Generator, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES, PARCEL_DOCUMENTS, Parcel, Schema
+from nbcli.errors import InputError
+from nbcli.readers import folders
+from nbcli.readers.batches import (
+    BINARY_FILES,
+    IN_FOLDER,
+    IN_MAILDIR,
+    NAMED,
+    FilesParcel,
+    MessagesParcel,
+    Notice,
+    NumberedSources,
+)
+from nbcli.readers.mail.mbox import SEPARATOR_BYTES, envelope_length, split_messages
+from nbcli.readers.sniffing import BINARY_SAMPLE_BYTES, BinaryError, from_bytes, table_suffix_of
+from nbcli.readers.streams import (
+    COMPRESSED_SUFFIXES,
+    STDIN,
+    TABLE_SUFFIXES,
+    Input,
+    drained,
+    may_stall,
+    problem,
+    table_suffix,
+)
+
+
+class ReadOptions(NamedTuple):
+    # Labels are wanted: from class folders, LABEL=PATH, `__label__x` or a table's label column.
+    labelled: bool = False
+    # Each line is a document.
+    lines: bool = False
+    # Standard input is one message, never an mbox.
+    one_message: bool = False
+    # One label for every document.
+    label: str | None = None
+    # The table columns that a model remembers.
+    schema: Schema | None = None
+    # The table columns that the user named.
+    columns: Schema = Schema()
+    # The table columns that the user left out.
+    ignore: tuple[str, ...] = ()
+
+
+_NOTABLE_SUFFIXES = TABLE_SUFFIXES + COMPRESSED_SUFFIXES
+_PARCEL_FILES = 1500
+_SPLIT_NAMES = frozenset(("train", "test", "dev", "val", "valid", "validation"))
+_LAYOUT = "give a folder with a subfolder for each class (corpus/spam/, corpus/ham/), or LABEL=PATH"
+
+
+class Reader:
+    """Reads sources in order. A file that cannot be read becomes a problem of some batch."""
+
+    def __init__(self, sources: Sequence[str], options: ReadOptions) -> None:
+        self.notes: list[str] = []
+        self.schema: Schema | None = None
+        self._options = options
+        self._sources = [
+            (options.label or label, path) for label, path in map(split_source, sources)
+        ]
+        # Columns were named, so if no source can be a table by its suffix, they all are tables.
+        self._has_only_tables = any(options.columns) and not any(
+            table_suffix(path) or _is_folder(path) for _, path in self._sources
+        )
+        self._drained: dict[str, io.BufferedReader] = {}
+        # Files that wait to fill a parcel.
+        self._files: list[tuple[str, str | None, int]] = []
+        self._files_size = 0
+
+    def using(self, schema: Schema | None) -> Reader:
+        """Read tables by the columns of the model that will take them."""
+        self._options = self._options._replace(schema=schema)
+        return self
+
+    def drain_pipes(self) -> None:
+        """Wait now for all that standard input and named pipes have to give."""
+        options = self._options
+        is_one = options.one_message and not (options.lines or self._has_only_tables)
+        for path in dict.fromkeys(path for _, path in self._sources):
+            if may_stall(path):
+                self._drained[path] = drained(path, is_one and path == STDIN)
+
+    def size(self) -> int | None:
+        """About how many bytes there are to read, or None if a pipe is among the sources."""
+        total = 0
+        for _, path in self._sources:
+            size = folders.estimate_size(path) if _is_folder(path) else _regular_size(path)
+            if size is None:
+                return None
+            total += size
+        return total
+
+    def parcels(self) -> Iterator[Parcel]:
+        """Raises InputError for a table that is unfit, and for labels that are wanted in vain."""
+        self._files, self._files_size = [], 0
+        for label, path in self._sources:
+            if not _is_folder(path):
+                yield from self._named_file(path, label)
+            elif label is None and self._options.labelled:
+                yield from self._corpus(path)
+            else:
+                is_empty = yield from self._folder(path, label)
+                if is_empty:
+                    self.notes.append(f"{path} holds no documents.")
+        yield from self._flush()
+
+    def _named_file(self, path: str, label: str | None) -> Iterator[Parcel]:
+        is_there = path == STDIN or os.path.exists(path)
+        if label is None and self._options.labelled and is_there and not self._has_labels(path):
+            raise InputError(f"{path}: no label for it; {_LAYOUT}, or if it is a table, --label")
+        yield from self._file(path, label, NAMED, _regular_size(path))
+
+    def _corpus(self, path: str) -> Iterator[Parcel]:
+        """A folder whose subfolders are classes, or else whose files bring their own labels."""
+        listing = folders.list_folder(path)
+        classes = listing.folders
+        own = [] if classes else [entry for entry in listing.files if self._has_labels(entry.name)]
+        if not (classes or own or listing.problems):
+            raise InputError(f"{path}: no class folders in it; {_LAYOUT}")
+        if len(_SPLIT_NAMES.intersection(entry.name.lower() for entry in classes)) > 1:
+            self.notes.append(
+                f"The classes of {path} are {', '.join(entry.name for entry in classes)}, which "
+                "look like parts of a data set; give the folder with a subfolder for each class."
+            )
+        loose = ["files outside the class folders"] * (len(listing.files) - len(own))
+        yield from self._listed(
+            listing._replace(files=own, skipped=[*listing.skipped, *loose]), None
+        )
+        for entry in classes:
+            is_empty = yield from self._folder(entry.path, entry.name, parent=path)
+            if is_empty:
+                raise InputError(
+                    f"{entry.path}: an empty class; each subfolder of {path} is a class, "
+                    "so put text or mail in it, or remove it"
+                )
+
+    def _folder(
+        self, path: str, label: str | None, parent: str | None = None
+    ) -> Generator[Parcel, None, bool]:
+        """Everything below a folder. Returns whether that is nothing but binary files."""
+        is_empty = True
+        for listing in folders.walk(path, parent):
+            if is_empty:
+                is_empty = not listing.problems and all(
+                    _is_binary_file(entry.path) for entry in listing.files
+                )
+            yield from self._listed(listing, label)
+        return is_empty
+
+    def _listed(self, listing: folders.FolderListing, label: str | None) -> Iterator[Parcel]:
+        if listing.problems or listing.skipped:
+            yield Notice(listing.problems, listing.skipped)
+        origin = IN_MAILDIR if listing.is_maildir else IN_FOLDER
+        for entry in listing.files:
+            yield from self._file(entry.path, label, origin, folders.file_size(entry))
+
+    def _file(
+        self, path: str, label: str | None, origin: int, size: int | None
+    ) -> Iterator[Parcel]:
+        """Leave a file to a worker, unless it may fill parcels of its own. A pipe has no size."""
+        has_parts = self._options.lines or self._has_only_tables
+        if size is None or path == STDIN or has_parts or _is_long(path, origin, size):
+            yield from self._streamed(path, label, origin)
+        else:
+            self._files.append((path, label, origin))
+            self._files_size += size
+            if self._files_size >= PARCEL_BYTES or len(self._files) >= _PARCEL_FILES:
+                yield from self._flush()
+
+    def _flush(self) -> Iterator[Parcel]:
+        if self._files:
+            parcel = FilesParcel(self._files, self._files_size)
+            self._files, self._files_size = [], 0
+            yield parcel
+
+    def _streamed(self, path: str, label: str | None, origin: int) -> Iterator[Parcel]:
+        yield from self._flush()
+        try:
+            with Input(path, self._drained.pop(path, None)) as source:
+                if self._options.lines:
+                    yield from self._lines(source, label, origin)
+                elif suffix := table_suffix(path):
+                    yield from self._table(source, suffix, label)
+                elif self._has_only_tables:
+                    suffix = table_suffix_of(source.stream.peek(), path)
+                    yield from self._table(source, suffix, label)
+                else:
+                    is_one = self._options.one_message and path == STDIN
+                    yield from _message_parcels(source, label, is_one)
+        except OSError as error:
+            yield Notice([problem(path, error)])
+
+    def _lines(self, source: Input, label: str | None, origin: int) -> Iterator[Parcel]:
+        from nbcli.readers.lines import LABEL_PREFIX, line_parcels
+
+        is_unlabelled = self._options.labelled and label is None
+        try:
+            for parcel in line_parcels(source, label, self._options.labelled):
+                is_unlabelled = is_unlabelled and not parcel.has_prefixes()
+                yield parcel
+        except InputError as error:
+            is_skipped = isinstance(error, BinaryError) and origin != NAMED
+            yield Notice(skipped=[BINARY_FILES]) if is_skipped else Notice([str(error)])
+        else:
+            if is_unlabelled:
+                raise InputError(
+                    f"{source.path}: no line has a label; start each line with one, as in "
+                    f"{LABEL_PREFIX}spam, or give LABEL=PATH"
+                )
+
+    def _table(self, source: Input, suffix: str, label: str | None) -> Iterator[Parcel]:
+        from nbcli.readers.tables import open_table
+
+        schema = self.schema or self._options.schema
+        table = open_table(source.path, source.stream, suffix, self._options, schema, label)
+        self.schema = self.schema or table.schema
+        yield from table.parcels()
+        self.notes.extend(note for note in table.notes if note not in self.notes)
+
+    def _has_labels(self, path: str) -> bool:
+        return self._options.lines or self._has_only_tables or bool(table_suffix(path))
+
+
+def split_source(source: str) -> tuple[str | None, str]:
+    """The label, if any, and the path of a source. An existing path wins over LABEL=PATH."""
+    whole = source if os.path.lexists(source) else os.path.expanduser(source)
+    label, _, path = source.partition("=")
+    if not (label and path) or os.path.lexists(whole):
+        return None, whole
+    path = os.path.expanduser(path)
+    # A missing file such as out/a=b.txt is better reported under its whole name.
+    return (None, whole) if os.sep in label and not os.path.lexists(path) else (label, path)
+
+
+def _is_folder(path: str) -> bool:
+    return path != STDIN and os.path.isdir(path)
+
+
+def _regular_size(path: str) -> int | None:
+    """A file's size: None for a pipe or a device, and 0 if reading it will fail."""
+    try:
+        status = os.stat(0 if path == STDIN else path)
+    except OSError:
+        return 0
+    return status.st_size if stat.S_ISREG(status.st_mode) else None
+
+
+def _is_binary_file(path: str) -> bool:
+    """Whether its start shows that it will be skipped. Other faults are reported on reading."""
+    if table_suffix(path):
+        return False
+    try:
+        with Input(path) as source:
+            from_bytes(source.stream.read(BINARY_SAMPLE_BYTES), path)
+    except (OSError, InputError) as error:
+        return isinstance(error, BinaryError)
+    return False
+
+
+def _is_long(path: str, origin: int, size: int) -> bool:
+    """Whether a file is a table, or an mbox that may be too large for one parcel."""
+    if origin == IN_MAILDIR or not (
+        size > PARCEL_BYTES or path.lower().endswith(_NOTABLE_SUFFIXES)
+    ):
+        return False
+    if table_suffix(path):
+        return True
+    try:
+        with Input(path) as source:
+            return envelope_length(source.stream.read(SEPARATOR_BYTES)) > 0
+    except OSError:
+        return False
+
+
+def _message_parcels(source: Input, label: str | None, is_one: bool) -> Iterator[MessagesParcel]:
+    """The messages of an mbox, or else the one document that the source is."""
+    start = source.stream.read(SEPARATOR_BYTES)
+    if is_one or not envelope_length(start):
+        data = start + source.stream.read(MAX_DOCUMENT_BYTES)
+        yield MessagesParcel([data], [source.path], label, source.progress(len(data)))
+        return
+    blocks = chain([start], iter(partial(source.stream.read, PARCEL_BYTES), b""))
+    messages: list[bytes] = []
+    first, size = 1, 0
+    for message in split_messages(blocks):
+        if size >= PARCEL_BYTES or len(messages) >= PARCEL_DOCUMENTS:
+            sources = NumberedSources(source.path, first, range(len(messages)))
+            yield MessagesParcel(messages, sources, label, source.progress(size))
+            messages, first, size = [], first + len(messages), 0
+        messages.append(message)
+        size += len(message)
+    sources = NumberedSources(source.path, first, range(len(messages)))
+    is_alone = first == len(messages) == 1
+    yield MessagesParcel(
+        messages, [source.path] if is_alone else sources, label, source.progress(size)
+    )

@@ -1,19 +1,45 @@
-"""Batches of whole documents, and the parcels that promise them."""
+"""The names of the lines, rows or messages of one file."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Self, overload
 
-from nbcli.documents import Batch, Content
+from nbcli.documents import MAX_DOCUMENT_BYTES, MAX_EXPANDED_BYTES, Batch, Content
 from nbcli.errors import InputError
-from nbcli.readers.identity import text_digest
-from nbcli.readers.limits import MAX_DOCUMENT_BYTES, MAX_EXPANDED_BYTES
-from nbcli.readers.mbox import envelope_length, split_messages
-from nbcli.readers.numbering import NumberedSources
-from nbcli.readers.sniffing import BinaryError, Document, from_bytes, from_text
+from nbcli.readers.mail.mbox import envelope_length, split_messages
+from nbcli.readers.sniffing import BinaryError, RawDocument, from_bytes, from_text
 from nbcli.readers.streams import STDIN, expanded, problem
+from nbcli.readers.text import text_digest
+
+if TYPE_CHECKING:
+    from nbcli.arrays import Indexes
+
+
+class NumberedSources(Sequence[str]):
+    """`path:N` for each offset from `first`, made only when asked for."""
+
+    def __init__(self, path: str, first: int, offsets: Sequence[int] | Indexes) -> None:
+        self._path = path
+        self._first = first
+        self._offsets = offsets
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def __iter__(self) -> Iterator[str]:
+        return (f"{self._path}:{self._first + offset}" for offset in self._offsets)
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[str]: ...
+    def __getitem__(self, index: int | slice) -> str | Sequence[str]:
+        if isinstance(index, slice):
+            return NumberedSources(self._path, self._first, self._offsets[index])
+        return f"{self._path}:{self._first + self._offsets[index]}"
+
 
 # How a file came to be read, which decides what is an error.
 NAMED, IN_FOLDER, IN_MAILDIR = range(3)
@@ -28,9 +54,9 @@ class DocumentBatch(Batch):
 
     def __init__(self) -> None:
         super().__init__([], [])
-        self._documents: list[Document] = []
+        self._documents: list[RawDocument] = []
 
-    def add(self, document: Document, source: str, label: str | None) -> None:
+    def add(self, document: RawDocument, source: str, label: str | None) -> None:
         self._documents.append(document)
         self.sources.append(source)
         self.labels.append(label)
@@ -96,7 +122,6 @@ class FilesParcel(NamedTuple):
 
     files: Sequence[tuple[str, str | None, int]]
     size: int
-    urgent: bool = False
 
     def open(self) -> Batch:
         batch = DocumentBatch()
@@ -136,7 +161,6 @@ class MessagesParcel(NamedTuple):
     sources: Sequence[str]
     label: str | None
     size: int
-    urgent: bool = False
 
     def open(self) -> Batch:
         batch = DocumentBatch()
@@ -151,7 +175,6 @@ class Notice(NamedTuple):
     # A reason for each file.
     skipped: Sequence[str] = ()
     size: int = 0
-    urgent: bool = False
 
     def open(self) -> Batch:
         batch = DocumentBatch()

@@ -15,7 +15,7 @@ _CLUTTER_PREFIXES = (".", "~$")
 _CLUTTER_SUFFIXES = ("~", ".bak", ".swp", ".orig")
 
 
-class Listing(NamedTuple):
+class FolderListing(NamedTuple):
     """What one folder holds, less clutter. A Maildir holds only its messages."""
 
     files: Sequence[os.DirEntry[str]] = ()
@@ -26,14 +26,14 @@ class Listing(NamedTuple):
     is_maildir: bool = False
 
 
-def list_folder(path: str) -> Listing:
+def list_folder(path: str) -> FolderListing:
     try:
         if maildir.message_folders(path):
-            return Listing(maildir.messages(path), is_maildir=True)
+            return FolderListing(maildir.messages(path), is_maildir=True)
         with os.scandir(path) as scan:
             entries = sorted(scan, key=attrgetter("name"))
     except OSError as error:
-        return Listing(problems=[problem(path, error)])
+        return FolderListing(problems=[problem(path, error)])
     files, folders, skipped = [], [], []
     for entry in entries:
         name = entry.name
@@ -53,10 +53,10 @@ def list_folder(path: str) -> Listing:
                 skipped.append("broken links" if not os.path.exists(entry) else "special files")
         except OSError:
             skipped.append("broken links")
-    return Listing(files, folders, skipped)
+    return FolderListing(files, folders, skipped)
 
 
-def walk(path: str, parent: str | None = None) -> Iterator[Listing]:
+def walk(path: str, parent: str | None = None) -> Iterator[FolderListing]:
     """Each folder from `path` down, once, following links but never back into `parent`."""
     seen = {os.path.realpath(parent)} if parent else set()
     stack = [path]

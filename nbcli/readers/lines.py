@@ -10,13 +10,18 @@ from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import NamedTuple, Self
 
-from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Batch, Content
-from nbcli.readers.decoding import SAMPLE_BYTES, decode, encoding_of, is_utf8
-from nbcli.readers.identity import text_digest, tidy
-from nbcli.readers.limits import MAX_DOCUMENT_BYTES, too_large
-from nbcli.readers.numbering import NumberedSources
+from nbcli.documents import (
+    MAX_DOCUMENT_BYTES,
+    PARCEL_BYTES,
+    PARCEL_DOCUMENTS,
+    Batch,
+    Content,
+    too_large,
+)
+from nbcli.readers.batches import NumberedSources
 from nbcli.readers.sniffing import BinaryError, is_binary
 from nbcli.readers.streams import Input
+from nbcli.readers.text import SAMPLE_BYTES, decode, encoding_of, is_utf8, text_digest, tidy
 
 LABEL_PREFIX = "__label__"
 _LABELS = re.compile(rf"\s*{LABEL_PREFIX}(\S+)\s*(?:{LABEL_PREFIX}\S+\s*)*")
@@ -27,7 +32,7 @@ _FILL_SECONDS = 0.25
 _PIPE_BYTES = 1 << 16  # all that a pipe holds; asking for more only allocates more
 
 
-class Layout(NamedTuple):
+class LineFormat(NamedTuple):
     """How a file's lines are written."""
 
     newline: bytes = b"\n"
@@ -39,7 +44,7 @@ class Layout(NamedTuple):
 
 class LinesParcel(NamedTuple):
     data: bytes
-    layout: Layout
+    layout: LineFormat
     path: str
     first: int
     label: str | None
@@ -151,7 +156,7 @@ def _parcel_end(data: bytes, start: int, newline: bytes) -> tuple[int, int]:
     return end, count
 
 
-def _whole_lines(source: Input) -> Iterator[tuple[Layout, bytes, bool]]:
+def _whole_lines(source: Input) -> Iterator[tuple[LineFormat, bytes, bool]]:
     """Blocks that end at a line end, at the end of input, or in a line that is past the limit."""
     block, is_dry = _read_block(source)
     utf16 = _UTF16_CODECS.get(block[:2])
@@ -160,7 +165,7 @@ def _whole_lines(source: Input) -> Iterator[tuple[Layout, bytes, bool]]:
         raise BinaryError(source.path)
     decoder = codecs.getincrementaldecoder(utf16)("replace") if utf16 else None
     is_old_mac = not source.is_live and b"\n" not in block and b"\r" in block
-    layout = Layout(b"\r" if is_old_mac else b"\n", utf16=utf16)
+    layout = LineFormat(b"\r" if is_old_mac else b"\n", utf16=utf16)
     pending = bytearray()
     while block and len(pending) <= MAX_DOCUMENT_BYTES:
         searched = len(pending)

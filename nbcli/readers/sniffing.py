@@ -9,13 +9,11 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from nbcli.documents import Content
+from nbcli.documents import MAX_DOCUMENT_BYTES, Content, too_intricate, too_large
 from nbcli.errors import InputError
-from nbcli.readers.decoding import UTF16_MARKS, decode
-from nbcli.readers.identity import tidy
-from nbcli.readers.limits import MAX_DOCUMENT_BYTES, too_intricate, too_large
 from nbcli.readers.mail import Mail, as_mail
-from nbcli.readers.verdicts import unfiltered
+from nbcli.readers.mail.stamp import unfiltered
+from nbcli.readers.text import UTF16_MARKS, decode, tidy
 
 # No group is possessive, since Python 3.11.2 mismatches those.
 _HTML_START = (
@@ -50,14 +48,14 @@ class Html(NamedTuple):
         return xxh3_64_intdigest(self.markup.encode(), _DIGEST_SEED)
 
     def content(self) -> Content:
-        from nbcli.readers.html import Page
+        from nbcli.readers.markup import HtmlReader
 
-        page = Page(shows_title=True)
+        page = HtmlReader(shows_title=True)
         return Content(page.read(self.markup), page.fields())
 
 
 # A string is plain text that has been tidied.
-Document = str | Mail | Html
+RawDocument = str | Mail | Html
 
 
 class BinaryError(InputError):
@@ -65,7 +63,7 @@ class BinaryError(InputError):
         super().__init__(f"{source}: binary data, not text or mail; convert it to text first")
 
 
-def from_bytes(data: bytes, source: str) -> Document:
+def from_bytes(data: bytes, source: str) -> RawDocument:
     """The one document that this decompressed data is."""
     if len(data) > MAX_DOCUMENT_BYTES:
         raise BinaryError(source) if is_binary(data) else too_large(source)
@@ -84,7 +82,7 @@ def from_bytes(data: bytes, source: str) -> Document:
     return _text_or_html(decode(data))
 
 
-def from_text(text: str, source: str) -> Document:
+def from_text(text: str, source: str) -> RawDocument:
     """The document that a UTF-8 file of this text is, except that it is never binary."""
     may_have_header = ":" in text or text.startswith(("From ", "\n", "\r", "\ufeff"))
     # A character takes four bytes at most.
@@ -116,7 +114,7 @@ def table_suffix_of(start: bytes, source: str) -> str:
     return ".jsonl" if re.match(_JSON_START, start) else ".csv"
 
 
-def _text_or_html(text: str) -> Document:
+def _text_or_html(text: str) -> RawDocument:
     text = tidy(text)
     if "<" in text and re.match(_HTML_START, text):
         return Html(text.encode("utf-8", "replace").decode())

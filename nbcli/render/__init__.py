@@ -1,1 +1,40 @@
-"""Results to text, JSON, CSV and HTML."""
+"""Results to text, JSON, CSV and HTML. Users' text stays text, wherever it is shown."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+_UNSAFE_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
+_REORDERING = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_NUMBER = r"[-+]?(?:\d[\d., ]*|[.,]\d+)?(?:[eE][-+]?\d+)?%?"
+
+
+def visible(text: str) -> str:
+    """On one line, with whatever a terminal would obey spelled out."""
+    return text if text.isprintable() else "".join(map(_visible, text))
+
+
+def inert(cell: str) -> str:
+    """A CSV cell that no spreadsheet takes for a formula."""
+    is_formula = cell.lstrip().startswith(_FORMULA_STARTS) and not re.fullmatch(
+        _NUMBER, cell.strip()
+    )
+    return "'" + cell if is_formula else cell
+
+
+def encoded(text: str) -> bytes:
+    """UTF-8 whatever the locale, and a file name's own bytes where it was not that."""
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="backslashreplace")
+
+
+def _visible(character: str) -> str:
+    if "\udc80" <= character <= "\udcff":
+        return f"\\x{ord(character) - 0xDC00:02x}"
+    if unicodedata.category(character) in _UNSAFE_CATEGORIES or character in _REORDERING:
+        return character.encode("unicode_escape").decode()
+    return character

@@ -6,19 +6,19 @@ from collections.abc import Mapping
 from math import sqrt
 from typing import TYPE_CHECKING
 
+from nbcli.methods.data import BLEND_DOCUMENTS, ModelData
 from nbcli.render.screen import QUIET, STRONG, Line, Styled, percent, plural, table
-from nbcli.state import BLEND_DOCUMENTS, State
 
 if TYPE_CHECKING:
     from nbcli.explanation.overview import Overview
-    from nbcli.updating import Changes
+    from nbcli.training.updating import Changes
 
 _CLASSES_SUMMARISED = 25
 
 
-def summary_lines(state: State, path: str) -> list[Line]:
+def summary_lines(data: ModelData, path: str) -> list[Line]:
     """After training, merging or pruning."""
-    counts = state.counts
+    counts = data.counts
     classes = plural(len(counts.labels), "class", "classes")
     lines: list[Line] = [
         ["Saved ", Styled(path, STRONG), f": {plural(counts.size, 'document')} in {classes}."]
@@ -29,19 +29,19 @@ def summary_lines(state: State, path: str) -> list[Line]:
         width = 3 if counts.vocabulary_size else 2
         header = ["class", "documents", "words"][:width]
         lines += [[], *table(header, [row[:width] for row in rows], "<>>"[:width]), []]
-    return [*lines, *_facts(state)]
+    return [*lines, *_facts(data)]
 
 
-def pile_line(state: State) -> Line:
+def pile_line(data: ModelData) -> Line:
     """What came of the unlabelled documents."""
-    if guessed := state.counts.size - int(state.counts.ledger.values.sum()):
+    if guessed := data.counts.size - data.counts.ledger.size:
         used = plural(guessed, "unlabelled document")
         return [f"{used} helped, and are counted below under the classes guessed for them."]
-    why = "did not help" if state.estimate else "cannot be checked with so few labels"
+    why = "did not help" if data.estimate else "cannot be checked with so few labels"
     return [f"The unlabelled documents {why}, so the supervised model is kept."]
 
 
-def overview_lines(state: State, overview: Overview) -> list[Line]:
+def overview_lines(data: ModelData, overview: Overview) -> list[Line]:
     header = ["class", "documents", "words", "most telling words"]
     rows = [
         [label, f"{documents:,}", f"{words:,}", " ".join(word for word, *_ in telling)]
@@ -53,7 +53,7 @@ def overview_lines(state: State, overview: Overview) -> list[Line]:
         density = f", {overview.densities[name]}" if name in overview.densities else ""
         lines.append([Styled(name, STRONG), Styled(f" ({kind}{density})", QUIET)])
         lines += [*table([], [["  " + c, text] for c, text in by_class.items()], "<<"), []]
-    return [*lines, *_facts(state)]
+    return [*lines, *_facts(data)]
 
 
 def overview_object(overview: Overview) -> dict[str, object]:
@@ -72,51 +72,51 @@ def overview_object(overview: Overview) -> dict[str, object]:
     return whole
 
 
-def changes_line(changes: Changes, state: State, unchanged: str = "already known") -> Line:
+def changes_line(changes: Changes, data: ModelData, unchanged: str = "already known") -> Line:
     words = "learned", "moved from another class", "forgotten", unchanged
     done = [f"{count:,} {word}" for count, word in zip(changes, words, strict=True) if count]
     if not any(changes[:3]):
         return [f"Nothing changed: {done[0] if done else 'no documents were found'}."]
-    rough = state.pruned and (changes.moved or changes.forgotten)
+    rough = data.pruned and (changes.moved or changes.forgotten)
     caveat = " It was pruned, so taking documents out is approximate." if rough else ""
-    return [f"{', '.join(done)}. The model has {plural(state.counts.size, 'document')}.{caveat}"]
+    return [f"{', '.join(done)}. The model has {plural(data.counts.size, 'document')}.{caveat}"]
 
 
-def _facts(state: State) -> list[Line]:
-    counts = state.counts
-    facts = [["method", _method(state)]]
+def _facts(data: ModelData) -> list[Line]:
+    counts = data.counts
+    facts = [["method", _method(data)]]
     if counts.vocabulary_size:
-        features = plural(counts.feature_count, "feature") + (", pruned" if state.pruned else "")
+        features = plural(counts.feature_count, "feature") + (", pruned" if data.pruned else "")
         facts.append(["vocabulary", f"{plural(counts.vocabulary_size, 'word')} ({features})"])
-    if state.schema.text not in ((), ("text",)):
-        facts.append(["text from", ", ".join(state.schema.text)])
-    if state.densities:
-        facts.append(["densities", ", ".join(f"{n} {d}" for n, d in state.densities.items())])
-    facts.append(["accuracy", _accuracy(state)])
+    if data.schema.text not in ((), ("text",)):
+        facts.append(["text from", ", ".join(data.schema.text)])
+    if data.densities:
+        facts.append(["densities", ", ".join(f"{n} {d}" for n, d in data.densities.items())])
+    facts.append(["accuracy", _accuracy(data)])
     return table([], [[Styled(name, QUIET), fact] for name, fact in facts], "<<")
 
 
-def _method(state: State) -> str:
-    settings = state.settings
+def _method(data: ModelData) -> str:
+    settings = data.settings
     prior = f", {settings.prior} prior" if settings.prior else ""
-    if state.is_blended:
-        helped = state.fitted is not None and settings.method == "auto"
+    if data.is_blended:
+        helped = data.fitted is not None and not data.method.fit
         return f"{settings.method}: a calibrated blend{', with unlabelled text' * helped}{prior}"
     textbook = f"alpha {settings.alpha:g}{prior}"
-    if not settings.blends:
+    if not data.method.blends:
         return f"{settings.method}, {textbook}, uncalibrated"
-    enough = plural(state.least_to_blend, "row" if state.schema.has_values else "document")
+    enough = plural(data.least_to_blend, "row" if data.schema.has_values else "document")
     return f"{settings.method}: under {enough}, the textbook multinomial ({textbook})"
 
 
-def _accuracy(state: State) -> str:
-    if state.estimate is None:
-        few = state.counts.size < BLEND_DOCUMENTS
+def _accuracy(data: ModelData) -> str:
+    if data.estimate is None:
+        few = data.counts.size < BLEND_DOCUMENTS
         return "too few documents to estimate" if few else "not estimated; nb eval measures it"
-    documents, accuracy = state.estimate
+    documents, accuracy = data.estimate
     # Agresti and Coull's interval, which stays honest at 100% of a few.
     centre = (accuracy * documents + 2) / (documents + 4)
     margin = 2 * sqrt(centre * (1 - centre) / (documents + 4))
     span = f"{percent(max(centre - margin, 0))} to {percent(min(centre + margin, 1))}"
-    when = " when trained" if state.updated or state.pruned else ""
+    when = " when trained" if data.updated or data.pruned else ""
     return f"about {percent(accuracy)} ({span}) on {documents:,} held-out documents{when}"

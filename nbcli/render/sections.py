@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from textwrap import wrap
 from typing import NamedTuple
 
-from nbcli.render.escaping import visible
+from nbcli.render import visible
 from nbcli.render.screen import (
     BAR_WIDTH,
     QUIET,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from nbcli.decision import Results
 from nbcli.documents import UNSURE, Batch
-from nbcli.render.escaping import encoded, inert, visible
+from nbcli.render import encoded, inert, visible
 from nbcli.render.screen import (
     BAR_WIDTH,
     DOUBTFUL,

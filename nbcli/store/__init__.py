@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from nbcli.errors import ModelError
-from nbcli.state import State
-from nbcli.store.layout import Document
-from nbcli.store.reading import deserialise
+from nbcli.methods.data import ModelData
+from nbcli.store.layout import ModelFile
+from nbcli.store.members import deserialise
 
 _WAYS_OUT = "add to it with --update, save elsewhere with -m, or replace it with --force"
 
 
-def load(path: str) -> State:
+def load(path: str) -> ModelData:
     try:
-        return deserialise(Document(path))
+        return deserialise(ModelFile(path))
     except FileNotFoundError as error:
         raise ModelError(
             f"{path}: no such model; make one with nb train, or name another with -m"
@@ -50,32 +50,32 @@ def locked(path: str) -> Iterator[None]:
         yield
 
 
-def save(path: str, state: State) -> None:
+def save(path: str, data: ModelData) -> None:
     """Replace the file, inside `locked(path)`."""
     from nbcli.store.files import replace
-    from nbcli.store.writing import serialise
+    from nbcli.store.members import serialise
 
     if os.path.exists(path) and not os.path.isfile(path):
         raise ModelError(f"{path}: not a regular file; name a file for the model with -m")
-    pieces = serialise(state)
+    pieces = serialise(data)
     with _reporting(path):
         replace(path, pieces)
 
 
-def check_replaceable(path: str, new: State | None) -> None:
+def check_replaceable(path: str, new: ModelData | None) -> None:
     """Refuse unless saving would lose nothing of worth. Without `new`, check what can be."""
     if is_vacant(path):
         return
     try:
         old = load(path)
-        known = old.counts.ledger.keys()
+        known = old.counts.ledger.table.keys()
     except ModelError as error:
         cause = str(error).partition(";")[0]
         raise ModelError(
             f"{cause}, so it stays as it is and --update cannot add to it; "
             "save elsewhere with -m, or replace it with --force"
         ) from error
-    kept = len(known) if new is None else int((new.counts.ledger.find(known)[1] > 0).sum())
+    kept = len(known) if new is None else int(new.counts.ledger.knows(known).sum())
     if new and new.updated and kept == len(known):
         return
     if old.updated:

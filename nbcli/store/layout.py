@@ -36,7 +36,7 @@ def lay_out(header: Mapping[str, Any], sections: Mapping[str, Sequence[bytes]]) 
     return [*pieces, _END]
 
 
-class Document:
+class ModelFile:
     """An open model file. It stays whole even if a writer replaces it meanwhile."""
 
     _descriptor = -1

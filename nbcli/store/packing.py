@@ -11,10 +11,9 @@ from functools import cached_property
 import numpy as np
 import pybase64
 
-from nbcli.arrays import Array, Keys, distinct, ranges
+from nbcli.arrays import SLOT, Array, Keys, distinct, ranges
 from nbcli.counts.table import Table
-from nbcli.keys import SLOT, slots_of
-from nbcli.store.layout import Document
+from nbcli.store.layout import ModelFile
 
 BLOCK = 64
 RECORD_CHARACTERS = 16
@@ -35,8 +34,8 @@ def pack(name: str, table: Table) -> dict[str, list[bytes]]:
 class StoredTable(Table):
     """A table that is read from its file as far as it is needed."""
 
-    def __init__(self, document: Document, name: str, classes: int, dtype: type) -> None:
-        self._document, self._name, self._classes, self._dtype = document, name, classes, dtype
+    def __init__(self, file: ModelFile, name: str, classes: int, dtype: type) -> None:
+        self._file, self._name, self._classes, self._dtype = file, name, classes, dtype
         self._size = self._records(name)
         self._blocks = self._records(f"{name}_index")
         self._blocks_read = 0
@@ -65,16 +64,16 @@ class StoredTable(Table):
         blocks = distinct(ranges(lowest, firsts.searchsorted(keys | SLOT, "right") - lowest))
         block_characters = BLOCK * RECORD_CHARACTERS
         offsets = (blocks * block_characters + 1).tolist()
-        with self._document.checking():
-            text = self._document.read(self._name, offsets, block_characters)
+        with self._file.checking():
+            text = self._file.read(self._name, offsets, block_characters)
             records = np.minimum(self._size - blocks * BLOCK, BLOCK).sum()  # The last may be short.
             text = text[: records * RECORD_CHARACTERS]
             return self._verified(_decode(text), blocks)
 
     @cached_property
     def _index(self) -> Table:
-        with self._document.checking():
-            text = self._document.read(f"{self._name}_index", [1], self._blocks * RECORD_CHARACTERS)
+        with self._file.checking():
+            text = self._file.read(f"{self._name}_index", [1], self._blocks * RECORD_CHARACTERS)
             index = _decode(text)
             if (index.cells[1:] <= index.cells[:-1]).any():
                 raise ValueError("the index is out of order")
@@ -84,11 +83,11 @@ class StoredTable(Table):
     def _whole(self) -> Table:
         cells = np.empty(self._size, np.uint64)
         values: Array = np.empty(self._size, self._dtype)
-        with self._document.checking():
+        with self._file.checking():
             for start in range(0, self._size, _CHUNK):
                 end = min(start + _CHUNK, self._size)
                 offset, size = start * RECORD_CHARACTERS + 1, (end - start) * RECORD_CHARACTERS
-                chunk = _decode(self._document.read(self._name, [offset], size))
+                chunk = _decode(self._file.read(self._name, [offset], size))
                 chunk = self._verified(chunk, np.arange(start // BLOCK, -(-end // BLOCK)))
                 cells[start:end], values[start:end] = chunk.cells, chunk.values
         return Table(cells, values)
@@ -98,13 +97,13 @@ class StoredTable(Table):
         if not (
             np.array_equal(_checksums(table.cells, table.values), index.values)
             and np.array_equal(table.cells[::BLOCK], index.cells)
-            and slots_of(table.cells).max(initial=-1) < self._classes
+            and table.cell_classes().max(initial=-1) < self._classes
         ):
             raise ValueError("a block is not as it was written")
         return Table(table.cells, table.values.view(self._dtype))
 
     def _records(self, name: str) -> int:
-        records, rest = divmod(self._document.length(name) - len('""'), RECORD_CHARACTERS)
+        records, rest = divmod(self._file.length(name) - len('""'), RECORD_CHARACTERS)
         if rest:
             raise ValueError("not a whole number of records")
         return records

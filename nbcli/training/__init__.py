@@ -2,64 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 
-from nbcli.corpus import Corpus
 from nbcli.counts import Counts
-from nbcli.documents import Parcel, Receipt, Schema, Watcher, strictly
+from nbcli.documents import Progress, Schema, Source, Watcher, silently, strictly
+from nbcli.documents.parsed import ParsedBatch
 from nbcli.errors import InputError
-from nbcli.parallel import in_order
-from nbcli.progress import Progress, silently
-from nbcli.settings import FITTED_METHODS, Settings
-from nbcli.state import State
-from nbcli.training.counting import count_parcels
+from nbcli.methods import Settings
+from nbcli.methods.data import ModelData
+from nbcli.parallel import map_batches
+from nbcli.readers.given import Documents, unlabelled_source
+from nbcli.training.counting import count_source
 from nbcli.training.finishing import finish
 
-# Unlabelled documents, which can be read only once the model's columns are known.
-Pile = Callable[[Schema], Iterable[Parcel]]
 
-
-def read_corpus(parcels: Iterable[Parcel], jobs: int | None, watch: Watcher = strictly) -> Corpus:
-    """Parse all the documents into memory."""
-
-    def read(parcel: Parcel) -> tuple[Receipt, Corpus]:
-        corpus = Corpus.of(parcel.open())
-        return Receipt.of(parcel, corpus), corpus
-
-    parts = []
-    for receipt, corpus in in_order(read, parcels, jobs):
-        watch(receipt)
-        parts.append(corpus)
-    return Corpus.joined(parts)
+def parse_all(source: Source, jobs: int | None, watch: Watcher = strictly) -> ParsedBatch:
+    """Bring all the documents into memory."""
+    corpus = ParsedBatch.joined(list(map_batches(ParsedBatch.of, source.parcels(), jobs, watch)))
+    corpus.schema = source.schema
+    return corpus
 
 
 def train(
-    parcels: Iterable[Parcel],
+    source: Source,
     settings: Settings,
-    schema: Callable[[], Schema | None],
     jobs: int | None = None,
     watch: Watcher = strictly,
     progress: Progress = silently,
-    pile: Pile | None = None,
-) -> State:
-    """`schema` is asked once the parcels have been read, since reading a table settles it."""
-    state = State(settings.checked(), Schema(), Counts.empty())
-    everything, counting_watch = None, watch
-    if settings.method in FITTED_METHODS:
-        if pile:
-            raise InputError(f"--unlabeled does not go with --method {settings.method}; drop one")
-        everything = read_corpus(parcels, jobs, watch)
-        parcels, counting_watch = everything.parcels(), strictly
-    counts, sampled = count_parcels(parcels, state.settings, jobs, counting_watch)
+    pile: Documents | None = None,
+) -> ModelData:
+    """`pile` is unlabelled documents to learn from as well."""
+    data = ModelData(settings.checked(), Schema(), Counts.empty())
+    if data.method.fit and pile is not None:
+        raise InputError(f"--unlabeled does not go with --method {settings.method}; drop one")
+    everything = parse_all(source, jobs, watch) if data.method.fit else None
+    if everything is None:
+        counts, sampled = count_source(source, data.method, jobs, watch)
+    else:
+        counts, sampled = count_source(everything, data.method, jobs)
     _require_classes(counts.labels)
-    state = state._replace(schema=schema() or Schema(), counts=counts)
-    supervised = finish(state, sampled, everything, jobs, progress)
+    data = data._replace(schema=source.schema or Schema(), counts=counts)
+    supervised = finish(data, sampled, everything, jobs, progress)
     if pile is None:
-        return supervised.state
+        return supervised.data
     from nbcli.training.unlabelled import learn_from_pile
 
-    documents = read_corpus(pile(state.schema), jobs, watch)
-    return learn_from_pile(state, supervised, sampled, documents, jobs, progress)
+    documents = parse_all(unlabelled_source(pile, data.schema), jobs, watch)
+    return learn_from_pile(data, supervised, sampled, documents, jobs, progress)
 
 
 def _require_classes(labels: Sequence[str]) -> None:

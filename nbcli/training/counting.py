@@ -1,20 +1,69 @@
-"""Count labelled documents, a parcel at a time, in as many processes as is worth while."""
+"""Count labelled documents, a batch at a time, and keep a sample of them to hold out."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import mmap
 from typing import NamedTuple
 
-from nbcli.arrays import Array, Indexes
-from nbcli.corpus import Corpus, in_parcels
+import numpy as np
+
+from nbcli.arrays import KEY, SLOTS, Array, Indexes
 from nbcli.counts import Counts, count, total
 from nbcli.counts.vocabulary import Speller
-from nbcli.documents import PARCEL_BYTES, Parcel, Receipt, Watcher
-from nbcli.features import ORDINARY_VIEWS, Extraction, views_for
-from nbcli.keys import SLOTS
-from nbcli.parallel import in_order
-from nbcli.settings import Settings
-from nbcli.training.reservoir import Reservoir, candidates
+from nbcli.documents import PARCEL_BYTES, Batch, Source, Watcher, strictly
+from nbcli.documents.parsed import ParsedBatch, in_parcels
+from nbcli.features import ORDINARY_VIEWS, Extraction
+from nbcli.methods.formula import Budget, Method
+from nbcli.parallel import map_batches
+
+_LONGEST_CHARGED = 4000  # characters; most views look only at a document's start
+_FIXED_WORK = 4  # on each character, as so many classes
+_LONGEST_KEPT = 1_000_000
+_MOST_WAITING = 2000
+
+
+class Reservoir:
+    """A bounded sample of the training documents: those with the lowest identities.
+
+    So it is the same whatever the order of reading, and copies are in or out together.
+    """
+
+    def __init__(self, budget: Budget) -> None:
+        # No identity above this can get in any more. It is in memory that workers share, so that
+        # they stop sending such documents.
+        self._limit = np.frombuffer(mmap.mmap(-1, 8), np.uint64)
+        self._limit[0] = KEY
+        self._budget = budget
+        self._parts: list[ParsedBatch] = []
+        self._waiting = self._characters = 0
+
+    def candidates(self, corpus: ParsedBatch) -> ParsedBatch:
+        low = corpus.take((corpus.digests() <= self._limit).nonzero()[0])
+        return low.take((low.lengths() <= _LONGEST_KEPT).nonzero()[0])
+
+    def add(self, corpus: ParsedBatch) -> None:
+        self._parts.append(corpus)
+        self._waiting += len(corpus)
+        self._characters += corpus.size
+        if self._waiting > _MOST_WAITING or self._characters > self._budget.characters // 4:
+            self.documents(classes=2)
+
+    def documents(self, classes: int) -> ParsedBatch:
+        """One copy of each sampled document, in the order of their identities."""
+        corpus, classes = ParsedBatch.joined(self._parts), max(classes, 2)
+        keys, firsts = np.unique(corpus.digests(), return_index=True)
+        lengths = corpus.lengths()[firsts]
+        work = np.minimum(lengths, _LONGEST_CHARGED) * (classes + _FIXED_WORK)
+        budget = self._budget
+        affordable = int(work.cumsum().searchsorted(budget.work))
+        fitting = int(lengths.cumsum().searchsorted(budget.characters))
+        room = min(affordable, fitting, budget.scores // classes, budget.documents)
+        if room < len(keys):
+            self._limit[0] = min(self._limit.item(), int(keys[room]) - 1)
+        self._parts = [corpus.take(firsts[keys <= self._limit])]
+        self._waiting = self._characters = 0
+        return self._parts[0]
+
 
 _LEAST_WAITING_CELLS = 8_000_000
 _MOST_CHARACTERS = 3 * PARCEL_BYTES  # counted in one piece
@@ -22,21 +71,37 @@ _MOST_CHARACTERS = 3 * PARCEL_BYTES  # counted in one piece
 
 class Tally(NamedTuple):
     counts: Counts
-    candidates: Corpus
+    candidates: ParsedBatch
 
 
 class Accumulator:
-    """Adds up tallies, seldom enough to be quick and often enough to bound the memory."""
+    """Workers `tally` batches. It adds those up, seldom for speed but enough to bound memory."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.reservoir = Reservoir(settings.method)
+    def __init__(self, method: Method) -> None:
+        self.reservoir = Reservoir(method.budget)
+        self._views = method.views
+        self._speller = Speller()  # It spells a word only once, so every tally must be added.
         self._parts = [Counts.empty()]
         self._waiting = 0
+
+    def tally(
+        self, batch: Batch, copies: Indexes | None = None, marks: Array | None = None
+    ) -> Tally:
+        corpus = ParsedBatch.of(batch)
+        lengths, candidates = corpus.lengths(), self.reservoir.candidates(corpus)
+        if len(corpus) <= SLOTS and lengths.sum() <= _MOST_CHARACTERS:
+            return Tally(self._count(corpus, copies, marks), candidates)
+        # A parcel of files can hold far more than it promised: mailboxes, or compressed text.
+        parts = [
+            self._count(corpus.take(part), _among(copies, part), _among(marks, part))
+            for part in in_parcels(lengths)
+        ]
+        return Tally(total(parts), candidates)
 
     def add(self, tally: Tally) -> None:
         self.reservoir.add(tally.candidates)
         self._parts.append(tally.counts)
-        self._waiting += len(tally.counts.features.table) + len(tally.counts.ledger)
+        self._waiting += len(tally.counts.features.table) + len(tally.counts.ledger.table)
         if self._waiting > max(_LEAST_WAITING_CELLS, len(self._parts[0].features.table)):
             self.counts()
 
@@ -45,28 +110,7 @@ class Accumulator:
         self._parts, self._waiting = [total(parts)], 0
         return self._parts[0]
 
-
-class Tallier:
-    """Counts batches. It spells each word only once, so one accumulator must get all its work."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._views = views_for(settings)
-        self._speller = Speller()
-
-    def __call__(
-        self, corpus: Corpus, limit: int, copies: Indexes | None = None, marks: Array | None = None
-    ) -> Tally:
-        lengths = corpus.lengths()
-        if len(corpus) <= SLOTS and lengths.sum() <= _MOST_CHARACTERS:
-            return Tally(self._count(corpus, copies, marks), candidates(corpus, limit))
-        # A parcel of files can hold far more than it promised: mailboxes, or compressed text.
-        parts = [
-            self._count(corpus.take(part), _among(copies, part), _among(marks, part))
-            for part in in_parcels(lengths)
-        ]
-        return Tally(total(parts), candidates(corpus, limit))
-
-    def _count(self, corpus: Corpus, copies: Indexes | None, marks: Array | None) -> Counts:
+    def _count(self, corpus: ParsedBatch, copies: Indexes | None, marks: Array | None) -> Counts:
         views = self._views & ORDINARY_VIEWS if marks is None else self._views
         extraction = Extraction(corpus.contents(), views)
         counts = count(corpus, extraction.features(), copies, marks)
@@ -77,26 +121,12 @@ def _among(values: Array | None, positions: Indexes) -> Array | None:
     return None if values is None else values[positions]
 
 
-class _Task(NamedTuple):
-    parcel: Parcel
-    size: int
-    limit: int
-    urgent: bool = False
-
-
-def count_parcels(
-    parcels: Iterable[Parcel], settings: Settings, jobs: int | None, watch: Watcher
-) -> tuple[Counts, Corpus]:
+def count_source(
+    source: Source, method: Method, jobs: int | None, watch: Watcher = strictly
+) -> tuple[Counts, ParsedBatch]:
     """The counts, and a sample of the documents."""
-    tally, accumulator = Tallier(settings), Accumulator(settings)
-
-    def work(task: _Task) -> tuple[Receipt, Tally]:
-        corpus = Corpus.of(task.parcel.open())
-        return Receipt.of(task.parcel, corpus), tally(corpus, task.limit)
-
-    tasks = (_Task(parcel, parcel.size, accumulator.reservoir.limit) for parcel in parcels)
-    for receipt, counted in in_order(work, tasks, jobs):
-        watch(receipt)
-        accumulator.add(counted)
+    accumulator = Accumulator(method)
+    for tally in map_batches(accumulator.tally, source.parcels(), jobs, watch):
+        accumulator.add(tally)
     counts = accumulator.counts()
     return counts, accumulator.reservoir.documents(len(counts.labels))

@@ -12,21 +12,21 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nbcli.arrays import Floats, Indexes, Keys, softmax
-from nbcli.corpus import Corpus
+from nbcli.arrays import KEY, Floats, Indexes, Keys, softmax
+from nbcli.counts.ledger import Ledger
 from nbcli.counts.table import Table
-from nbcli.documents import strictly
+from nbcli.documents import Progress, silently
+from nbcli.documents.labels import class_numbers
+from nbcli.documents.parsed import ParsedBatch
 from nbcli.features import ORDINARY_VIEWS, Extraction
-from nbcli.keys import KEY, View, slots_of, view_slice
-from nbcli.labels import class_numbers
+from nbcli.features.keys import View, slots_of, view_slice
+from nbcli.methods.data import ModelData
 from nbcli.parallel import in_order
-from nbcli.progress import Progress, silently
 from nbcli.results import Doubt, Scores
 from nbcli.scorer import Scorer
-from nbcli.state import State
-from nbcli.training.counting import count_parcels
-from nbcli.training.finishing import RETRAINED_FOLDS, Finished, HeldOut, finish
-from nbcli.training.held_out import hold_out_sample
+from nbcli.training.counting import count_source
+from nbcli.training.finishing import RETRAINED_FOLDS, Finished, finish
+from nbcli.training.held_out import HeldOut, hold_out_sample
 
 _ROUNDS = 12
 _VIEWS = (View.WORDS, View.STEMS, View.HEADERS)
@@ -40,59 +40,59 @@ _LEAST_GAIN = 0.5  # in standard errors
 
 
 def learn_from_pile(
-    counted: State,
+    counted: ModelData,
     supervised: Finished,
-    labelled: Corpus,
-    pile: Corpus,
+    labelled: ParsedBatch,
+    pile: ParsedBatch,
     jobs: int | None,
     progress: Progress,
-) -> State:
+) -> ModelData:
     """`counted` is the supervised model before it was finished."""
     counts = counted.counts
     keys, firsts = np.unique(pile.digests(), return_index=True)
-    pile = pile.take(np.sort(firsts[counts.ledger.find(keys)[1] == 0]))
+    pile = pile.take(np.sort(firsts[~counts.ledger.knows(keys)]))
     if supervised.held_out is None or not len(pile):
-        return supervised.state
-    scores = _scores(supervised.state, pile, jobs)
+        return supervised.data
+    scores = _scores(supervised.data, pile, jobs)
     usable = (scores.doubts == Doubt.NONE).nonzero()[0]
     if not len(usable):
-        return supervised.state
+        return supervised.data
     pile = pile.take(usable)
 
-    vectors = _vectors(Corpus.joined([labelled, pile]), jobs)
+    vectors = _vectors(ParsedBatch.joined([labelled, pile]), jobs)
     given = np.zeros((len(labelled), len(counts.labels)), np.float32)
     given[np.arange(len(labelled)), class_numbers(labelled.labels, counts.labels)] = 1
 
-    def with_pile(log_scores: Floats, given: Floats, progress: Progress) -> State:
+    def with_pile(log_scores: Floats, given: Floats, progress: Progress) -> ModelData:
         guesses = _settle(vectors, given, softmax(log_scores), progress)
         pile.labels = [counts.labels[number] for number in guesses.tolist()]
-        more, _ = count_parcels(pile.parcels(), counted.settings, jobs, strictly)
+        more, _ = count_source(pile, counted.method, jobs)
         # The ledger speaks only of labels that were given, so it cannot account for these counts.
-        both = counts.plus(more._replace(ledger=Table.empty()))
+        both = counts.plus(more._replace(ledger=Ledger()))
         return counted._replace(counts=both, fitted=Table.empty())
 
-    def retrain(share: Corpus) -> State:
+    def retrain(share: ParsedBatch) -> ModelData:
         progress("checking on held-out documents", next(checks), RETRAINED_FOLDS)
-        rest = hold_out_sample(supervised.state, share, whole=True).state
+        rest = hold_out_sample(supervised.data, share, whole=True).data
         kept = ~np.isin(labelled.digests(), share.digests())
         return with_pile(_scores(rest, pile, jobs).log_scores, given * kept[:, None], silently)
 
     checks = count()
     helped = with_pile(scores.log_scores[usable], given, progress)
-    state, held_out = finish(helped, labelled, None, jobs, progress, retrain)
+    data, held_out = finish(helped, labelled, None, jobs, progress, retrain)
     if held_out is None or not _is_better(held_out, supervised.held_out, helped.counts.documents):
-        return supervised.state
-    return state
+        return supervised.data
+    return data
 
 
-def _scores(state: State, pile: Corpus, jobs: int | None) -> Scores:
-    return Scores.joined(list(in_order(Scorer(state).score, pile.parcels(), jobs)))
+def _scores(data: ModelData, pile: ParsedBatch, jobs: int | None) -> Scores:
+    return Scores.joined(list(in_order(Scorer(data).score, pile.parcels(), jobs)))
 
 
-def _vectors(corpus: Corpus, jobs: int | None) -> Any:
+def _vectors(corpus: ParsedBatch, jobs: int | None) -> Any:
     """Documents by features, each row summing to one."""
 
-    def entries(part: Corpus) -> tuple[Keys, int]:
+    def entries(part: ParsedBatch) -> tuple[Keys, int]:
         found = Extraction(part.contents(), ORDINARY_VIEWS).features().entries
         return np.concatenate([found[view_slice(found, view)] for view in _VIEWS]), len(part)
 
@@ -109,7 +109,7 @@ def _vectors(corpus: Corpus, jobs: int | None) -> Any:
 def _settle(vectors: Any, given: Floats, chances: Floats, progress: Progress) -> Indexes:
     """The pile's classes. The first rows of `vectors` are the labelled documents."""
     # The few labels are often as many for each class; the pile shows the real mix.
-    chances = _normalised(chances * chances.mean(axis=0) + 1e-12)
+    chances = _as_shares(chances * chances.mean(axis=0) + 1e-12)
     mix = np.bincount(chances.argmax(axis=1), minlength=chances.shape[1]) + 1.0
     anchor, pile = _ANCHOR * np.log(chances), vectors[len(given) :]
     known = vectors[: len(given)].T @ given * _LABELLED_WEIGHT + _ALPHA
@@ -124,11 +124,11 @@ def _settle(vectors: Any, given: Floats, chances: Floats, progress: Progress) ->
 def _balanced(chances: Floats, mix: Floats) -> Floats:
     """Held to the classes' sizes, or one class would swallow its neighbours."""
     for _ in range(_BALANCING_STEPS):
-        chances = _normalised((chances + 1e-12) * (mix / (chances.sum(axis=0) + 1e-9)))
+        chances = _as_shares((chances + 1e-12) * (mix / (chances.sum(axis=0) + 1e-9)))
     return chances
 
 
-def _normalised(shares: Floats) -> Floats:
+def _as_shares(shares: Floats) -> Floats:
     normalised: Floats = shares / shares.sum(axis=1, keepdims=True)
     return normalised
 

@@ -8,9 +8,9 @@ import pytest
 from post import give_model, ham, spam, with_startup_code
 
 import nbcli
-from nbcli.delivery.verdict_header import with_verdict, without_verdicts
-from nbcli.readers import batch_of
-from nbcli.readers.limits import MAX_DOCUMENT_BYTES
+from nbcli.documents import MAX_DOCUMENT_BYTES
+from nbcli.readers.batches import batch_of
+from nbcli.readers.mail.stamp import with_verdict, without_verdicts
 
 ENVELOPE = b"From someone@example.org  Thu Aug 22 13:17:22 2002\n"
 OURS = rb"X-NB-Verdict: \w+; probability=[01]\.\d{4}"

@@ -10,7 +10,7 @@ from post import give_model, ham, learned_as, needs, serving, spam
 
 from nbcli import store
 from nbcli.delivery.spamd.server import MAX_CONNECTIONS
-from nbcli.readers.limits import MAX_DOCUMENT_BYTES
+from nbcli.documents import MAX_DOCUMENT_BYTES
 
 SOCKET = ("--socket", "nb.sock")
 LEARN_SPAM = ("Message-class: spam", "Set: local")

@@ -22,7 +22,7 @@ os.link, os.rename = refusing(os.link), refusing(os.rename)
 # Each fork is killed one step later than the last, and its folder is kept.
 KILLED_AT_EVERY_STEP = """
 import itertools, os, shutil, sys
-import nbcli.delivery.sorting, nbcli.readers.html
+import nbcli.delivery.sorting, nbcli.readers.markup
 from nbcli.cli import run
 
 def killing(call, steps):

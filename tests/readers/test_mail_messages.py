@@ -6,15 +6,15 @@ from email.message import EmailMessage
 
 import pytest
 
-from nbcli.errors import InputError
-from nbcli.readers import batch_of
-from nbcli.readers.limits import (
+from nbcli.documents import (
     MAX_FIELD_CHARACTERS,
     MAX_FIELDS,
     MAX_MIME_DEPTH,
     MAX_MIME_LINES,
     MAX_MIME_PARTS,
 )
+from nbcli.errors import InputError
+from nbcli.readers.batches import batch_of
 
 HEADER = b"From: ann@example.com\nSubject: lunch\n"
 PLAIN = HEADER + b"\nAt noon.\nFrom here we walk.\n"

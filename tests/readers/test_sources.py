@@ -15,12 +15,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS
+from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES, PARCEL_DOCUMENTS
 from nbcli.errors import InputError
 from nbcli.readers import Reader, ReadOptions, maildir
-from nbcli.readers.identity import text_digest
-from nbcli.readers.limits import MAX_DOCUMENT_BYTES
-from nbcli.readers.mbox import split_messages
+from nbcli.readers.mail.mbox import split_messages
+from nbcli.readers.text import text_digest
 
 ENVELOPE = b"From ann@example.com Mon Jan  4 10:00:00 2021\n"
 MESSAGE = ENVELOPE + b"Subject: hi\n\nbody\n\n"
@@ -248,7 +247,7 @@ def test_lines_come_as_soon_as_a_pipe_runs_dry(monkeypatch):
 
 def test_plain_mail_needs_no_heavy_import():
     script = (
-        "import sys; from nbcli.readers import batch_of;"
+        "import sys; from nbcli.readers.batches import batch_of;"
         f"batch_of([{MESSAGE!r}, b'Content-Type: text/plain; charset=utf-8']).contents();"
         "print(*{'selectolax', 'numpy', 'email', 'gzip', 'chardetng_py'} & set(sys.modules))"
     )

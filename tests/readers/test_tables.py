@@ -9,16 +9,16 @@ import pytest
 
 from nbcli.documents import TEXT_COLUMN_BREAK, Schema
 from nbcli.errors import InputError, NbError
-from nbcli.readers.identity import text_digest
-from nbcli.readers.options import ReadOptions
+from nbcli.readers import ReadOptions
 from nbcli.readers.tables import (
     batch_of_rows,
-    chunks,
     delimited,
+    grid,
     infer_schema,
     open_table,
     spreadsheet,
 )
+from nbcli.readers.text import text_digest
 
 ROWS = [("spam", "win a café meal"), ("ham", "see you at noon"), ("ham", "lunch is here")]
 CSV = "label,text\n" + "".join(f"{label},{text}\n" for label, text in ROWS)
@@ -64,7 +64,7 @@ def number_table(cells, delimiter=";"):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(chunks, "PARCEL_BYTES", 1000)
+    monkeypatch.setattr(grid, "PARCEL_BYTES", 1000)
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_a_cell_of_a_million_characters():
 
 @pytest.mark.parametrize("row", ["x" * 9000, '"' + "x\n" * 9000])
 def test_a_row_past_the_limit(row, small_chunks, monkeypatch):
-    for module in (chunks, delimited):
+    for module in (grid, delimited):
         monkeypatch.setattr(module, "MAX_DOCUMENT_BYTES", 5000)
     with pytest.raises(InputError, match=r"larger than|not closed"):
         Read(f"{CSV}ham,{row}")

@@ -5,9 +5,8 @@ import gzip
 import pytest
 
 from nbcli.errors import InputError
-from nbcli.readers import batch_of
-from nbcli.readers.decoding import encoding_of
-from nbcli.readers.identity import text_digest
+from nbcli.readers.batches import batch_of
+from nbcli.readers.text import encoding_of, text_digest
 
 RUSSIAN = "Привет! Завтра встречаемся в полдень у входа.\nНе забудь взять документы и зонтик."
 JAPANESE = "明日の会議は午後三時からです。\n資料を忘れないでください。"

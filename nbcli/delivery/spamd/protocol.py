@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from nbcli.readers.limits import MAX_DOCUMENT_BYTES
+from nbcli.documents import MAX_DOCUMENT_BYTES
 
 _MAX_HEAD_BYTES = 8192
 _FIRST_LINE = re.compile(r"([A-Z_]+) SPAMC/(\d\.\d)\s*")

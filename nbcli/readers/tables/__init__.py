@@ -1,6 +1,191 @@
-"""Tables to documents: CSV, TSV, JSON Lines, xlsx, and rows given as mappings."""
+"""Tables to parcels of rows: CSV, TSV, JSON Lines, xlsx, and rows given as mappings."""
 
-from nbcli.readers.tables.mappings import batch_of_rows, infer_schema
-from nbcli.readers.tables.table import Table, open_table
+from __future__ import annotations
 
-__all__ = ["Table", "batch_of_rows", "infer_schema", "open_table"]
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import chain
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from nbcli.documents import MAX_DOCUMENT_BYTES, Batch, Schema
+from nbcli.errors import InputError
+from nbcli.readers import ReadOptions
+from nbcli.readers.tables.batch import ColumnLayout, TableBatch
+from nbcli.readers.tables.cells import folded, label_of, name_key
+from nbcli.readers.tables.choice import ColumnChoice, feature_names
+from nbcli.readers.tables.delimited import read_delimited
+from nbcli.readers.tables.grid import CellBlock, Grid, RowBlock, cell_blocks
+from nbcli.readers.tables.numeric import NumberStyle, is_number, shared_unit
+from nbcli.readers.tables.profile import PROFILED_ROWS, Kind, number_style, profiles
+from nbcli.readers.tables.records import Record, header_of, read_json_lines, rows_of
+from nbcli.readers.tables.spreadsheet import read_spreadsheet
+
+TOTAL_WORDS = frozenset(
+    {"total", "totals", "grand total", "sum", "summe", "gesamt", "итого", "всього", "разом", "合计"}
+)
+
+
+def open_table(
+    source: str,
+    stream: BinaryIO,
+    suffix: str,
+    options: ReadOptions,
+    schema: Schema | None,
+    label: str | None,
+) -> TableFile:
+    """Read enough of a table to choose its columns.
+
+    `schema` has the columns to look for, or is None to infer them. `label` is given to every row.
+    """
+    schemas = (options.columns, schema or Schema())
+    names = [name for given in schemas for name in (given.label, *feature_names(given)) if name]
+    wanted = frozenset(map(name_key, names))
+    match suffix.lower():
+        case ".jsonl":
+            grid = read_json_lines(source, stream)
+        case ".xlsx":
+            grid = read_spreadsheet(source, stream, wanted)
+        case _:
+            grid = read_delimited(source, stream, wanted)
+    return TableFile(source, grid, options, schema, label)
+
+
+class TableParcel(NamedTuple):
+    layout: ColumnLayout
+    block: RowBlock
+    first: int
+    # The position of the label column, or else the label of every row.
+    label: int | str | None
+
+    @property
+    def size(self) -> int:
+        return self.block.size
+
+    def open(self) -> Batch:
+        plain = {at for at, style in self.layout.number.values() if style.is_plain}
+        parsed, rows = self.block.parse(plain), self.block.rows
+        positions = np.arange(rows)
+        if isinstance(self.label, int):
+            labels = list(map(cache(label_of), parsed.cells[self.label]))
+            if not all(labels):
+                positions = np.flatnonzero([label is not None for label in labels])
+                labels = list(filter(None, labels))
+        else:
+            labels = [self.label] * rows
+        batch = TableBatch(self.layout, self.block, parsed, self.first, positions, labels)
+        if len(batch) < rows:
+            batch.skipped["rows without a label"] = rows - len(batch)
+        return batch
+
+
+class TableFile:
+    """`schema` is what the rows are read as, and `notes` tell the user how that was chosen."""
+
+    def __init__(
+        self,
+        source: str,
+        grid: Grid,
+        options: ReadOptions,
+        schema: Schema | None,
+        label: str | None,
+    ) -> None:
+        self.notes = grid.notes
+        blocks = _without_totals(grid) if options.labelled else grid.blocks
+        head = _first_blocks(blocks)
+        if options.labelled and not head:
+            raise InputError(f"{source}: the table has a header but no rows; add some")
+        self._blocks = chain(head, blocks)
+        needs_label = options.labelled and label is None
+        choice = ColumnChoice(source, profiles(grid.header, head), options, schema, needs_label)
+        self.schema = choice.schema
+        self.notes[:0] = choice.notes()
+        self._label = choice.label.position if choice.label else label
+        self._layout = _layout(source, grid, choice)
+
+    def parcels(self) -> Iterator[TableParcel]:
+        first = 1
+        for block in self._blocks:
+            yield TableParcel(self._layout, block, first, self._label)
+            first += block.rows
+
+
+def _layout(source: str, grid: Grid, choice: ColumnChoice) -> ColumnLayout:
+    schema, numbers = choice.schema, choice.used[Kind.NUMBER]
+    texts = [column.position for column in choice.used[Kind.TEXT]]
+    groups = [texts] if len(schema.text) == 1 else [[position] for position in texts]
+    categories = [column.position for column in choice.used[Kind.CATEGORY]]
+    styled = [(column.position, number_style(column, numbers, grid)) for column in numbers]
+    return ColumnLayout(
+        source,
+        grid.header,
+        dict(zip(schema.text, groups, strict=True)),
+        dict(zip(schema.category, categories, strict=True)),
+        dict(zip(schema.number, styled, strict=True)),
+    )
+
+
+def _first_blocks(blocks: Iterator[RowBlock]) -> list[RowBlock]:
+    head: list[RowBlock] = []
+    rows = size = 0
+    while rows < PROFILED_ROWS and size < MAX_DOCUMENT_BYTES and (block := next(blocks, None)):
+        head.append(block)
+        rows += block.rows
+        size += block.size
+    return head
+
+
+def _without_totals(grid: Grid) -> Iterator[RowBlock]:
+    """The blocks, less a last row that has only numbers beside a word such as "Total"."""
+    last = next(grid.blocks, None)
+    if last is None:
+        return
+    for block in grid.blocks:
+        yield last
+        last = block
+    columns = last.columns()
+    filled = [column for column in columns if column[-1].strip()]
+    if (
+        len(filled) > 1
+        and folded(filled[0][-1]).rstrip(":") in TOTAL_WORDS
+        and filled[0].count(filled[0][-1]) == 1 < last.rows
+        and all(is_number(column[-1]) for column in filled[1:])
+    ):
+        grid.notes.append("Skipped the row of totals at the end.")
+        last = CellBlock([column[:-1] for column in columns], last.rows - 1, last.size)
+    yield last
+
+
+SOURCE = "row"
+
+
+def batch_of_rows(
+    rows: Sequence[Record], schema: Schema, labels: Sequence[str | None] | None = None
+) -> Batch:
+    """Names match in any case. One that a row lacks is a missing value; others are passed over."""
+    header = feature_names(schema)
+    columns = list(zip(*rows_of(rows, header), strict=True)) or [()] * len(header)
+    at = {name: position for position, name in enumerate(header)}
+    layout = ColumnLayout(
+        SOURCE,
+        header,
+        {name: [at[name]] for name in schema.text},
+        {name: at[name] for name in schema.category},
+        {
+            name: (at[name], NumberStyle(unit=shared_unit(columns[at[name]])))
+            for name in schema.number
+        },
+    )
+    labels = [None] * len(rows) if labels is None else labels
+    block = CellBlock(columns, len(rows), size=0)
+    return TableBatch(layout, block, block.parse(()), 1, np.arange(len(rows)), labels)
+
+
+def infer_schema(rows: Sequence[Record]) -> Schema:
+    """Type the columns of rows whose labels are kept apart from them."""
+    header = header_of(rows)
+    columns = profiles(header, list(cell_blocks(rows_of(rows, header))))
+    return ColumnChoice(
+        "the rows", columns, ReadOptions(labelled=True), None, needs_label=False
+    ).schema

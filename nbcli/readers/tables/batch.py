@@ -13,19 +13,19 @@ from numpy.typing import NDArray
 from nbcli.arrays import Indexes
 from nbcli.documents import TEXT_COLUMN_BREAK, Batch, Categories, Content
 from nbcli.errors import InputError
-from nbcli.readers.identity import text_digest
-from nbcli.readers.numbering import NumberedSources
+from nbcli.readers.batches import NumberedSources
 from nbcli.readers.tables.cells import category_of, is_own_column, name_key, shown
-from nbcli.readers.tables.grid import Block, Cells, Parsed
+from nbcli.readers.tables.grid import Cells, Parsed, RowBlock
 from nbcli.readers.tables.numeric import (
     NotANumberError,
     NumberStyle,
     parse_numbers,
     without_infinities,
 )
+from nbcli.readers.text import text_digest
 
 
-class Layout(NamedTuple):
+class ColumnLayout(NamedTuple):
     """Where in a table each column of the schema is, by the schema's name for it."""
 
     source: str
@@ -41,8 +41,8 @@ class TableBatch(Batch):
 
     def __init__(
         self,
-        layout: Layout,
-        block: Block,
+        layout: ColumnLayout,
+        block: RowBlock,
         parsed: Parsed,
         first: int,
         positions: Indexes,

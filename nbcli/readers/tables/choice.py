@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from nbcli.documents import Schema
 from nbcli.errors import InputError
-from nbcli.readers.notes import LeftOutNote
-from nbcli.readers.options import ReadOptions
+from nbcli.readers import ReadOptions
 from nbcli.readers.tables.cells import LABEL_HINTS, LABEL_NAMES, TEXT_NAMES, name_key, shown
 from nbcli.readers.tables.profile import Kind, Profile
 
@@ -21,7 +20,7 @@ def feature_names(schema: Schema) -> tuple[str, ...]:
     return (*schema.text, *schema.category, *schema.number)
 
 
-class Choice:
+class ColumnChoice:
     """The user's word comes first, then the model's, then the look of the cells."""
 
     def __init__(
@@ -208,3 +207,10 @@ def _listed(columns: Sequence[Profile]) -> str:
     # A column without a name of its own is called "column 1".
     names = ", ".join(column.name.removeprefix("column ") for column in columns)
     return f"column {names}" if len(columns) == 1 else f"columns {names}"
+
+
+class LeftOutNote(str):
+    """The sentence about a table's unused columns."""
+
+    # Those of them that give the label away.
+    leaking_columns: Sequence[str] = ()

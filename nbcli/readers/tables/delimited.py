@@ -9,12 +9,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, BinaryIO
 
+from nbcli.documents import MAX_DOCUMENT_BYTES
 from nbcli.errors import InputError
-from nbcli.readers.limits import MAX_DOCUMENT_BYTES
 from nbcli.readers.tables.cells import TEXT_NAMES, name_key, shown
-from nbcli.readers.tables.chunks import line_chunks
-from nbcli.readers.tables.grid import Block, Grid, PlainBlock, Row, cell_blocks, shares
-from nbcli.readers.tables.header import MAX_TITLE_ROWS, SAMPLE_ROWS, Frame
+from nbcli.readers.tables.grid import (
+    Grid,
+    PlainBlock,
+    Row,
+    RowBlock,
+    cell_blocks,
+    line_chunks,
+    shares,
+)
+from nbcli.readers.tables.header import MAX_TITLE_ROWS, SAMPLE_ROWS, Heading
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -47,12 +54,12 @@ def read_delimited(source: str, stream: BinaryIO, wanted: frozenset[str]) -> Gri
     head = parser.feed(lines)
     while len(head) < MAX_TITLE_ROWS and parser.pending:
         head += parser.feed(next(chunks, None))
-    frame = Frame(source, head, wanted, delimiter)
+    frame = Heading(source, head, wanted, delimiter)
     blocks = chain(cell_blocks(frame.fit(head[frame.start :])), _blocks(chunks, parser, frame))
     return Grid(frame.header, blocks, frame.notes, _DECIMAL_MARKS.get(delimiter))
 
 
-def _blocks(chunks: Iterator[list[str]], parser: _Parser, frame: Frame) -> Iterator[Block]:
+def _blocks(chunks: Iterator[list[str]], parser: _Parser, frame: Heading) -> Iterator[RowBlock]:
     for lines in chunks:
         if parser.pending or not _is_plain(lines, frame):
             yield from cell_blocks(frame.fit(parser.feed(lines)))
@@ -64,7 +71,7 @@ def _blocks(chunks: Iterator[list[str]], parser: _Parser, frame: Frame) -> Itera
     yield from cell_blocks(frame.fit(parser.feed(None)))
 
 
-def _is_plain(lines: Sequence[str], frame: Frame) -> bool:
+def _is_plain(lines: Sequence[str], frame: Heading) -> bool:
     """Whether every line is a data row, and splitting it is all the parsing it needs."""
     text = "\n".join(["", *lines, ""])
     return (

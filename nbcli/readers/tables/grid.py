@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
+import webencodings
 from numpy.typing import NDArray
 
-from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS
+from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES, PARCEL_DOCUMENTS, too_large
+from nbcli.readers.text import SAMPLE_BYTES, encoding_of, is_ascii
 
 Row = list[str]
 Cells = Sequence[Sequence[str]]
@@ -66,12 +69,12 @@ class PlainBlock(NamedTuple):
         return Parsed(dict(enumerate(self.columns())), {})
 
 
-Block = CellBlock | PlainBlock
+RowBlock = CellBlock | PlainBlock
 
 
 class Grid(NamedTuple):
     header: Sequence[str]
-    blocks: Iterator[Block]
+    blocks: Iterator[RowBlock]
     notes: list[str]
     # The decimal mark that the format suggests, for numbers that do not show their own.
     decimal: str | None = None
@@ -92,3 +95,36 @@ def shares(rows: Sequence[_Item], size: int) -> Iterator[Sequence[_Item]]:
     count = min(len(rows), max(-(-len(rows) // PARCEL_DOCUMENTS), size // PARCEL_BYTES))
     for index in range(count):
         yield rows[index * len(rows) // count : (index + 1) * len(rows) // count]
+
+
+def line_chunks(source: str, stream: BinaryIO) -> Iterator[list[str]]:
+    """The lines, less their line ends, about a parcel's worth at a time."""
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    unfinished = ""
+    for text in _decoded(stream):
+        lines = newlines.decode(text).split("\n")
+        lines[0] = unfinished + lines[0]
+        if len(lines[0]) > MAX_DOCUMENT_BYTES:
+            raise too_large(f"{source}: a row")
+        unfinished = lines.pop()
+        if lines:
+            yield lines
+    if unfinished:
+        yield [unfinished]
+
+
+def _decoded(stream: BinaryIO) -> Iterator[str]:
+    # ASCII says nothing of what follows it, so the encoding is settled by the first other chunk.
+    decoder = None
+    while data := stream.read(PARCEL_BYTES):
+        if decoder is None and is_ascii(data):
+            yield data.decode("ascii")
+            continue
+        if decoder is None:
+            more = stream.read(SAMPLE_BYTES)  # the telling bytes may be the last few
+            data += more
+            encoding = encoding_of(data, is_whole=len(more) < SAMPLE_BYTES)
+            decoder = webencodings.IncrementalDecoder(encoding)
+        yield decoder.decode(data)
+    if decoder:
+        yield decoder.decode(b"", final=True)

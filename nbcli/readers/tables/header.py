@@ -26,7 +26,7 @@ ROWS_TO_RECUR = 50
 COMMENT_MARKS = ("#", "```")
 
 
-class Frame:
+class Heading:
     """The columns that a table's first rows show. `wanted` are the keys of names to expect."""
 
     def __init__(

@@ -8,11 +8,10 @@ from functools import lru_cache
 from itertools import chain
 from typing import BinaryIO
 
+from nbcli.documents import MAX_DOCUMENT_BYTES, too_large
 from nbcli.errors import InputError
-from nbcli.readers.limits import MAX_DOCUMENT_BYTES, too_large
 from nbcli.readers.tables.cells import cell_of, name_key, shown
-from nbcli.readers.tables.chunks import line_chunks
-from nbcli.readers.tables.grid import Block, Grid, Row, cell_blocks
+from nbcli.readers.tables.grid import Grid, Row, RowBlock, cell_blocks, line_chunks
 
 Record = Mapping[str, object]
 _key = lru_cache(maxsize=4096)(name_key)
@@ -30,7 +29,9 @@ def read_json_lines(source: str, stream: BinaryIO) -> Grid:
     return Grid(header, _blocks(chain([head], groups), header, notes), notes, has_numbers=True)
 
 
-def _blocks(groups: Iterable[list[Record]], header: list[str], notes: list[str]) -> Iterator[Block]:
+def _blocks(
+    groups: Iterable[list[Record]], header: list[str], notes: list[str]
+) -> Iterator[RowBlock]:
     known = set(map(name_key, header))
     is_noted = False
     for records in groups:

@@ -6,12 +6,11 @@ import io
 from itertools import chain, islice
 from typing import TYPE_CHECKING, BinaryIO
 
-from nbcli.documents import PARCEL_DOCUMENTS
+from nbcli.documents import MAX_DOCUMENT_BYTES, MAX_EXPANDED_WORKBOOK_BYTES, PARCEL_DOCUMENTS
 from nbcli.errors import InputError
-from nbcli.readers.limits import MAX_DOCUMENT_BYTES, MAX_EXPANDED_WORKBOOK_BYTES
 from nbcli.readers.tables.cells import cell_of, name_key, shown
 from nbcli.readers.tables.grid import Grid, cell_blocks
-from nbcli.readers.tables.header import MAX_TITLE_ROWS, Frame
+from nbcli.readers.tables.header import MAX_TITLE_ROWS, Heading
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet
@@ -26,7 +25,7 @@ def read_spreadsheet(source: str, stream: BinaryIO, wanted: frozenset[str]) -> G
     rows = ([cell_of(value) for value in row[-sheet.width :]] for row in sheet.iter_rows())
     groups = iter(lambda: list(islice(rows, PARCEL_DOCUMENTS)), [])
     head = next(groups)
-    frame = Frame(source, head, wanted)
+    frame = Heading(source, head, wanted)
     if len(sheets) > 1:
         frame.notes.append(f"Read sheet {shown(sheet.name)}, and no other.")
     blocks = (cell_blocks(frame.fit(group)) for group in chain([head[frame.start :]], groups))

@@ -1,1 +1,81 @@
-"""Self-contained pages: no scripts, and nothing fetched."""
+"""Self-contained pages, without scripts. Users' text gets in only through `text`."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+from html import escape
+from pathlib import Path
+
+from nbcli.render import visible
+from nbcli.render.screen import QUIET, Cell, Line, Styled
+from nbcli.render.sections import Section
+
+
+def page(title: str, parts: Iterable[str]) -> str:
+    style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
+    digest = b64encode(sha256(style.encode()).digest()).decode()
+    policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
+    return "\n".join(
+        [
+            '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+            f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>{text(title)}</title>\n<style>{style}</style>\n</head>\n<body>",
+            f"<h1>{text(title)}</h1>",
+            *parts,
+            "</body>\n</html>\n",
+        ]
+    )
+
+
+def text(words: str) -> str:
+    """Safe in an element or a quoted attribute."""
+    return escape(visible(words))
+
+
+def styled(line: Line) -> str:
+    cells = (cell if isinstance(cell, Styled) else Styled(cell) for cell in line)
+    return "".join(
+        f'<span class="{style}">{text(words)}</span>' if style else text(words)
+        for words, style in cells
+    )
+
+
+def paragraphs(notes: Iterable[Cell]) -> str:
+    lines = ([note if isinstance(note, Styled) else Styled(note, QUIET)] for note in notes)
+    return "".join(f"<p>{styled(line)}</p>" for line in lines)
+
+
+def card(section: Section | None, figure: str = "") -> str:
+    """A section, with a figure above its table."""
+    if section is None:
+        return ""
+    last = [f'<td class="prose" dir="auto">{text(words)}</td>' for words in section.prose]
+    last = last or [bar(0, share, "for") for share in section.bars]
+    grid = table(section.header, section.rows, section.align, last) if section.rows else ""
+    title = f"<h2>{text(section.title)}</h2>"
+    return f"<section>{title}{figure}{grid}{paragraphs(section.notes)}</section>"
+
+
+def table(header: Sequence[str], rows: Sequence[Line], align: str, last: Sequence[str] = ()) -> str:
+    """`last` has a further cell for each row, as HTML."""
+
+    def cells(tag: str, row: Line) -> str:
+        kinds = (' class="number"' if side == ">" else "" for side in align)
+        pairs = zip(row, kinds, strict=True)
+        return "".join(f"<{tag}{kind}>{styled([cell])}</{tag}>" for cell, kind in pairs)
+
+    ends = last or [""] * len(rows)
+    body = (f"<tr>{cells('td', row)}{end}</tr>" for row, end in zip(rows, ends, strict=True))
+    head = f"<tr>{cells('th', header)}{'<th></th>' * bool(last)}</tr>"
+    return "\n".join(["<table>", head, *body, "</table>"])
+
+
+def bar(zero: float, end: float, tint: str) -> str:
+    """A table cell with a bar between two shares of its width."""
+    shape = f'x="{min(zero, end):.1%}" width="{abs(end - zero):.1%}" height="100%" rx="2"'
+    axis = f'<rect class="frame" x="{zero:.0%}" width="0.1" height="100%"/>'
+    drawing = f'<svg aria-hidden="true"><rect class="{tint}" {shape}/>{axis}</svg>'
+    return f'<td class="bar">{drawing}</td>'

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import ceil, floor, sqrt
 from typing import NamedTuple
 
-from nbcli.render.html.page import text
+from nbcli.render.html import text
 from nbcli.render.screen import shortened
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 72, 22, 380, 240  # of a plot's inside

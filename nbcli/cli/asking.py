@@ -1,0 +1,186 @@
+"""The commands that ask a model about documents, or about itself."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+import nbcli
+from nbcli.cli import options
+from nbcli.cli.inputs import Report, asked_about
+from nbcli.cli.options import ChosenSettings
+from nbcli.documents import Batch
+from nbcli.render.screen import STRONG, Styled, stdout
+
+if TYPE_CHECKING:
+    from nbcli.readers import ReadOptions
+
+_NONE_FOUND = 1
+
+
+@click.command(
+    "classify",
+    epilog=options.examples(
+        "nb classify message.txt",
+        "nb classify --is spam -f source -0 inbox/ | xargs -0r mv -n -t junk/",
+        "tail -f app.log | nb classify --lines --is alert",
+    ),
+)
+@options.sources()
+@options.model
+@options.threshold
+@options.output_format("text", "label", "source", "tsv", "csv", "json")
+@click.option(
+    "--is",
+    "wanted",
+    multiple=True,
+    metavar="LABEL",
+    shell_complete=options.complete_verdict,
+    help="Keep only the documents with this verdict, and exit with 1 if there is none. "
+    "Repeatable; takes unsure.",
+)
+@click.option("--top", type=click.IntRange(1), metavar="N", help="Show the N likeliest classes.")
+@click.option(
+    "--least-sure",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Keep only the N documents most worth labelling next, the least sure first.",
+)
+@click.option("-0", "--null", is_flag=True, help="With -f source, end each with NUL.")
+@options.row
+@options.reading
+@options.scoring
+@options.jobs
+@options.quiet
+def classify_command(
+    sources: tuple[str, ...],
+    threshold: tuple[str, ...],
+    format_name: str,
+    wanted: tuple[str, ...],
+    top: int | None,
+    least_sure: int | None,
+    null: bool,
+    row: tuple[str, ...],
+    chosen: ChosenSettings,
+    model_path: str,
+    reading: ReadOptions,
+    jobs: int | None,
+    quiet: bool,
+) -> int:
+    """Give each document a verdict, with its probability.
+
+    A SOURCE is a file, a folder, a mailbox or a table. Without one, read standard input.
+    """
+    from nbcli.cli.listing import Listing
+    from nbcli.render.verdicts import Printer
+
+    if null and format_name != "source":
+        raise click.UsageError("-0 goes with -f source.")
+    model, screen = nbcli.load(model_path).with_settings(**chosen), stdout()
+    if reading.lines and wanted and format_name == "text":
+        format_name = "lines"
+    printer = Printer(screen, format_name, top, "\0" if null else "\n")
+    listing = Listing(model, threshold, wanted, least_sure, None if quiet else printer)
+    source = asked_about(sources, row, reading, model.data.schema)
+    with Report(source, quiet, with_bar=not screen.is_terminal) as report:
+        found = listing.show(source, jobs, report)
+        return report.conclude() or (_NONE_FOUND if wanted and not found else 0)
+
+
+@click.command(
+    "explain",
+    epilog=options.examples(
+        "nb explain message.txt", "nb explain --against billing --html why.html ticket.txt"
+    ),
+)
+@options.sources()
+@options.model
+@options.threshold
+@options.output_format("text", "json")
+@click.option(
+    "--against",
+    metavar="LABEL",
+    shell_complete=options.complete_class,
+    help="The class to compare the best one with.  [default: the runner-up]",
+)
+@options.top("strongest pieces of evidence on each side", default=8)
+@options.page("Also write a page that shows each document with its evidence highlighted.")
+@options.row
+@options.reading
+@options.scoring
+@options.jobs
+@options.quiet
+def explain_command(
+    sources: tuple[str, ...],
+    threshold: tuple[str, ...],
+    format_name: str,
+    against: str | None,
+    top: int,
+    page_path: str | None,
+    row: tuple[str, ...],
+    chosen: ChosenSettings,
+    model_path: str,
+    reading: ReadOptions,
+    jobs: int | None,
+    quiet: bool,
+) -> int:
+    """Show the evidence behind each verdict.
+
+    The weights add up exactly to the log odds of the best class against another.
+    """
+    from nbcli.parallel import map_batches
+    from nbcli.render.explanations import explanation_lines
+    from nbcli.render.jsonl import explanation_object, json_lines
+
+    model, screen = nbcli.load(model_path).with_settings(**chosen), stdout()
+    source = asked_about(sources, row, reading, model.data.schema)
+    page = None
+    if page_path is not None:
+        from nbcli.render.html.explanation_page import ExplanationPage
+        from nbcli.render.saving import PageFile
+
+        file = PageFile(page_path, [model_path, *(sources or ["-"])])
+        page = ExplanationPage(file, top)
+
+    def explained(batch: Batch) -> list[nbcli.Explanation]:
+        each = (batch.take([position]) for position in range(len(batch)))
+        return [model.explain(one, against, threshold) for one in each]
+
+    with Report(source, quiet, with_bar=not screen.is_terminal) as report:
+        gap: list[list[str]] = []
+        for explanations in map_batches(explained, source.parcels(), jobs, report):
+            if page:
+                page.add(explanations)
+            for explanation in () if quiet else explanations:
+                if format_name == "json":
+                    screen.write(json_lines([explanation_object(explanation)]))
+                    continue
+                name = explanation.result.source
+                title = [] if name == "-" or row else [[Styled(name, STRONG)]]
+                screen.show([*gap, *title, *explanation_lines(screen, explanation, top)])
+                gap = [[]]
+        return report.conclude([page.save()] if page else [])
+
+
+@click.command("info", epilog=options.examples("nb info --top 20"))
+@options.model
+@options.output_format("text", "json")
+@options.top("most telling words of each class", default=8)
+@options.quiet
+def info_command(model_path: str, format_name: str, top: int, quiet: bool) -> None:
+    """Show what the model holds.
+
+    It reads the whole file, so with -q it is a check for damage.
+    """
+    from nbcli.render.jsonl import json_lines
+    from nbcli.render.models import overview_lines, overview_object
+
+    model = nbcli.load(model_path)
+    overview = model.info(top)
+    if quiet:
+        return
+    if format_name == "json":
+        stdout().write(json_lines([overview_object(overview)]))
+    else:
+        stdout().show(overview_lines(model.data, overview))

@@ -1,0 +1,121 @@
+"""What `nb classify` prints, and in which order. Workers render their own share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.arrays import Indexes
+from nbcli.decision import Results, Threshold, verdict_numbers
+from nbcli.documents import Batch, Watcher
+from nbcli.documents.parsed import identities
+from nbcli.errors import InputError
+from nbcli.model import Model
+from nbcli.readers.given import Documents
+from nbcli.render.verdicts import Printer
+
+
+class _Candidate(NamedTuple):
+    probability: float
+    identity: int
+    text: bytes
+
+
+class _Printout(NamedTuple):
+    """What a batch comes to."""
+
+    documents: int
+    kept: int
+    header: bytes = b""
+    text: bytes = b""
+    text_if_alone: bytes = b""
+    candidates: Sequence[_Candidate] = ()
+
+
+class Listing:
+    """`wanted` verdicts are kept, or all if none are named. Without a printer it only counts."""
+
+    def __init__(
+        self,
+        model: Model,
+        threshold: Threshold,
+        wanted: Sequence[str],
+        least_sure: int | None,
+        printer: Printer | None,
+    ) -> None:
+        self._model, self._threshold = model, threshold
+        self._is_wanted = np.full(len(model.labels) + 1, not wanted)
+        self._is_wanted[verdict_numbers(wanted, model.labels)] = True
+        self._least_sure, self._printer = least_sure, printer
+        self._kept = 0
+
+    def show(self, documents: Documents, jobs: int | None, watch: Watcher) -> int:
+        """Returns how many documents were kept."""
+        pages = self._headed(
+            self._model.stream(documents, self._page, self._threshold, jobs, watch)
+        )
+        for text in self._least_sure_first(pages) if self._least_sure else _texts(pages):
+            self._write(text)
+        return self._kept
+
+    def _page(self, batch: Batch, results: Results) -> _Printout:
+        printer = self._printer
+        kept = self._is_wanted[results.verdict_numbers].nonzero()[0]
+        if not (printer and len(batch)):
+            return _Printout(len(batch), len(kept))
+        page = _Printout(len(batch), len(kept), printer.header(batch))
+        if self._least_sure:
+            return page._replace(candidates=list(self._candidates(printer, batch, results, kept)))
+        if len(kept) < len(batch):
+            batch, results = batch.take(kept.tolist()), results.take(kept)
+        if printer.format == "text" and page.documents == len(kept) == 1 and not batch.lines():
+            page = page._replace(text_if_alone=printer.alone(results[0]))
+        return page._replace(text=printer.several(batch, results))
+
+    def _candidates(
+        self, printer: Printer, batch: Batch, results: Results, kept: Indexes
+    ) -> Iterator[_Candidate]:
+        """Copies of a document need only one label, and a blank line none."""
+        keys = identities(batch)
+        contents, has_cells = batch.contents(), bool(batch.numbers() or batch.categories())
+        kept = np.sort(kept[np.unique(keys[kept], return_index=True)[1]])
+        kept = kept[[has_cells or bool(contents[place].text.strip()) for place in kept.tolist()]]
+        for place in kept[results.probability[kept].argsort(kind="stable")][: self._least_sure]:
+            text = printer.several(batch.take([int(place)]), results[place : place + 1])
+            yield _Candidate(results.probability.item(place), keys.item(place), text)
+
+    def _least_sure_first(self, pages: Iterable[_Printout]) -> list[bytes]:
+        best: list[_Candidate] = []
+        for page in pages:
+            known = {candidate.identity for candidate in best}
+            best += [candidate for candidate in page.candidates if candidate.identity not in known]
+            best = sorted(best, key=lambda candidate: candidate.probability)[: self._least_sure]
+        return [candidate.text for candidate in best]
+
+    def _headed(self, pages: Iterable[_Printout]) -> Iterator[_Printout]:
+        header = None
+        for page in pages:
+            self._kept += page.kept
+            if not page.documents:
+                continue
+            if header is None:
+                self._write(header := page.header)
+            if page.header != header:
+                raise InputError("the sources have different columns; use -f csv on one at a time")
+            yield page
+
+    def _write(self, text: bytes) -> None:
+        if self._printer and text:
+            self._printer.screen.write(text)
+
+
+def _texts(pages: Iterator[_Printout]) -> Iterator[bytes]:
+    """A document gets the full form if it turns out to be the only one."""
+    for first in pages:
+        second = next(pages, None) if first.text_if_alone else None
+        if second is None:
+            yield first.text_if_alone or first.text
+        yield from (page.text for page in chain([first, second] if second else [], pages))

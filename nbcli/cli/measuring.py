@@ -1,0 +1,165 @@
+"""The commands that measure a model and check labels."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import click
+
+import nbcli
+from nbcli.cli import options
+from nbcli.cli.inputs import Report, reader_for
+from nbcli.cli.options import ChosenSettings
+from nbcli.methods import Settings
+from nbcli.render.screen import stdout
+
+if TYPE_CHECKING:
+    from nbcli.readers import ReadOptions
+
+_TRAINING_ONLY = ("method", "density", "category", "number")
+
+
+@click.command(
+    "eval",
+    epilog=options.examples(
+        "nb eval test/",
+        "nb eval --folds 10 tickets.csv --html report.html",
+        "nb eval --max-false-positives 0.1% ham=~/Maildir spam=~/Maildir/.Junk",
+    ),
+)
+@options.sources(required=True)
+@options.model
+@options.threshold
+@options.output_format("text", "json")
+@click.option(
+    "--folds",
+    type=click.IntRange(2),
+    metavar="N",
+    help="Cross-validate: train N models, each tested on the part it has not seen. Needs no model.",
+)
+@click.option(
+    "--max-false-positives",
+    metavar="[LABEL=]RATE",
+    help="Find the threshold at which at most this share of the other documents is taken for "
+    "spam, or for LABEL.",
+)
+@options.top("worst mistakes", default=10)
+@options.page("Also write a report with plots.")
+@click.option(
+    "--skip-learned",
+    is_flag=True,
+    help="Leave out the documents that the model has learned, instead of taking their counts out.",
+)
+@options.settings
+@options.labelled_reading
+@options.jobs
+@options.quiet
+def eval_command(
+    sources: tuple[str, ...],
+    threshold: tuple[str, ...],
+    format_name: str,
+    folds: int | None,
+    max_false_positives: str | None,
+    top: int,
+    page_path: str | None,
+    skip_learned: bool,
+    chosen: ChosenSettings,
+    model_path: str,
+    reading: ReadOptions,
+    jobs: int | None,
+    quiet: bool,
+) -> int:
+    """Measure a model on labelled documents.
+
+    A SOURCE is as for nb train. A document that the model has learned is scored with its counts
+    taken out. --method, --density, --category and --number go with --folds.
+    """
+    from nbcli.render.evaluations import evaluation_lines, evaluation_object
+    from nbcli.render.html.evaluation_page import evaluation_page
+    from nbcli.render.jsonl import json_lines
+    from nbcli.render.saving import PageFile
+
+    if folds and skip_learned:
+        raise click.UsageError("--skip-learned is for a model, and --folds uses none.")
+    named: dict[str, object] = {**chosen, **reading.columns._asdict()}
+    if not folds and (name := next(filter(named.get, _TRAINING_ONLY), None)):
+        raise click.UsageError(
+            f"--{name} goes with --folds; a model keeps what it was trained with."
+        )
+    file = None if page_path is None else PageFile(page_path, [model_path, *sources])
+    model = None if folds else nbcli.load(model_path).with_settings(**chosen)
+    reader = reader_for(sources, reading)
+    with Report(reader, quiet, strict=True) as report:
+        if model:
+            measure = partial(model.evaluate, reader, skip_learned=skip_learned)
+        else:
+            report.bar.skip_wait()
+            measure = partial(nbcli.cross_validate, reader, folds or 0, Settings(**chosen))
+        evaluation = measure(
+            threshold=threshold,
+            max_false_positives=max_false_positives,
+            top=top,
+            jobs=jobs,
+            watch=report,
+            progress=report.bar.update,
+        )
+    status = report.conclude([file.save(evaluation_page(evaluation, sources))] if file else [])
+    if quiet:
+        return status
+    screen = stdout()
+    if format_name == "json":
+        screen.write(json_lines([evaluation_object(evaluation)]))
+    else:
+        screen.show(evaluation_lines(screen, evaluation))
+    return status
+
+
+_SHOWN_AS_TEXT = 15
+
+
+@click.command(
+    "audit",
+    epilog=options.examples(
+        "nb audit corpus/",
+        "nb audit -f json tickets.csv | jq -r 'select(.kind == \"label\").source'",
+    ),
+)
+@options.sources(required=True)
+@options.output_format("text", "json")
+@click.option(
+    "--top",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"Show the first N findings of each kind.  [default: {_SHOWN_AS_TEXT}; all in JSON]",
+)
+@options.labelled_reading
+@options.jobs
+@options.quiet
+def audit_command(
+    sources: tuple[str, ...],
+    format_name: str,
+    top: int | None,
+    reading: ReadOptions,
+    jobs: int | None,
+    quiet: bool,
+) -> int:
+    """Find wrong labels, duplicates and label leaks.
+
+    A SOURCE is as for nb train. Each label is judged by a model of the other documents, made for
+    the purpose: no model is read or written.
+    """
+    from nbcli.render.audits import audit_lines, audit_objects
+    from nbcli.render.jsonl import json_lines
+
+    reader = reader_for(sources, reading)
+    with Report(reader, quiet, strict=True) as report:
+        audit = nbcli.audit(reader, jobs=jobs, watch=report, progress=report.bar.update)
+    status, screen = report.conclude(), stdout()
+    if quiet:
+        return status
+    if format_name == "json":
+        screen.write(json_lines(audit_objects(audit, top)))
+    else:
+        screen.show(audit_lines(screen, audit, top or _SHOWN_AS_TEXT))
+    return status

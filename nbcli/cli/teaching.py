@@ -1,0 +1,235 @@
+"""The commands that make or change a model."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import TYPE_CHECKING
+
+import click
+
+import nbcli
+from nbcli.cli import options
+from nbcli.cli.inputs import Report, is_typed, reader_for
+from nbcli.cli.options import ChosenSettings
+from nbcli.errors import ModelError
+from nbcli.methods import Settings
+from nbcli.render.screen import plural, stderr
+
+if TYPE_CHECKING:
+    from nbcli.readers import ReadOptions
+
+
+@click.command(
+    "train",
+    epilog=options.examples(
+        "nb train corpus/",
+        "nb train ham=~/Maildir spam=~/Maildir/.Junk",
+        "nb train tickets.csv --label team",
+    ),
+)
+@options.sources(required=True)
+@options.model
+@click.option("--update", is_flag=True, help="Add what is new to the existing model.")
+@click.option(
+    "--unlabeled",
+    multiple=True,
+    type=click.Path(readable=False),
+    metavar="SOURCE",
+    help="Learn from these unlabelled documents too, if they help. Repeatable.",
+)
+@options.force
+@options.settings
+@options.labelled_reading
+@options.jobs
+@options.quiet
+def train_command(
+    sources: tuple[str, ...],
+    update: bool,
+    unlabeled: tuple[str, ...],
+    force: bool,
+    chosen: ChosenSettings,
+    model_path: str,
+    reading: ReadOptions,
+    jobs: int | None,
+    quiet: bool,
+) -> int:
+    """Build a model from labelled documents.
+
+    A SOURCE is a folder with a subfolder for each class, LABEL=PATH, a table with a label column,
+    or with --lines a file whose lines start like __label__spam.
+    """
+    from nbcli import store
+    from nbcli.readers import ReadOptions
+    from nbcli.render.models import pile_line, summary_lines
+
+    if update and unlabeled:
+        raise click.UsageError("--unlabeled makes a model afresh, so it cannot go with --update.")
+    if update:
+        return _update(sources, chosen, model_path, reading, jobs, quiet)
+    if not force:
+        store.check_replaceable(model_path, None)  # before the wait, as far as can be told
+    reader = reader_for(sources, reading)
+    pile = reader_for(unlabeled, ReadOptions(lines=reading.lines)) if unlabeled else None
+    with Report(reader, quiet, strict=True) as report:
+        model = nbcli.train(
+            reader, **chosen, unlabeled=pile, jobs=jobs, watch=report, progress=report.bar.update
+        )
+        model.save(model_path, force)
+        outcome = [pile_line(model.data)] if pile else []
+        return report.conclude([*outcome, *summary_lines(model.data, model_path)])
+
+
+def _update(
+    sources: tuple[str, ...],
+    chosen: ChosenSettings,
+    path: str,
+    reading: ReadOptions,
+    jobs: int | None,
+    quiet: bool,
+) -> int:
+    from nbcli.delivery.following import follow_folders
+    from nbcli.render.models import changes_line
+
+    reader = reader_for(sources, reading)
+    reader.drain_pipes()
+    with nbcli.editing(path, create=Settings(**chosen)) as model:
+        for name, value in chosen.items():
+            if (stored := getattr(model.data.settings, name)) != value:
+                raise ModelError(
+                    f"{path}: its {name} is {stored or 'the default'}, which --update keeps; "
+                    f"leave out --{name}, or run nb train without --update"
+                )
+        with Report(reader, quiet) as report:
+            changes = follow_folders(model, path, reader, sources, jobs, report)
+    return report.conclude([changes_line(changes, model.data)])
+
+
+@click.command(
+    "learn", epilog=options.examples("nb learn spam missed.eml", "nb learn ham < message")
+)
+@click.argument("verdict", metavar="LABEL", shell_complete=options.complete_class)
+@options.sources()
+@options.model
+@click.option("--new-class", is_flag=True, help="Allow a LABEL that the model does not have yet.")
+@options.reading
+@options.jobs
+@options.quiet
+def learn_command(
+    verdict: str,
+    sources: tuple[str, ...],
+    new_class: bool,
+    model_path: str,
+    reading: ReadOptions,
+    jobs: int | None,
+    quiet: bool,
+) -> int:
+    """Teach the model documents of one class, or correct it.
+
+    A document that it knows is skipped, and one that it knows under another label is moved.
+    Without a SOURCE, standard input is one document. A missing model is started.
+    """
+    from nbcli.render.models import changes_line
+
+    _refuse_slips(verdict, sources)
+    reader = reader_for(sources, reading._replace(one_message=True))
+    reader.drain_pipes()
+    report = Report(reader, quiet, strict=True)
+    with nbcli.editing(model_path, create=Settings()) as model, report:
+        changes = model.learn(verdict, reader, new_class=new_class, jobs=jobs, watch=report)
+    return report.conclude([changes_line(changes, model.data)])
+
+
+def _refuse_slips(label: str, sources: tuple[str, ...]) -> None:
+    from nbcli.readers import split_source
+
+    if is_typed(sources) and os.path.isfile(label):
+        raise click.UsageError(f"{label} is a file; put its class first: nb learn LABEL {label}.")
+    for source in sources:
+        own, path = split_source(source)
+        if own and own.strip().casefold() != label.strip().casefold():
+            raise click.UsageError(
+                f"{source} names another class than {label}; "
+                f"give just {path}, or use nb train --update for several classes."
+            )
+
+
+@click.command("forget", epilog=options.examples("nb forget private.eml"))
+@options.sources()
+@options.model
+@options.reading
+@options.jobs
+@options.quiet
+def forget_command(
+    sources: tuple[str, ...], model_path: str, reading: ReadOptions, jobs: int | None, quiet: bool
+) -> int:
+    """Take documents out of the model, every copy of them.
+
+    Without a SOURCE, standard input is one document.
+    """
+    from nbcli.render.models import changes_line
+
+    reader = reader_for(sources, reading._replace(one_message=True))
+    reader.drain_pipes()
+    report = Report(reader, quiet, strict=True)
+    with nbcli.editing(model_path) as model, report:
+        changes = model.forget(reader, jobs=jobs, watch=report)
+    return report.conclude([changes_line(changes, model.data, "unknown to the model")])
+
+
+@click.command("merge", epilog=options.examples("nb merge part-*.json -m whole.json"))
+@click.argument(
+    "paths", nargs=-1, required=True, type=click.Path(readable=False), metavar="MODEL..."
+)
+@options.model
+@options.force
+@options.quiet
+def merge_command(paths: tuple[str, ...], model_path: str, force: bool, quiet: bool) -> None:
+    """Add models' counts together, into the model that -m names.
+
+    A document that several of them have is counted once for each.
+    """
+    from nbcli import store
+    from nbcli.render.models import summary_lines
+
+    # The result may replace one of the models, so lock it before they are read.
+    with store.locked(model_path):
+        model, shared = nbcli.merge([nbcli.load(path) for path in paths])
+        if not force:
+            store.check_replaceable(model_path, model.data)
+        store.save(model_path, model.data)
+    if not quiet:
+        sharing = f"The models share {plural(shared, 'document')}"
+        counted = ", and every copy is counted." if shared else "."
+        stderr().show([[sharing + counted], *summary_lines(model.data, model_path)])
+
+
+_UNITS = ("", "k", "m", "g")
+
+
+def _amount(_context: click.Context, _parameter: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    if not (parts := re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmg]?)(i?)b?", text.strip().lower())):
+        raise click.BadParameter(f"'{text}' is not an amount such as 50000, 200k or 5MB.")
+    return int(float(parts[1]) * (1024 if parts[3] else 1000) ** _UNITS.index(parts[2]))
+
+
+@click.command("prune", epilog=options.examples("nb prune --features 200k", "nb prune --size 5MB"))
+@options.model
+@click.option("--features", metavar="N", callback=_amount, help="Keep at most this many features.")
+@click.option("--size", metavar="SIZE", callback=_amount, help="Fit the file into this many bytes.")
+@options.quiet
+def prune_command(model_path: str, features: int | None, size: int | None, quiet: bool) -> None:
+    """Make the model smaller by dropping its rarest features.
+
+    It can still learn, but forgetting a document learned before is then approximate.
+    """
+    if features is None and size is None:
+        raise click.UsageError("Say how far to prune, with --features or --size.")
+    with nbcli.editing(model_path) as model:
+        before = model.data.counts.feature_count
+        model.prune(features, size)
+    if not quiet:
+        kept = f"Kept {model.data.counts.feature_count:,} of {before:,} features"
+        stderr().show([[f"{kept}, in {os.path.getsize(model_path):,} bytes."]])

@@ -1,0 +1,76 @@
+"""The counts of features by class, with the totals that methods need of each view."""
+
+from __future__ import annotations
+
+from itertools import pairwise, permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.arrays import KEY, Array, Indexes, Keys, run_bounds
+from nbcli.counts.table import Table
+from nbcli.features import Features
+from nbcli.features.keys import VIEWS, View, moved_to, slots_of, view_bounds, with_slots
+
+
+class FeatureCounts(NamedTuple):
+    table: Table
+    totals: Array  # views by classes: the sum of the counts
+    sizes: Array  # the number of distinct features in each view
+
+    @staticmethod
+    def of(table: Table, classes: int) -> FeatureCounts:
+        totals, sizes = np.zeros((VIEWS, classes), np.int64), np.zeros(VIEWS, np.int64)
+        for view, (start, end) in enumerate(pairwise(view_bounds(table.cells).tolist())):
+            cells = table.cells[start:end]
+            totals[view] = np.bincount(slots_of(cells), table.values[start:end], classes)
+            sizes[view] = len(run_bounds(cells & KEY)) - 1
+        return FeatureCounts(table, totals, sizes)
+
+    def changed(self, change: Table, sign: int) -> FeatureCounts:
+        """With `change` added, or for a negative sign subtracted."""
+        table = self.table.plus(change) if sign > 0 else self.table.minus(change)
+        keys = change.keys()
+        return self._replace(table=table)._retotalled(self.table.rows(keys), table.rows(keys))
+
+    def holding_out(self, change: Table, keys: Keys) -> FeatureCounts:
+        """With `change` subtracted, and good only for looking up `keys`, which must include its."""
+        before = self.table.rows(keys)
+        after = before.minus(change)
+        return self._replace(table=after)._retotalled(before, after)
+
+    def without_half_counted_words(self) -> FeatureCounts:
+        """A word has two counts, and inexact subtraction may take only one of them to zero."""
+        halves = []
+        for view, twin in permutations((View.OCCURRENCES, View.WORDS)):
+            words = self.table.in_view(view)
+            halves.append(words[self.table.at(moved_to(twin, words.cells)) == 0])
+        return self.changed(Table.total(halves), -1)
+
+    def _retotalled(self, before: Table, after: Table) -> FeatureCounts:
+        old, new = (FeatureCounts.of(table, self.totals.shape[1]) for table in (before, after))
+        totals, sizes = self.totals + new.totals - old.totals, self.sizes + new.sizes - old.sizes
+        return FeatureCounts(self.table, totals, sizes)
+
+
+def count_hard(features: Features, classes: Indexes, marks: Array) -> Table:
+    """Count each document in the hard views as many times as it is marked, mostly never."""
+    hard = features.in_hard_views()
+    marked = hard._replace(entries=hard.entries[marks.take(slots_of(hard.entries)) > 0])
+    return count_features(marked, classes, marks)
+
+
+def count_features(features: Features, classes: Indexes, copies: Array | None = None) -> Table:
+    """Count each document under its class, `copies` times over."""
+    documents = slots_of(features.entries)
+    cells = with_slots(features.entries, classes.astype(np.uint64).take(documents))
+    table = Table.tally(cells)
+    # So far every entry counts once. Repeated words and further copies are the exceptions.
+    amounts = features.repeats
+    if copies is not None and (copies > 1).any():
+        amounts = copies.take(documents).astype(np.intp)
+        amounts[: len(features.repeats)] *= features.repeats
+    more = (amounts > 1).nonzero()[0]
+    positions = table.cells.searchsorted(cells[more])
+    np.add.at(table.values, positions, (amounts[more] - 1).astype(np.uint32))
+    return table

@@ -1,0 +1,173 @@
+"""What readers hand to the rest of the program.
+
+Documents travel in batches, a list for each property, so that a million lines or rows cost
+little Python work each. A reader yields parcels: cheap promises of a batch that a worker process
+can open.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
+
+from nbcli.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+UNSURE = "unsure"
+
+
+class Content(NamedTuple):
+    """What a person would read in a document, and what its envelope says."""
+
+    text: str
+    # Mail only: each header as (lower-case name, decoded value), then ("<tag>", tag names),
+    # ("<link>", link hosts) and ("<part>", each part's type, charset and file extension).
+    fields: Sequence[tuple[str, str]] = ()
+
+
+class Categories(NamedTuple):
+    """A category column: `codes` index `values`, and -1 is a missing value."""
+
+    values: Sequence[str]
+    codes: NDArray[np.intp]
+
+
+class Schema(NamedTuple):
+    """The table columns that a model uses."""
+
+    label: str | None = None
+    text: tuple[str, ...] = ()
+    category: tuple[str, ...] = ()
+    number: tuple[str, ...] = ()
+
+    @property
+    def has_values(self) -> bool:
+        """Whether any column is a category or a number."""
+        return bool(self.category or self.number)
+
+
+class Batch(ABC):
+    """Some documents, in input order. Parsing waits until `contents` is called."""
+
+    def __init__(self, sources: Sequence[str], labels: Sequence[str | None]) -> None:
+        self.sources = sources
+        self.labels = labels
+        # One message for each file that could not be read; it is not among the documents.
+        self.problems: list[str] = []
+        # What was passed over on purpose, by reason, such as "binary files".
+        self.skipped: Counter[str] = Counter()
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    @abstractmethod
+    def contents(self) -> Sequence[Content]:
+        """Parse the documents. A row's text columns are joined by `TEXT_COLUMN_BREAK`."""
+
+    @abstractmethod
+    def digests(self) -> Sequence[int] | NDArray[np.uint64]:
+        """A 64-bit identity for each document. Equal digests promise equal contents."""
+
+    @abstractmethod
+    def take(self, positions: Sequence[int]) -> Self:
+        """A batch of just these documents."""
+
+    def numbers(self) -> Mapping[str, NDArray[np.float64]]:
+        """A table's number columns by their name in the schema; NaN is a missing value."""
+        return {}
+
+    def categories(self) -> Mapping[str, Categories]:
+        """A table's category columns by their name in the schema."""
+        return {}
+
+    def lines(self) -> Sequence[bytes] | None:
+        """With `--lines`, each line as it came, with its line end."""
+        return None
+
+    def table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]] | None:
+        """For a table, its own header and rows, less any `nb_*` columns."""
+        return None
+
+
+class Parcel(Protocol):
+    """A picklable promise of a batch."""
+
+    @property
+    def size(self) -> int:
+        """About how many bytes of input it stands for."""
+
+    def open(self) -> Batch: ...
+
+
+class Source(Protocol):
+    """Documents, a parcel at a time."""
+
+    @property
+    def schema(self) -> Schema | None:
+        """The columns of its tables, which reading the first of them may settle."""
+
+    def parcels(self) -> Iterator[Parcel]: ...
+
+
+class Receipt(NamedTuple):
+    """What came of reading one parcel."""
+
+    size: int
+    documents: int
+    problems: list[str]
+    skipped: Counter[str]
+
+
+# Told of each parcel in turn. It may raise, to stop the work.
+Watcher = Callable[[Receipt], None]
+
+
+def strictly(receipt: Receipt) -> None:
+    """A watcher that stops at the first unreadable document."""
+    if receipt.problems:
+        raise InputError(receipt.problems[0])
+
+
+# White space to the tokenizer, and a boundary to `explain`.
+TEXT_COLUMN_BREAK = "\n\x1e\n"
+# Readers aim for parcels of about this many bytes, and never exceed this many documents.
+PARCEL_BYTES = 3_000_000
+PARCEL_DOCUMENTS = 16_000
+
+
+# Told what is being done, how many of its steps are, and how many there are.
+Progress = Callable[[str, int, int], None]
+
+
+def silently(work: str, done: int, steps: int) -> None:
+    """Progress that no one watches."""
+
+
+MAX_DOCUMENT_BYTES = 64 << 20
+# Compressed files that are read together, so that many small bombs do no more harm than a few.
+MAX_EXPANDED_BYTES = 4 * MAX_DOCUMENT_BYTES
+MAX_EXPANDED_WORKBOOK_BYTES = 8 * MAX_DOCUMENT_BYTES
+MAX_MIME_DEPTH = 50
+MAX_MIME_PARTS = 10_000
+MAX_MIME_LINES = 2_000_000
+MAX_FIELDS = 200
+MAX_FIELD_CHARACTERS = 1000
+
+
+def too_large(source: str) -> InputError:
+    return InputError(
+        f"{source}: larger than the {MAX_DOCUMENT_BYTES >> 20} MiB that one document may have; "
+        "split it, or leave it out"
+    )
+
+
+def too_intricate(source: str) -> InputError:
+    return InputError(
+        f"{source}: its MIME parts are nested more than {MAX_MIME_DEPTH} deep, are more than "
+        f"{MAX_MIME_PARTS:,} or have more than {MAX_MIME_LINES:,} lines; leave it out"
+    )

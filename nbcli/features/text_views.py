@@ -1,0 +1,129 @@
+"""The views of a document's text.
+
+All but the words look only at how it starts or ends: that is where they help, and it bounds
+their cost in time and in model size.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nbcli.arrays import Indexes, Keys, bounds_of, distinct, lengths_of, ranges
+from nbcli.features.keys import View
+from nbcli.features.windows import (
+    Found,
+    Window,
+    closing,
+    combine,
+    couples,
+    opening,
+    sequences,
+    stream_of,
+)
+from nbcli.tokenizer import Tokens
+from nbcli.tokenizer.characters import CAPITAL, CODE_SHIFT
+
+PAIRED_TOKENS = 120
+SHAPED_TOKENS = 60
+TRIPLED_WORDS = 30
+NEIGHBOURING_WORDS = 24
+NEIGHBOUR_DISTANCES = (1, 2, 3, 4)
+SPELLED_WORDS = 24
+LETTER_RUN = 3
+OPENING_WORDS = 6
+CLOSING_WORDS = 12
+CLOSING_PAIRED_TOKENS = 30
+PLACED_WORDS = 3
+LONGEST_LINE = 200
+LINE_STEP = 8
+
+
+def plain_words(tokens: Tokens, words: Indexes, bounds: Indexes) -> Found:
+    stream = stream_of(words[: bounds[-1]], lengths_of(bounds))
+    return Found(View.WORDS, stream, tokens.hashes.exact.take(stream.tokens))
+
+
+def text_views(tokens: Tokens, words: Indexes, bounds: Indexes) -> Iterator[Found]:
+    """`words` are the tokens that are not punctuation, and `bounds` each document's share."""
+    _, masked, stems = tokens.hashes
+    token_bounds = tokens.bounds[: len(bounds)]
+
+    stream = opening(None, token_bounds, PAIRED_TOKENS)
+    yield Found(View.STEMS, stream, stems.take(stream.tokens))
+    yield sequences(View.PAIRS, stream, masked.take(stream.tokens), 2)
+
+    stream = opening(None, token_bounds, SHAPED_TOKENS)
+    yield sequences(View.SHAPES, stream, _shapes(tokens, stream.tokens), 2)
+
+    stream = opening(words, bounds, TRIPLED_WORDS)
+    yield sequences(View.TRIPLES, stream, masked.take(stream.tokens), 3)
+
+    stream = opening(words, bounds, NEIGHBOURING_WORDS)
+    values = stems.take(stream.tokens)
+    for distance in NEIGHBOUR_DISTANCES:
+        yield couples(View.NEIGHBOURS, stream, values, distance)
+
+    yield _letter_runs(tokens, opening(words, bounds, SPELLED_WORDS))
+
+    stream = opening(words, bounds, OPENING_WORDS)
+    yield Found(View.OPENING, stream, masked.take(stream.tokens))
+
+    stream = closing(words, bounds, CLOSING_WORDS)
+    yield Found(View.CLOSING, stream, masked.take(stream.tokens))
+    stream = closing(None, token_bounds, CLOSING_PAIRED_TOKENS)
+    yield sequences(View.CLOSING, stream, masked.take(stream.tokens), 2)
+
+    yield from _positions(tokens, words, bounds)
+    yield _layout(tokens, token_bounds)
+
+
+def _shapes(tokens: Tokens, chosen: Indexes) -> Keys:
+    """Capitals, digits and rough length for a word; punctuation as itself."""
+    starts, ends = tokens.starts.take(chosen), tokens.ends.take(chosen)
+    first, last = tokens.traits.take(starts), tokens.traits.take(ends - 1)
+    opens_with_digit = first >> CODE_SHIFT == ord("0")
+    shapes = np.minimum(ends - starts, np.where(opens_with_digit, 12, 3)) << 4
+    shapes += (first & CAPITAL) + ((last & CAPITAL) >> 1)
+    shapes += 2 * opens_with_digit + (last >> CODE_SHIFT == ord("0"))
+    return np.where(tokens.is_word[chosen], shapes.view(np.uint64), tokens.hashes.masked[chosen])
+
+
+def _letter_runs(tokens: Tokens, words: Window) -> Found:
+    traits, lengths = tokens.letters(words.tokens)
+    texts = words.texts.repeat(lengths)
+    values = np.right_shift(traits, CODE_SHIFT, dtype=np.uint64)
+    found = sequences(View.LETTERS, Window(words.tokens, texts, texts, lengths), values, LETTER_RUN)
+    # Credit the word that the run is mostly in: its first letter may end the word before.
+    return found._replace(reach=(1,))
+
+
+def _positions(tokens: Tokens, words: Indexes, bounds: Indexes) -> Iterator[Found]:
+    """The first words by their place, the last token, and the length to within a factor of two."""
+    lengths = lengths_of(bounds)
+    masked = tokens.hashes.masked
+    stream = opening(words, bounds, PLACED_WORDS)
+    places = ranges(np.ones_like(lengths), np.minimum(lengths, PLACED_WORDS)).view(np.uint64)
+    yield Found(View.POSITIONS, stream, combine(masked.take(stream.tokens), places))
+
+    stream = closing(None, tokens.bounds[: len(bounds)], 1)
+    yield Found(View.POSITIONS, stream, masked.take(stream.tokens))
+
+    sizes = np.frexp(lengths)[1].astype(np.uint64)
+    yield Found(
+        View.POSITIONS, stream_of(lengths, np.ones_like(lengths)), combine(sizes, sizes), ()
+    )
+
+
+def _layout(tokens: Tokens, bounds: Indexes) -> Found:
+    """Each line's rough length, with the shapes of its first and last tokens."""
+    edges = distinct(np.concatenate([bounds, tokens.after_line_breaks()]))
+    edges = edges[edges <= bounds[-1]]
+    firsts, lasts = edges[:-1], edges[1:] - 1
+    # As if the tokens had one space each, since how many they really have means nothing.
+    widths = bounds_of(tokens.ends[: bounds[-1]] - tokens.starts[: bounds[-1]]).take(edges) + edges
+    lengths = np.minimum(lengths_of(widths), LONGEST_LINE) // LINE_STEP
+    hashes = combine(_shapes(tokens, firsts), lengths.view(np.uint64))
+    hashes = combine(hashes, _shapes(tokens, lasts))
+    return Found(View.LAYOUT, stream_of(firsts, lengths_of(firsts.searchsorted(bounds))), hashes)

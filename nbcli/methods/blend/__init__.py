@@ -1,0 +1,135 @@
+"""The default method: several naive Bayes weights for each view, mixed by fitted factors.
+
+A member's score is one kind of weight summed over a document's known features in one view, and
+scaled for the document's length. The mix is linear, so every feature has an exact share in it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from math import log
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nbcli.arrays import Array, Floats
+from nbcli.counts import Counts
+from nbcli.features import ALL_VIEWS
+from nbcli.features.keys import VIEWS, View
+from nbcli.methods.blend.calibration import PRIOR, by_class
+from nbcli.methods.formula import Budget, Formula, Method, Term
+from nbcli.methods.matrix import FeatureBlock, FeatureMatrix, Match
+
+if TYPE_CHECKING:
+    from nbcli.methods.data import ModelData
+
+BLENDED_VIEWS = [view for view in View if view != View.OCCURRENCES]
+# docs/methods.md gives each one's formula.
+KINDS = ("likelihood", "telling", "decisive", "centroid", "length", "average")
+LIKELIHOOD, TELLING, DECISIVE, CENTROID, LENGTH, AVERAGE = range(len(KINDS))
+_SHARE_ALPHA = 0.5
+
+
+class Members(Term):
+    """Its arrays are classes, or kinds, by views."""
+
+    def __init__(self, counts: Counts, factors: Sequence[Sequence[float]] = ()) -> None:
+        """`factors` has those of each blended view."""
+        self.views = [view for view in BLENDED_VIEWS if counts.features.sizes[view]]
+        self.classes, self.size = len(counts.labels), counts.size
+        self.width = 2 * self.classes + 1
+        self._factors = np.zeros((len(KINDS), VIEWS))
+        self._factors[:, BLENDED_VIEWS[: len(factors)]] = np.reshape(factors, (-1, len(KINDS))).T
+        totals, documents = counts.features.totals.T + 1.0, counts.documents[:, None] + 1.0
+        self._levelling = totals.mean(axis=0) / totals
+        self._centroid_scale = 1 / np.sqrt(documents * totals)
+        # What every known feature adds to two of the kinds.
+        self._likelihood = -np.log(totals + counts.features.sizes)
+        self._length = np.log(totals / documents)
+        self._constants = self._factors[LIKELIHOOD] * self._likelihood
+        self._constants += self._factors[LENGTH] * self._length
+
+    def weights(self, block: FeatureBlock) -> Array:
+        """All kinds but `average` folded into one; then what `average` divides, and by what."""
+        *kinds, certainty = self._kinds(block)
+        factors = self._factors[:, block.views]
+        weights = np.empty((2 * self.classes + 1, len(block.keys)))
+        folded = weights[: self.classes]
+        folded[:] = self._constants[:, block.views]
+        weights[self.classes : -1], weights[-1] = kinds[TELLING] * factors[AVERAGE], certainty
+        for factor, kind in zip(factors, kinds, strict=False):
+            kind *= factor
+            folded += kind
+        return weights
+
+    def finish(self, values: Array, sums: Array, matrix: FeatureMatrix) -> Array:
+        folded, telling = values[:, : self.classes], values[:, self.classes : -1]
+        scores: Array = folded * _scales(matrix) + telling / (sums[:, -1:] + 1)
+        return scores
+
+    def each(self, matrix: FeatureMatrix) -> Floats:
+        """One view's members' scores, as documents by classes by kinds."""
+        width = LENGTH * self.classes + 1
+        sums = matrix.sums(lambda block: np.vstack(self._kinds(block)), width, dtype=np.float32)
+        scores = np.empty((matrix.documents, self.classes, len(KINDS)), np.float32)
+        by_kind = sums[:, :-1].reshape(matrix.documents, LENGTH, self.classes)
+        scores[:, :, :LENGTH] = by_kind.swapaxes(1, 2)
+        scores[:, :, AVERAGE] = scores[:, :, TELLING] / (sums[:, -1:] + 1)
+        known, likelihood = matrix.known_features[:, None], self._likelihood[:, matrix.views].T
+        scores[:, :, LIKELIHOOD] += known * (likelihood - likelihood.mean())
+        scores[:, :, LENGTH] = known * self._length[:, matrix.views].T
+        scores[:, :, :AVERAGE] *= _scales(matrix)[:, :, None]
+        return scores
+
+    def _kinds(self, block: FeatureBlock) -> list[Floats]:
+        """The kinds before `length`, which depend on a feature's counts; then its certainty."""
+        counts, even = block.counts, _SHARE_ALPHA / self.classes
+        # The feature's share in each class, had all classes been the same size.
+        shares = counts * self._levelling[:, block.views].astype(counts.dtype)
+        shares += even
+        lifts = np.log(shares / even)
+        sums = shares.sum(axis=0)
+        # 0 for a feature that all classes share alike, 1 for one that belongs to a single class.
+        entropy = np.log(sums / even) - (shares * lifts).sum(axis=0) / sums
+        certainty = 1 - entropy / log(max(self.classes, 2))
+        telling = lifts * certainty
+        rarity = np.log((self.size + 1) / block.seen)
+        centroid = (
+            counts * self._centroid_scale[:, block.views].astype(counts.dtype) * (rarity * rarity)
+        )
+        likelihood = np.log(counts + 1)
+        return [likelihood, telling, telling * telling * certainty, centroid, certainty]
+
+
+def _scales(matrix: FeatureMatrix) -> Floats:
+    scales: Floats = 1 / np.sqrt(matrix.features[:, None] + 1)
+    return scales
+
+
+def group_of(view: View) -> str:
+    return view.name.lower()
+
+
+def smoothed_log_prior(counts: Counts) -> Floats:
+    logs: Floats = np.log(counts.documents + 1.0)
+    logs -= logs.mean()
+    return logs
+
+
+def member_scores(match: Match, counts: Counts, views: Collection[View]) -> dict[str, Floats]:
+    members = Members(counts)
+    present = [view for view in members.views if view in views and len(match[view])]
+    return {group_of(view): members.each(match[view]) for view in present}
+
+
+def formula(data: ModelData) -> Formula:
+    counts, blend = data.counts, data.blend
+    bias = by_class(blend.biases, counts.labels)
+    bias += blend.of(PRIOR)[0] * smoothed_log_prior(counts)
+    # The fit has taken in the classes' sizes; a uniform prior takes them out again.
+    if data.settings.has_uniform_prior:
+        bias -= np.log(np.maximum(counts.documents, 1))
+    return Formula(bias, [Members(counts, [blend.of(group_of(view)) for view in BLENDED_VIEWS])])
+
+
+METHOD = Method(formula, ALL_VIEWS, is_sparse=True, blends=True, budget=Budget(documents=10_000))

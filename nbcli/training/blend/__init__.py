@@ -1,0 +1,122 @@
+"""Learn from held-out scores: which documents are hard, and how to blend the members.
+
+Counting once more only the documents that the model found hard sets it to work on the border
+between classes, as a round of boosting would.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.arrays import Floats, Mask, bounds_of
+from nbcli.counts.by_feature import count_hard
+from nbcli.counts.ledger import Ledger
+from nbcli.counts.table import Table
+from nbcli.documents import Progress
+from nbcli.documents.labels import class_numbers
+from nbcli.documents.parsed import ParsedBatch
+from nbcli.features import Features
+from nbcli.features.keys import HARD_VIEWS
+from nbcli.methods.blend import BLENDED_VIEWS, member_scores, smoothed_log_prior
+from nbcli.methods.blend.calibration import LINEAR, PRIOR, Calibration, Sample, column_group
+from nbcli.methods.data import ModelData
+from nbcli.methods.matrix import Match
+from nbcli.scorer import column_scorer, tempered
+from nbcli.training.held_out import Fold, HeldOut
+
+
+class Trial(NamedTuple):
+    """A fold's held-out scores, and what it takes to count its documents as hard."""
+
+    sample: Sample
+    features: Features  # in the hard views
+
+
+def calibrate(
+    data: ModelData,
+    trials: list[Trial],
+    everything: ParsedBatch | None,
+    jobs: int | None,
+    progress: Progress,
+) -> tuple[ModelData, HeldOut]:
+    """Fit the blend, count the hard documents again, and fit it once more with their views."""
+    from nbcli.training.blend.fitting import fit_blend  # `nb learn` seldom needs it
+
+    first = fit_blend(sample_of(trials), data.counts, Calibration())
+    data, sample = count_again(data, trials, first.blend)
+    trials.clear()  # They are large.
+    if everything and data.method.fit:
+        fitted, scores = data.method.fit(data.counts, everything, jobs, progress)
+        assert scores is not None
+        order = everything.digests().argsort()
+        linear = scores[order[everything.digests()[order].searchsorted(sample.keys)]]
+        sample = with_members(sample, {LINEAR: linear[:, :, None]})
+        data = data._replace(fitted=fitted)
+    is_final = not (everything or data.counts.hard.size)
+    blend, scores = first if is_final else fit_blend(sample, data.counts, Calibration())
+    # A model with fitted weights is never refitted.
+    kept = sample.bounded(len(data.counts.labels)) if data.fitted is None else Sample.empty()
+    blend = blend._replace(hard_below=first.blend.hard_below)
+    held_out = HeldOut(sample.keys, sample.classes, scores * blend.temperature.factors(scores))
+    return data._replace(blend=blend, sample=lambda: kept), held_out
+
+
+def sample_of(trials: Sequence[Trial]) -> Sample:
+    return Sample.joined([Sample.empty(), *(trial.sample for trial in trials)])
+
+
+def count_again(
+    data: ModelData, trials: Sequence[Trial], blend: Calibration
+) -> tuple[ModelData, Sample]:
+    """Count the documents that `blend` finds hard, and give the sample those views' scores."""
+    sample, counts = sample_of(trials), data.counts
+    is_hard = blend.own_chances(sample, counts.labels) < blend.hard_below
+    is_new: Mask = is_hard & (counts.hard.copies(sample.keys, sample.classes) == 0)
+    if not is_new.any():
+        return data, sample
+    parts = np.split(is_new, bounds_of(np.array([trial.sample.size for trial in trials]))[1:-1])
+    tables = [
+        count_hard(t.features, t.sample.classes, p) for t, p in zip(trials, parts, strict=True)
+    ]
+    counts = counts._replace(
+        features=counts.features.changed(Table.total(tables), +1),
+        hard=counts.hard.plus(Ledger.of(sample.keys[is_new], sample.classes[is_new])),
+    )
+
+    def retry(trial: Trial) -> Sample:
+        own, features = trial.sample, trial.features
+        marks = counts.hard.copies(own.keys, own.classes)
+        change = count_hard(features, own.classes, marks)
+        rest = counts._replace(features=counts.features.holding_out(change, features.keys()))
+        scores = member_scores(Match(features, rest), rest, HARD_VIEWS.values())
+        return with_members(own, scores)
+
+    return data._replace(counts=counts), Sample.joined(list(map(retry, trials)))
+
+
+def with_members(sample: Sample, scores: dict[str, Floats]) -> Sample:
+    centred = {
+        group: (members - members.mean(axis=1, keepdims=True)).astype(np.float32, copy=False)
+        for group, members in scores.items()
+    }
+    return sample._replace(scores={**sample.scores, **centred})
+
+
+def try_fold(fold: Fold) -> Trial:
+    documents, features, rest = fold
+    counts = rest.counts
+    match = Match(features, counts)
+    scores = member_scores(match, counts, BLENDED_VIEWS)
+    scores[PRIOR] = np.tile(smoothed_log_prior(counts)[:, None], (len(documents), 1, 1))
+    columns = column_scorer(rest, rest.densities)
+    if columns and (documents.numbers() or documents.categories()):
+        likelihoods, _ = columns.log_likelihoods(documents.numbers(), documents.categories())
+        for place, name in enumerate(columns.names):
+            scores[column_group(name)] = tempered(likelihoods[:, place])[:, :, None]
+    classes = class_numbers(documents.labels, counts.labels)
+    sizes = np.full(len(documents), counts.size)
+    sample = Sample(documents.digests(), classes, sizes, match.familiarity(), {})
+    return Trial(with_members(sample, scores), features.in_hard_views())

@@ -1,0 +1,61 @@
+"""Add whole models together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nbcli.arrays import distinct
+from nbcli.counts import total
+from nbcli.documents import Schema
+from nbcli.errors import ModelError
+from nbcli.methods.blend.calibration import Sample
+from nbcli.methods.data import ModelData
+from nbcli.training.blend.refitting import averaged, with_sample
+
+
+def merge(parts: Sequence[ModelData]) -> ModelData:
+    for data in parts:
+        data.require_counts("be merged", "run nb train on all the documents instead")
+        _require_alike(parts[0], data)
+    counts = total([data.counts for data in parts])
+    largest = max(parts, key=lambda data: data.counts.size)
+    alike = [data for data in parts if len(data.counts.labels) == len(counts.labels)]
+    merged = largest._replace(
+        counts=counts,
+        blend=averaged(alike or parts, counts.labels),
+        estimate=None,
+        updated=True,
+        pruned=any(data.pruned for data in parts),
+    )
+    sample = Sample.joined([Sample.empty(), *(data.sample() for data in alike)])
+    return with_sample(merged, sample.shuffled())
+
+
+def shared_documents(parts: Sequence[ModelData]) -> int:
+    """How many distinct documents are in more than one of the models."""
+    keys = np.sort(np.concatenate([data.counts.ledger.table.keys() for data in parts]))
+    return len(distinct(keys[1:][keys[1:] == keys[:-1]]))
+
+
+def _require_alike(first: ModelData, other: ModelData) -> None:
+    for name, mine, theirs in zip(
+        first.settings._fields, first.settings, other.settings, strict=True
+    ):
+        if mine != theirs:
+            raise ModelError(
+                f"the models differ in --{name} ({mine} and {theirs}); "
+                "run nb train with the same options for each"
+            )
+    if _columns(first.schema) != _columns(other.schema):
+        raise ModelError(
+            "the models use different columns; "
+            "run nb train with the same --text, --category and --number for each"
+        )
+
+
+def _columns(schema: Schema) -> tuple[object, ...]:
+    """One text column, whatever its name, is the same as plain documents."""
+    text = schema.text if schema.has_values or len(schema.text) > 1 else ()
+    return text, set(schema.category), set(schema.number)

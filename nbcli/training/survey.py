@@ -1,0 +1,109 @@
+"""A quick first pass for an update: which documents the sources hold, and what must change."""
+
+from __future__ import annotations
+
+import io
+import pickle
+from collections.abc import Sequence
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from nbcli.arrays import Array, Indexes, Keys
+from nbcli.counts import Counts
+from nbcli.counts.ledger import Ledger
+from nbcli.counts.table import Table
+from nbcli.documents import Batch, Parcel, Source, Watcher
+from nbcli.documents.labels import class_names, class_numbers
+from nbcli.documents.parsed import identities
+from nbcli.parallel import map_batches
+
+_SHELF_MEMORY = 32 << 20
+
+
+class Survey(NamedTuple):
+    """One entry for each copy of a document."""
+
+    sources: Sequence[str]
+    # None for a document that is to be forgotten, unless another entry gives it a label.
+    labels: Sequence[str | None]
+    keys: Keys
+    parcels: Indexes  # where each can be read again
+
+    def take(self, positions: Sequence[int]) -> Survey:
+        chosen = np.asarray(positions, np.intp)
+        sources = [self.sources[position] for position in positions]
+        labels = [self.labels[position] for position in positions]
+        return Survey(sources, labels, self.keys[chosen], self.parcels[chosen])
+
+
+class Shelf:
+    """Keeps parcels for a second pass, since a pipe cannot be read twice. Large ones go to disk."""
+
+    def __init__(self) -> None:
+        self._file: IO[bytes] = io.BytesIO()
+        self._offsets: list[int] = []
+
+    def put(self, parcel: Parcel) -> Parcel:
+        if isinstance(self._file, io.BytesIO) and self._file.tell() > _SHELF_MEMORY:
+            from tempfile import TemporaryFile  # slow to import
+
+            held, self._file = self._file.getvalue(), TemporaryFile()  # noqa: SIM115
+            self._file.write(held)
+        self._offsets.append(self._file.tell())
+        pickle.dump(parcel, self._file)
+        return parcel
+
+    def get(self, number: int) -> Parcel:
+        self._file.seek(self._offsets[number])
+        parcel: Parcel = pickle.load(self._file)
+        return parcel
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def take_survey(source: Source, shelf: Shelf, jobs: int | None, watch: Watcher) -> Survey:
+    def look(batch: Batch) -> tuple[Sequence[str], Sequence[str | None], Keys]:
+        return batch.sources, batch.labels, identities(batch)
+
+    sources: list[str] = []
+    labels: list[str | None] = []
+    keys = []
+    for names, given, found in map_batches(look, map(shelf.put, source.parcels()), jobs, watch):
+        sources += names
+        labels += given
+        keys.append(found)
+    return Survey(
+        sources,
+        labels,
+        np.concatenate([np.zeros(0, np.uint64), *keys]),
+        np.arange(len(keys)).repeat(np.array(list(map(len, keys)), np.intp)),
+    )
+
+
+class Plan(NamedTuple):
+    """Copies by identity and by class among `labels`."""
+
+    labels: Sequence[str]
+    additions: Table
+    removals: Table
+
+
+def plan_for(counts: Counts, survey: Survey, every_copy: bool) -> Plan:
+    """A document takes the labels that it has in the survey, and keeps the copies that it had."""
+    labels = class_names(survey.labels, settled=counts.labels)
+    held = counts.ledger.entries(survey.keys)
+    held = held.relabelled(class_numbers(counts.labels, labels))
+    classes = class_numbers(survey.labels, labels)
+    found = Ledger.of(survey.keys[classes >= 0], classes[classes >= 0]).table
+    if not every_copy:
+        found = Table(found.cells, np.ones_like(found.values))
+
+    # Copies under a label that the document no longer has move to the first that it does have.
+    starts, lengths = found.find(held.cell_keys())
+    kept = held[lengths > 0]
+    homes = np.where(found.at(kept.cells) > 0, kept.cells, found.cells[starts[lengths > 0]])
+    moved: Array = Table.total([Table(homes, kept.values)]).at(found.cells)
+    wanted = Table(found.cells, np.maximum(found.values, moved))
+    return Plan(labels, wanted.minus(held), held.minus(wanted))

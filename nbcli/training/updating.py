@@ -1,0 +1,144 @@
+"""Learn, forget and update: change a model's counts exactly, guided by its ledger."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.arrays import Indexes, Keys, distinct
+from nbcli.counts import Counts
+from nbcli.counts.ledger import Ledger
+from nbcli.counts.table import Table
+from nbcli.documents import Batch, Parcel, Schema, Source, Watcher
+from nbcli.documents.parsed import ParsedBatch, identities
+from nbcli.methods.blend.calibration import Sample
+from nbcli.methods.data import ModelData
+from nbcli.parallel import in_order
+from nbcli.training.blend import count_again, try_fold
+from nbcli.training.blend.refitting import with_sample
+from nbcli.training.counting import Accumulator, Tally
+from nbcli.training.finishing import choose_densities
+from nbcli.training.held_out import hold_out_sample, sample_shares
+from nbcli.training.survey import Plan, Shelf, Survey, plan_for, take_survey
+
+# May drop or relabel entries before they count.
+Review = Callable[[Survey], Survey]
+
+
+class Changes(NamedTuple):
+    """Documents, counting every copy."""
+
+    added: int = 0
+    moved: int = 0
+    forgotten: int = 0
+    unchanged: int = 0  # known already or, when forgetting, never learned
+
+
+class _Errand(NamedTuple):
+    parcel: Parcel
+    plan: Plan  # for documents that the parcel holds
+    size: int
+
+
+def update(
+    data: ModelData,
+    source: Source,
+    review: Review,
+    every_copy: bool,
+    jobs: int | None,
+    watch: Watcher,
+) -> tuple[ModelData, Changes]:
+    """Give the documents the labels that they come with, and forget those without any."""
+    data.require_counts("be updated exactly", "run nb train --force on all the documents instead")
+    with closing(Shelf()) as shelf:
+        survey = review(take_survey(source, shelf, jobs, watch))
+        plan = plan_for(data.counts, survey, every_copy)
+        if not (len(plan.additions) or len(plan.removals)):
+            return data, Changes(unchanged=len(survey.keys))
+        added, removed, sampled = _count(data, _errands(survey, plan, shelf), jobs)
+
+    if not data.counts.labels:
+        data = ModelData(data.settings, source.schema or Schema(), Counts.empty())
+    changed = _recounted(data, added, removed)
+    sample = data.sample() if changed.counts.labels == data.counts.labels else Sample.empty()
+    sample = sample.take(~removed.ledger.knows(sample.keys))
+    if added.size:
+        changed, latest = _tried_on(changed, sampled, added, jobs)
+        sample = Sample.joined([sample, latest.shuffled()])
+    return with_sample(changed, sample), _changes(survey, added.ledger, removed.ledger)
+
+
+def _recounted(data: ModelData, added: Counts, removed: Counts) -> ModelData:
+    counts = data.counts.plus(added) if added.size else data.counts
+    if removed.size:
+        counts = counts.minus(removed)
+        if data.pruned:
+            counts = counts._replace(features=counts.features.without_half_counted_words())
+    return data._replace(counts=counts, updated=data.updated or bool(added.size))
+
+
+def _tried_on(
+    data: ModelData, sampled: ParsedBatch, added: Counts, jobs: int | None
+) -> tuple[ModelData, Sample]:
+    """Hold the new documents out, to learn from them what training would."""
+    folds = sample_shares(data, sampled, added.with_labels(data.counts.labels).ledger)
+    if not data.densities:
+        data = data._replace(densities=choose_densities(data, folds))
+    if not data.is_blended or len(data.counts.labels) < 2:
+        return data, Sample.empty()
+    trials = list(in_order(lambda share: try_fold(hold_out_sample(data, share)), folds, jobs))
+    return count_again(data, trials, data.blend)
+
+
+def _errands(survey: Survey, plan: Plan, shelf: Shelf) -> Iterator[_Errand]:
+    """Send each document that changes to the first parcel that has it."""
+    keys, firsts = np.unique(survey.keys, return_index=True)
+    tables = plan.additions, plan.removals
+    homes = [survey.parcels[firsts[keys.searchsorted(table.cell_keys())]] for table in tables]
+    for number in distinct(np.concatenate(homes)).tolist():
+        parcel = shelf.get(number)
+        additions, removals = (t[home == number] for t, home in zip(tables, homes, strict=True))
+        share = (len(additions) + len(removals)) / np.count_nonzero(survey.parcels == number)
+        yield _Errand(parcel, Plan(plan.labels, additions, removals), int(parcel.size * share))
+
+
+def _count(
+    data: ModelData, errands: Iterable[_Errand], jobs: int | None
+) -> tuple[Counts, Counts, ParsedBatch]:
+    """The counts to add, those to remove, and a sample of the added documents."""
+    adding, removing = sums = Accumulator(data.method), Accumulator(data.method)
+
+    def work(errand: _Errand) -> list[Tally]:
+        batch, (labels, *tables) = errand.parcel.open(), errand.plan
+        keys = identities(batch)
+        (new, copies), (old, old_copies) = (_documents_for(t, labels, batch, keys) for t in tables)
+        marks = data.counts.marks_of(old)
+        return [adding.tally(new, copies), removing.tally(old, old_copies, marks)]
+
+    for tallies in in_order(work, errands, jobs):
+        for accumulator, tally in zip(sums, tallies, strict=True):
+            accumulator.add(tally)
+    added, removed = adding.counts(), removing.counts()
+    classes = max(len(data.counts.labels), len(added.labels))
+    return added, removed, adding.reservoir.documents(classes)
+
+
+def _documents_for(
+    table: Table, labels: Sequence[str], batch: Batch, keys: Keys
+) -> tuple[ParsedBatch, Indexes]:
+    """A document for each cell, and its copies. One that has gone since the survey is left out."""
+    places = dict(zip(keys.tolist(), range(len(keys)), strict=True))
+    positions = np.array([places.get(key, -1) for key in table.cell_keys().tolist()], np.intp)
+    table = table[positions >= 0]
+    documents = ParsedBatch.of(batch.take(positions[positions >= 0].tolist()))
+    documents.labels = [labels[number] for number in table.cell_classes().tolist()]
+    return documents, table.values.astype(np.intp)
+
+
+def _changes(survey: Survey, added: Ledger, removed: Ledger) -> Changes:
+    moved = int(removed.table.values[added.knows(removed.table.cell_keys())].sum())
+    new, forgotten = added.size - moved, removed.size - moved
+    return Changes(new, moved, forgotten, max(len(survey.keys) - new - moved - forgotten, 0))
