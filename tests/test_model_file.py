@@ -26,7 +26,7 @@ def test_the_documented_fields():
     model = json.loads(sample_model("three"))
     assert {name: model[name] for name in ("format", "version", "classes", "vocabulary_size")} == {
         "format": "nb-model",
-        "version": 1,
+        "version": 2,
         "classes": {"ham": {"documents": 1, "words": 3}, "spam": {"documents": 2, "words": 6}},
         "vocabulary_size": 8,
     }
@@ -79,9 +79,9 @@ def test_a_model_that_jq_has_rewritten_classifies_and_learns(nb, options):
 
 @pytest.mark.parametrize("command", [["classify"], *WRITERS], ids=lambda command: command[0])
 def test_a_newer_version_is_refused(nb, command):
-    newer = sample_model().replace(b'"version": 1', b'"version": 2')
+    newer = sample_model().replace(b'"version": 2', b'"version": 3')
     path = nb.write("nb-model.json", newer)
-    assert "version 2" in nb.refuses(*command, stdin=SPAM)
+    assert "version 3" in nb.refuses(*command, stdin=SPAM)
     assert path.read_bytes() == newer
 
 
@@ -99,6 +99,20 @@ def test_damage_deep_in_a_large_model_is_never_saved_as_sound(nb):
     assert "damaged" in nb.refuses("info", "-q")
     assert "damaged" in nb.refuses("learn", "spam", stdin=SPAM)
     assert path.read_bytes() == data
+
+
+def test_no_changed_digit_alters_a_result_unnoticed(nb):
+    *pairs, (_, new) = made_up_rows(61)
+    data, expected = saved(model := nbcli.train(pairs)), model.classify(new)
+    digits = [at for at in range(data.index(b'\n"counts_index"')) if data[at : at + 1].isdigit()]
+    refusals = 0
+    for at in random.Random(0).sample(digits, 200):
+        path = nb.write("model.json", data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
+        try:
+            assert nbcli.load(path).classify(new) == expected
+        except nbcli.ModelError:
+            refusals += 1
+    assert refusals > 100
 
 
 def with_damaged_bytes(data, chance):

@@ -13,22 +13,28 @@ from contextlib import contextmanager
 from typing import Any
 
 import orjson
+from xxhash import xxh3_64_hexdigest
 
 from nbcli.errors import InputError, ModelError
 
 FORMAT = "nb-model"
-VERSION = 1
+VERSION = 2
 
 _OPENING = b'{"format": "%s",\n' % FORMAT.encode()
 _SECTIONS = b'\n"sections": '
 _END = b"\n}\n"
+_FOR_PEOPLE = "words"  # No score depends on it.
 _SNIFFED_BYTES = 1 << 14
 
 
 def lay_out(header: Mapping[str, Any], sections: Mapping[str, Sequence[bytes]]) -> list[bytes]:
     """The file, in pieces. Each section is JSON text, in pieces."""
     lengths = {name: sum(map(len, pieces)) for name, pieces in sections.items()}
-    members = {"version": VERSION, **header, "sections": lengths}
+    # Packed tables, which are strings, have a checksum for each block.
+    checked = {n: p for n, p in sections.items() if n != _FOR_PEOPLE and not p[0].startswith(b'"')}
+    checksums = {name: _checksum(orjson.loads(b"".join(text))) for name, text in checked.items()}
+    members = {"version": VERSION, **header}
+    members |= {"checksums": {"header": _checksum(members), **checksums}, "sections": lengths}
     lines = [b'"%s": %s' % (name.encode(), orjson.dumps(value)) for name, value in members.items()]
     pieces = [_OPENING, b",\n".join(lines)]
     for name, section in sections.items():
@@ -57,6 +63,12 @@ class ModelFile:
                 f"{path}: a version {version} model, and this nb reads up to version {VERSION}; "
                 "upgrade nb"
             )
+        with self.checking():
+            self._checksums = (
+                self.header["checksums"] if version > 1 else self.header.get("checksums", {})
+            )
+            others = {"format", "checksums", "sections", *self.header.get("sections", ())}
+            self._verify("header", {n: v for n, v in self.header.items() if n not in others})
 
     def __del__(self, close: Any = os.close) -> None:
         if self._descriptor >= 0:
@@ -77,7 +89,9 @@ class ModelFile:
         return b"".join([os.pread(descriptor, size, start + offset) for offset in offsets])
 
     def value(self, name: str) -> Any:
-        return orjson.loads(self.read(name, [0], self.length(name)))
+        value = orjson.loads(self.read(name, [0], self.length(name)))
+        self._verify(name, value)
+        return value
 
     @contextmanager
     def checking(self) -> Iterator[None]:
@@ -88,6 +102,10 @@ class ModelFile:
             raise self._damaged() from error
         except (InputError, ModelError) as error:
             raise self._damaged() from error
+
+    def _verify(self, name: str, value: object) -> None:
+        if name in self._checksums and self._checksums[name] != _checksum(value):
+            raise ValueError(f"{name} is not as it was written")
 
     def _laid_out_header(self) -> dict[str, Any] | None:
         start, end = b"", -1
@@ -133,6 +151,14 @@ class ModelFile:
 
     def _foreign(self) -> ModelError:
         return ModelError(f"{self.path}: not an nb model; name one with -m, or run nb train")
+
+
+def _checksum(value: object) -> str:
+    """The same after a tool such as jq has reordered the members, or written 1.0 as 1."""
+    text = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+    for end in b",", b"]", b"}":
+        text = text.replace(b".0" + end, end).replace(b"-0" + end, b"0" + end)
+    return xxh3_64_hexdigest(text)
 
 
 def _introduction(name: str) -> bytes:
