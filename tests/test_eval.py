@@ -212,3 +212,13 @@ def test_equal_rows_of_categories_are_not_taken_for_copies(nb):
         (found,) = nb.json("eval", *arguments)
         assert found["documents"] == 400
         assert found["accuracy"] == pytest.approx(0.95, abs=0.04)
+
+
+def test_a_recurring_row_takes_out_only_the_copies_that_are_evaluated(nb):
+    rent = ("rent", "standing order landlord")
+    nb("train", write_rows(nb, "year.csv", [*made_up(40), *[rent] * 12]))
+    (month,) = nb.json("eval", write_rows(nb, "month.csv", [rent]))
+    assert (month["accuracy"], month["held_out"]) == (1, 1)
+    assert nb.json("eval", "year.csv")[0]["classes"]["rent"]["recall"] == 0
+    write_rows(nb, "year.csv", [*made_up(40), *[rent] * 12, ("spam", rent[1])])
+    assert "rent" not in [f["label"] for f in nb.json("audit", "year.csv") if f["kind"] == "label"]

@@ -70,9 +70,19 @@ def test_copies(case):
     model.update([("spam", document)] * 3)
     assert holds("spam", "spam", "spam")
     model.update([("ham", document)])
-    assert holds("ham", "ham", "ham")
+    # A row stands for one copy, and a message for all of them.
+    assert holds("ham", *["spam" if isinstance(document, dict) else "ham"] * 2)
     model.forget(document)
     assert holds()
+
+
+def test_a_table_moves_no_more_rows_than_it_has(nb):
+    nb("train", nb.write("old.csv", "sky,label\n" + "sunny,yes\nrain,no\n" * 40))
+    nb("train", "--update", nb.write("new.csv", "sky,label\nsunny,no\n"))
+    assert documents_of(nb.model()) == {"no": 41, "yes": 39}
+    assert "Nothing changed" in nb("train", "--update", "new.csv").err
+    nb("learn", "yes", nb.write("rain.csv", "sky\nrain\nrain\n"))
+    assert documents_of(nb.model()) == {"no": 39, "yes": 41}
 
 
 def test_a_model_grown_from_nothing_is_about_as_good_as_a_trained_one(tmp_path):
@@ -158,7 +168,7 @@ def test_a_row_is_known_by_the_columns_that_the_model_uses(nb):
 @pytest.mark.parametrize("kind", ["hybrid", "tfidf", "other features"])
 def test_a_model_that_cannot_be_updated_exactly_refuses(nb, kind):
     if kind == "other features":
-        before = json.dumps(json.loads(sample_model()) | {"feature_version": 0}).encode()
+        before = saved(nbcli.Model(nbcli.train(made_up(20)).data._replace(feature_version=0)))
     else:
         before = saved(nbcli.train(made_up(20), kind))
     path = nb.write("nb-model.json", before)

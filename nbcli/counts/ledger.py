@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from nbcli.arrays import Array, Indexes, Keys, Mask, distinct
 from nbcli.counts.table import Table
 from nbcli.features.keys import with_slots
@@ -39,6 +41,22 @@ class Ledger(NamedTuple):
     def entries(self, identities: Keys) -> Table:
         """What it says of these documents, in the order of their identities."""
         return self.table.rows(distinct(identities))
+
+    def matching(self, identities: Keys, classes: Indexes) -> Table:
+        """A learned copy for each of these documents while they last, of its own class if any.
+
+        A class of -1 is one that the ledger does not have.
+        """
+        held, given = self.entries(identities), np.sort(identities)
+        own = Ledger.of(identities[classes >= 0], classes[classes >= 0]).table.at(held.cells)
+        own = np.minimum(own, held.values).astype(np.intp)
+        keys, spare = held.cell_keys(), held.values - own
+        wanted = given.searchsorted(keys, "right") - given.searchsorted(keys)
+        wanted -= np.repeat(*Table(held.cells, own).by_key())
+        before = spare.cumsum() - spare
+        wanted -= before - before[keys.searchsorted(keys)]
+        copies = own + wanted.clip(0, spare)
+        return Table(held.cells, copies.astype(np.uint32))[copies > 0]
 
     def plus(self, other: Ledger) -> Ledger:
         return Ledger(self.table.plus(other.table))

@@ -54,6 +54,9 @@ class Schema(NamedTuple):
 class Batch(ABC):
     """Some documents, in input order. Parsing waits until `contents` is called."""
 
+    # Equal rows of a table are separate events, where equal messages are one message.
+    has_rows = False
+
     def __init__(self, sources: Sequence[str], labels: Sequence[str | None]) -> None:
         self.sources = sources
         self.labels = labels

@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nbcli.arrays import Indexes
+from nbcli.counts.ledger import Ledger
 from nbcli.documents import Progress, Receipt, Watcher, silently, strictly
+from nbcli.documents.parsed import ParsedBatch
 from nbcli.evaluation.duplicates import Duplicates, find_duplicates
 from nbcli.evaluation.leaks import Leak, find_leaks, left_out_columns
 from nbcli.evaluation.marks import Marks, Mistake, mistakes_at
@@ -54,13 +56,16 @@ def audit(
     return Audit(
         len(corpus),
         float(marks.right.mean()),
-        mistakes_at(_suspects(marks), marks, corpus),
+        mistakes_at(_suspects(marks, corpus, data.counts.ledger), marks, corpus),
         find_duplicates(corpus, marks, jobs),
         [*left_out_columns(source.notes), *find_leaks(data.counts, corpus)],
     )
 
 
-def _suspects(marks: Marks) -> Indexes:
+def _suspects(marks: Marks, corpus: ParsedBatch, ledger: Ledger) -> Indexes:
     is_suspect = (marks.log_odds >= log(SUSPECT_ODDS)) & (marks.doubts <= Doubt.UNFAMILIAR)
-    suspects = is_suspect.nonzero()[0]
+    # A document that recurs, mostly under this label, has its copies to vouch for it.
+    agreeing = ledger.copies(corpus.digests(), marks.truth)
+    _, kinds, copies = np.unique(corpus.digests(), return_inverse=True, return_counts=True)
+    suspects = (is_suspect & ((agreeing < 2) | (2 * agreeing <= copies[kinds]))).nonzero()[0]
     return suspects[np.argsort(-marks.log_odds[suspects], kind="stable")]

@@ -8,6 +8,7 @@ from math import ceil
 import numpy as np
 
 from nbcli.arrays import Indexes, Keys, distinct, ranges
+from nbcli.counts.ledger import Ledger
 from nbcli.documents import PARCEL_BYTES
 from nbcli.documents.labels import class_names, class_numbers
 from nbcli.documents.parsed import ParsedBatch, in_parcels
@@ -31,7 +32,7 @@ Steps = Callable[[int, int], None]
 
 
 def held_out_marks(data: ModelData, corpus: ParsedBatch, jobs: int | None, steps: Steps) -> Marks:
-    """Score every document, with the counts of all its copies taken out if it was learned."""
+    """Score every document, with as many learned copies of it taken out as `corpus` has."""
     if data.counts.has_only_columns:
         return _held_out_rows(data, corpus, jobs, steps)
     keys, lengths = corpus.digests(), corpus.lengths()
@@ -113,7 +114,9 @@ def _held_out_rows(data: ModelData, corpus: ParsedBatch, jobs: int | None, steps
 
 
 def _unlearned_scores(data: ModelData, documents: ParsedBatch) -> Scores:
-    fold = hold_out(data, _one_of_each(documents))
+    classes = class_numbers(documents.labels, data.counts.labels)
+    copies = Ledger(data.counts.ledger.matching(documents.digests(), classes))
+    fold = hold_out(data, _one_of_each(documents), ledger=copies)
     counts = fold.data.counts
     rest = fold.data._replace(blend=_blend_without(data, documents.digests()))
     labels, log_scores, doubts = Scorer(rest).score_features(fold.documents, fold.features)

@@ -41,18 +41,20 @@ def shares(data: ModelData, corpus: ParsedBatch, least: int = 1) -> list[ParsedB
     return [corpus.take(order[fold::folds]) for fold in range(min(folds, len(corpus)))]
 
 
-def hold_out(data: ModelData, share: ParsedBatch, whole: bool = False) -> Fold:
-    """Take every copy of these distinct, learned documents out of the model.
+def hold_out(
+    data: ModelData, share: ParsedBatch, whole: bool = False, ledger: Ledger | None = None
+) -> Fold:
+    """Take these distinct, learned documents out: every copy, or those that `ledger` has.
 
     Unless `whole`, what is left of the model is good only for scoring them.
     """
     counts, keys = data.counts, share.digests()
     order = keys.argsort()
-    learned = counts.ledger.entries(keys)
+    learned = (ledger or counts.ledger).entries(keys)
     documents = share.take(order.repeat(learned.find(keys[order])[1]))
     documents.labels = [counts.labels[number] for number in learned.cell_classes().tolist()]
     copies = learned.values.astype(np.intp)
-    return _without(data, documents, copies, counts.marks_of(documents), whole)
+    return _without(data, documents, copies, np.minimum(counts.marks_of(documents), copies), whole)
 
 
 def sample_shares(

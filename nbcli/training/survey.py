@@ -19,6 +19,7 @@ from nbcli.documents.parsed import identities
 from nbcli.parallel import map_batches
 
 _SHELF_MEMORY = 32 << 20
+_NONE = np.zeros(0, np.uint64)
 
 
 class Survey(NamedTuple):
@@ -29,12 +30,13 @@ class Survey(NamedTuple):
     labels: Sequence[str | None]
     keys: Keys
     parcels: Indexes  # where each can be read again
+    rows: Keys = _NONE  # the identities of those that are rows of a table
 
     def take(self, positions: Sequence[int]) -> Survey:
         chosen = np.asarray(positions, np.intp)
         sources = [self.sources[position] for position in positions]
         labels = [self.labels[position] for position in positions]
-        return Survey(sources, labels, self.keys[chosen], self.parcels[chosen])
+        return Survey(sources, labels, self.keys[chosen], self.parcels[chosen], self.rows)
 
 
 class Shelf:
@@ -64,21 +66,25 @@ class Shelf:
 
 
 def take_survey(source: Source, shelf: Shelf, jobs: int | None, watch: Watcher) -> Survey:
-    def look(batch: Batch) -> tuple[Sequence[str], Sequence[str | None], Keys]:
-        return batch.sources, batch.labels, identities(batch)
+    def look(batch: Batch) -> tuple[Sequence[str], Sequence[str | None], Keys, bool]:
+        return batch.sources, batch.labels, identities(batch), batch.has_rows
 
     sources: list[str] = []
     labels: list[str | None] = []
-    keys = []
-    for names, given, found in map_batches(look, map(shelf.put, source.parcels()), jobs, watch):
+    keys, rows = [], [_NONE]
+    for names, given, found, are_rows in map_batches(
+        look, map(shelf.put, source.parcels()), jobs, watch
+    ):
         sources += names
         labels += given
         keys.append(found)
+        rows += [found] * are_rows
     return Survey(
         sources,
         labels,
-        np.concatenate([np.zeros(0, np.uint64), *keys]),
+        np.concatenate([_NONE, *keys]),
         np.arange(len(keys)).repeat(np.array(list(map(len, keys)), np.intp)),
+        np.concatenate(rows),
     )
 
 
@@ -93,9 +99,15 @@ class Plan(NamedTuple):
 def plan_for(counts: Counts, survey: Survey, every_copy: bool) -> Plan:
     """A document takes the labels that it has in the survey, and keeps the copies that it had."""
     labels = class_names(survey.labels, settled=counts.labels)
-    held = counts.ledger.entries(survey.keys)
-    held = held.relabelled(class_numbers(counts.labels, labels))
     classes = class_numbers(survey.labels, labels)
+    ledger = Ledger(counts.ledger.entries(survey.keys)).relabelled(
+        class_numbers(counts.labels, labels)
+    )
+    # A row that is given a label stands for one copy. Any other document stands for them all.
+    is_row = np.isin(survey.keys, survey.rows) & (classes >= 0)
+    held = ledger.entries(survey.keys[~is_row]).plus(
+        ledger.matching(survey.keys[is_row], classes[is_row])
+    )
     found = Ledger.of(survey.keys[classes >= 0], classes[classes >= 0]).table
     if not every_copy:
         found = Table(found.cells, np.ones_like(found.values))

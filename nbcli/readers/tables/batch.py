@@ -39,6 +39,8 @@ class ColumnLayout(NamedTuple):
 class TableBatch(Batch):
     """The rows at `positions` of a block whose first row has the number `first`."""
 
+    has_rows = True
+
     def __init__(
         self,
         layout: ColumnLayout,
