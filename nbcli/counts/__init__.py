@@ -106,14 +106,17 @@ class Counts(NamedTuple):
 
     def with_labels(self, labels: Sequence[str]) -> Counts:
         """With classes added, or empty ones dropped."""
-        places = class_numbers(self.labels, labels)
+        return self.regrouped(labels, class_numbers(self.labels, labels))
+
+    def regrouped(self, labels: Sequence[str], places: Indexes) -> Counts:
+        """With class `c` as `labels[places[c]]`. Classes that meet are added up."""
         if len(labels) == len(places) and (places == np.arange(len(labels))).all():
             return self._replace(labels=labels)
         kept = places >= 0
         documents = np.zeros(len(labels), np.int64)
         totals = np.zeros((VIEWS, len(labels)), np.int64)
-        documents[places[kept]] = self.documents[kept]
-        totals[:, places[kept]] = self.features.totals[:, kept]
+        np.add.at(documents, places[kept], self.documents[kept])
+        np.add.at(totals.T, places[kept], self.features.totals.T[kept])
         features = FeatureCounts(
             self.features.table.relabelled(places), totals, self.features.sizes
         )

@@ -110,10 +110,11 @@ class Table:
         return Table(self.cells, values)[values != 0]
 
     def relabelled(self, classes: Indexes) -> Table:
-        """With class `c` as `classes[c]`, which must keep the classes in order."""
+        """With class `c` as `classes[c]`. Classes that meet are added up."""
         if (classes == np.arange(len(classes))).all():
             return self
-        return Table(with_slots(self.cells, classes.take(slots_of(self.cells))), self.values)
+        moved = Table(with_slots(self.cells, classes.take(self.cell_classes())), self.values)
+        return moved if (np.diff(classes[classes >= 0]) > 0).all() else Table.total([moved])
 
     def _locate(self, cells: Keys) -> tuple[Indexes, Array]:
         positions = self.cells.searchsorted(cells)

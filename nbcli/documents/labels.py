@@ -1,21 +1,79 @@
-"""Class names: `Spam`, `spam` and `spam ` are one class."""
+"""Class names: `Spam`, `spam` and `spam ` are one class.
+
+Where a document has several labels, its class is the set of them. So it is counted once, and
+everything that adds and subtracts counts treats it as any other document.
+"""
 
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
-from nbcli.arrays import Indexes
+from nbcli.arrays import Indexes, Mask
 from nbcli.documents import UNSURE
 from nbcli.errors import InputError
 
 MAX_CLASSES = 10_000
 MAX_LABEL_LENGTH = 200
+NO_LABEL = "none"  # the verdict on a document that has none of the labels
+
+_JOINER = "\x1f"  # between the labels of a set, and by itself the empty set
+_SEPARATORS = str.maketrans(",;|", _JOINER * 3)  # as people write sets
+
+
+def set_of(labels: Iterable[str]) -> str:
+    """The class of a document that has all these labels."""
+    return _JOINER.join(filter(str.strip, labels)) or _JOINER
+
+
+def members_of(name: str) -> list[str]:
+    return list(filter(str.strip, name.split(_JOINER)))
+
+
+def is_set(name: str) -> bool:
+    return _JOINER in name
+
+
+def shown_class(name: str) -> str:
+    return ",".join(members_of(name)) or NO_LABEL
+
+
+def as_set(label: str) -> str:
+    """The class of `bug, ui` where documents have several labels."""
+    parts = members_of(label if is_set(label) else label.translate(_SEPARATORS))
+    return set_of(part.strip() for part in parts if label_key(part) != NO_LABEL)
+
+
+def as_single(label: str) -> str:
+    """The class of a set where documents have one label each."""
+    return ", ".join(members_of(label)) or NO_LABEL if is_set(label) else label
+
+
+def are_sets(labels: Collection[str]) -> bool:
+    """Whether some are sets, or read like `bug, ui` where `bug` and `ui` also come alone."""
+    alone = set(map(label_key, labels))
+    lists = (members_of(label.translate(_SEPARATORS)) for label in labels)
+    return any(map(is_set, labels)) or any(
+        len(parts) > 1 and alone.issuperset(map(label_key, parts)) for parts in lists
+    )
+
+
+def membership(classes: Sequence[str]) -> tuple[list[str], Mask]:
+    """The labels in these sets, and as sets by labels which has which."""
+    members = list(map(members_of, classes))
+    every = list(chain.from_iterable(members))
+    labels = class_names(every)
+    has = np.zeros((len(classes), len(labels)), bool)
+    has[np.arange(len(classes)).repeat(list(map(len, members))), class_numbers(every, labels)] = 1
+    return labels, has
 
 
 def label_key(label: str) -> str:
+    if is_set(label):
+        return set_of(sorted(set(map(label_key, members_of(label)))))
     return unicodedata.normalize("NFC", " ".join(label.split()).casefold())
 
 
@@ -25,7 +83,7 @@ def class_names(labels: Iterable[str | None], settled: Sequence[str] = ()) -> li
     names = {label_key(name): name for name in [*sorted(spellings), *settled]}
     if len(names) > MAX_CLASSES:
         raise InputError(
-            f"more than {MAX_CLASSES:,} classes, which is the limit; "
+            f"more than {MAX_CLASSES:,} classes or sets of labels, which is the limit; "
             "check that --label names the right column"
         )
     return [names[key] for key in sorted(names)]
@@ -60,6 +118,8 @@ def _printable(label: str) -> str:
 
 
 def _checked(label: str) -> str:
+    if is_set(label):
+        return set_of(class_names(members_of(label)))
     name = unicodedata.normalize("NFC", " ".join(_printable(label).split()))
     if label_key(name) == UNSURE:
         raise InputError(f"'{name}' cannot be a class, because it is a verdict; rename the class")
