@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
+from math import ceil
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from nbcli.documents import Batch, Parcel, Receipt, Watcher
-from nbcli.errors import NbError
+from nbcli.errors import InputError, NbError
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -21,6 +24,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _WORTH_WORKERS = 1_000_000  # bytes
+_CGROUPS, _OWN_CGROUPS = "/sys/fs/cgroup", "/proc/self/cgroup"
 
 # A worker's state.
 _work: Callable[[Any], Any]
@@ -47,12 +51,14 @@ def in_order(
     jobs: int | None,
     size: Callable[[T], int] = attrgetter("size"),
 ) -> Iterator[R]:
-    """`map`, in up to `jobs` forked processes; None is one for each core.
+    """`map`, in up to `jobs` forked processes; None is one for each core, where that is safe.
 
     `size` is a task's work, as so many bytes to classify. Only the tasks and results are pickled,
     so `work` may close over a model.
     """
-    jobs = jobs or _cores()
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs cannot be {jobs}; give 1 or more, or None to use every core")
+    jobs = jobs or (cores() if _is_alone() else 1)
     remaining = iter(tasks)
     held: list[T] = []
     try:
@@ -76,9 +82,41 @@ def _is_urgent(task: object) -> bool:
     return getattr(task, "urgent", False)
 
 
-def _cores() -> int:
+def _is_alone() -> bool:
+    """Whether this is a program's only thread, and not itself one of several workers.
+
+    A fork copies the locks that other threads hold, and nothing would ever release them.
+    """
+    processes = sys.modules.get("multiprocessing")
+    is_only_thread = threading.enumerate() == [threading.current_thread()]
+    return is_only_thread and not (processes and processes.parent_process())
+
+
+def cores() -> int:
+    """How many the process may keep busy. A container sees them all, whatever its quota."""
     affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+    return min([len(affinity(0)) if affinity else os.cpu_count() or 1, *_quotas()])
+
+
+def _quotas() -> Iterator[int]:
+    """In cores, of the process's control group and those above it, in either version of them."""
+    for line in _words(_OWN_CGROUPS):
+        controllers, _, group = line.partition(":")[2].partition(":")
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        steps = group.rstrip("/").split("/")
+        for depth in range(len(steps)):
+            folder = os.path.join(_CGROUPS, controllers, *steps[: depth + 1])
+            match [word for name in names for word in _words(f"{folder}/{name}")]:
+                case [quota, period] if quota.isdigit():  # No limit is "max" or -1.
+                    yield ceil(int(quota) / int(period))
+
+
+def _words(path: str) -> list[str]:
+    with suppress(OSError), open(path, "rb") as file:
+        return os.fsdecode(file.read()).split()
+    return []
 
 
 def _in_workers(work: Callable[[T], R], tasks: Iterator[T], jobs: int) -> Iterator[R]:
@@ -86,7 +124,6 @@ def _in_workers(work: Callable[[T], R], tasks: Iterator[T], jobs: int) -> Iterat
     import signal
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
-    others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start_worker, (work,))
     pending: deque[Future[R]] = deque()
 
@@ -115,16 +152,16 @@ def _in_workers(work: Callable[[T], R], tasks: Iterator[T], jobs: int) -> Iterat
         raise NbError("a worker was killed, perhaps for lack of memory; try --jobs 1") from error
     finally:
         # Whatever the workers are still doing is no longer wanted.
-        for worker in set(multiprocessing.active_children()) - others:
+        for pid, worker in list(pool._processes.items()):  # The pool has no public list of them.
             with suppress(ProcessLookupError):
-                os.kill(cast(int, worker.pid), signal.SIGINT)
+                if worker.is_alive():
+                    os.kill(pid, signal.SIGINT)
         pool.shutdown(cancel_futures=True)
 
 
 def _start_worker(work: Callable[[Any], Any]) -> None:
     import multiprocessing
     import signal
-    import threading
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():
@@ -134,6 +171,9 @@ def _start_worker(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
     _keep_freed_memory()
+    # Or an event loop in the parent would take a worker's signals for its own.
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGINT, _stop)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     threading.Thread(target=follow_parent, daemon=True).start()

@@ -12,6 +12,7 @@ import click
 from nbcli.documents import UNSURE, Schema
 from nbcli.errors import NbError
 from nbcli.methods import DENSITIES, METHODS, PRIORS, UNKNOWNS
+from nbcli.parallel import cores
 
 if TYPE_CHECKING:
     from nbcli.readers import ReadOptions
@@ -103,6 +104,7 @@ jobs = click.option(
     "--jobs",
     type=click.IntRange(1, 256),
     metavar="N",
+    callback=lambda _context, _parameter, jobs: jobs or cores(),
     help="Processes to use on large input.  [default: one a core]",
 )
 threshold = click.option(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
 import stat
@@ -9,6 +10,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 _PRIVATE = 0o600
+# From a folder that may be written but not listed, and from some shared and FUSE file systems.
+_CANNOT_SYNC = {errno.EACCES, errno.EBADF, errno.EINVAL, errno.ENOSYS, errno.ENOTSUP}
 
 
 @contextmanager
@@ -46,7 +49,7 @@ def replace(path: str, pieces: Iterable[bytes]) -> None:
                 _inherit(file.fileno(), os.stat(target))
             file.writelines(pieces)
             file.flush()
-            os.fsync(file.fileno())
+            sync_file(file.fileno())
         os.replace(draft, target)
     except BaseException:
         with suppress(OSError):
@@ -55,12 +58,26 @@ def replace(path: str, pieces: Iterable[bytes]) -> None:
     sync_folder(os.path.dirname(target))
 
 
+def sync_file(descriptor: int) -> None:
+    """Wait until the disk has it. On macOS, fsync leaves it in the drive's own cache."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        with suppress(OSError):  # Not every file system has it.
+            fcntl.fcntl(descriptor, full_sync)
+            return
+    os.fsync(descriptor)
+
+
 def sync_folder(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+    """Make a change of its names last, where the system has a way to."""
     try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            sync_file(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if error.errno not in _CANNOT_SYNC:
+            raise
 
 
 def _inherit(descriptor: int, old: os.stat_result) -> None:
