@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from itertools import accumulate
 
-import regex
-
-_INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}+")
-_APOSTROPHES = "’‘ʼʹ′´"
-_LOOKALIKE_SCRIPT = regex.compile(r"[\u0370-\u052f]")
+# Unicode's default ignorable code points, spelled out since `regex` is slow to import.
+_INVISIBLE = re.compile(
+    "[\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f"
+    "\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8\U0001bca0-\U0001bca3\U0001d173-\U0001d17a"
+    "\U000e0000-\U000e0fff]+"
+)
+_SIGNS = {"\xa0": " "} | dict.fromkeys("’‘ʼʹ′´", "'")
+# Turkish has two forms of i, which capitals mix up. Arabic stretches words with a tatweel, and
+# Persian and Urdu keyboards have their own forms of yeh, kaf and heh.
+_LETTERS = {"İ": "I", "ı": "i", "\u0640": "", "ی": "ي", "ى": "ي", "ک": "ك", "ہ": "ه"}
+_ASCII = bytes(range(128))
+_LOOKALIKE_SCRIPT = re.compile(r"[\u0370-\u052f]")
 _MIXED_WORD = r"(?<!\p{L})(?=\p{L}*?[A-Za-z])(?=\p{L}*?[\u0370-\u052f])\p{L}++"
 _SCRIPTS_MEET = r"[A-Za-z](?:[\u0370-\u052f]|(?<=[\u0370-\u052f].))"
 
@@ -25,13 +33,17 @@ def normalise(text: str) -> str:
     Case stays, for the word shapes, except where folding it would change the length.
     """
     text = _respell(text)
-    if _LOOKALIKE_SCRIPT.search(text) and regex.search(_SCRIPTS_MEET, text):
-        text = regex.sub(_MIXED_WORD, _in_one_script, text)
+    if _LOOKALIKE_SCRIPT.search(_beyond_ascii(text)) and re.search(_SCRIPTS_MEET, text):
+        import regex
+
+        text = regex.sub(_MIXED_WORD, lambda word: _in_one_script(word[0]), text)
     return text
 
 
 def original_offsets(text: str) -> list[int]:
     """For each offset in `normalise(text)`, and its end, the offset in `text`."""
+    import regex
+
     clusters = regex.findall(r"\X", text)
     lengths = {cluster: len(_respell(cluster)) for cluster in set(clusters)}
     starts = accumulate(map(len, clusters), initial=0)
@@ -40,16 +52,32 @@ def original_offsets(text: str) -> list[int]:
 
 
 def _respell(text: str) -> str:
-    for apostrophe in _APOSTROPHES:
-        text = text.replace(apostrophe, "'")
-    text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).replace("İ", "I")
-    if len(text.casefold()) == len(text):
+    for sign, plain in _SIGNS.items():
+        text = text.replace(sign, plain)
+    if text.isascii():
         return text
-    return text.translate({ord(c): c.casefold() for c in set(text) if len(c.casefold()) > 1})
+    if _INVISIBLE.search(_beyond_ascii(text)):
+        text = _INVISIBLE.sub("", text)
+    text = unicodedata.normalize("NFKC", text)
+    if "\u0307" in text:  # as "İ" has in lower case
+        text = text.replace("i\u0307", "i")
+    for letter, usual in _LETTERS.items():
+        text = text.replace(letter, usual)
+    rare = _beyond_ascii(text)
+    if len(rare.casefold()) == len(rare):
+        return text
+    return text.translate({ord(c): c.casefold() for c in set(rare) if len(c.casefold()) > 1})
 
 
-def _in_one_script(match: regex.Match[str]) -> str:
-    word = match[0]
+def _beyond_ascii(text: str) -> str:
+    """The characters that need a look. In most mail they are few, and this is quick."""
+    data = text.encode("utf-8", "surrogatepass")
+    return data.translate(None, _ASCII).decode("utf-8", "surrogatepass")
+
+
+def _in_one_script(word: str) -> str:
+    import regex
+
     latin, cyrillic = word.translate(_TO_LATIN), word.translate(_TO_CYRILLIC)
     can_be_latin = not _LOOKALIKE_SCRIPT.search(latin)
     can_be_cyrillic = regex.fullmatch(r"\p{Cyrillic}+", cyrillic)
