@@ -21,11 +21,18 @@ from nbcli.documents import (
 from nbcli.readers.batches import NumberedSources
 from nbcli.readers.sniffing import BinaryError, is_binary
 from nbcli.readers.streams import Input
-from nbcli.readers.text import SAMPLE_BYTES, decode, encoding_of, is_utf8, text_digest, tidy
+from nbcli.readers.text import (
+    SAMPLE_BYTES,
+    decode,
+    encoding_of,
+    is_utf8,
+    text_digest,
+    tidy,
+    wide_codec,
+)
 
 LABEL_PREFIX = "__label__"
 _LABELS = re.compile(rf"\s*{LABEL_PREFIX}(\S+)\s*(?:{LABEL_PREFIX}\S+\s*)*")
-_UTF16_CODECS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 # A pipe has run dry when its writer pauses this long, or fails to fill a parcel in this long.
 _PAUSE_SECONDS = 0.02
 _FILL_SECONDS = 0.25
@@ -39,7 +46,7 @@ class LineFormat(NamedTuple):
     # The encoding of the lines that are not UTF-8.
     legacy: str = "utf-8"
     # Set if the file was recoded from this to UTF-8, so that it could be cut at line ends.
-    utf16: str | None = None
+    wide: str | None = None
 
 
 class LinesParcel(NamedTuple):
@@ -70,10 +77,10 @@ class LinesParcel(NamedTuple):
         return LABEL_PREFIX.encode() in self.data
 
     def raw_lines(self) -> list[bytes]:
-        newline, _, utf16 = self.layout
+        newline, _, wide = self.layout
         *ended, last = self.data.split(newline)
         lines = [line + newline for line in ended] + ([last] if last else [])
-        return [line.decode().encode(utf16) for line in lines] if utf16 else lines
+        return [line.decode().encode(wide) for line in lines] if wide else lines
 
     def _texts(self) -> list[str]:
         newline, legacy, _ = self.layout
@@ -159,13 +166,13 @@ def _parcel_end(data: bytes, start: int, newline: bytes) -> tuple[int, int]:
 def _whole_lines(source: Input) -> Iterator[tuple[LineFormat, bytes, bool]]:
     """Blocks that end at a line end, at the end of input, or in a line that is past the limit."""
     block, is_dry = _read_block(source)
-    utf16 = _UTF16_CODECS.get(block[:2])
+    wide = wide_codec(block)
     # A log that was truncated under its writer, as logrotate can do, starts with NULs.
     if is_binary(block.lstrip(b"\0") or block):
         raise BinaryError(source.path)
-    decoder = codecs.getincrementaldecoder(utf16)("replace") if utf16 else None
+    decoder = codecs.getincrementaldecoder(wide)("replace") if wide else None
     is_old_mac = not source.is_live and b"\n" not in block and b"\r" in block
-    layout = LineFormat(b"\r" if is_old_mac else b"\n", utf16=utf16)
+    layout = LineFormat(b"\r" if is_old_mac else b"\n", wide=wide)
     pending = bytearray()
     while block and len(pending) <= MAX_DOCUMENT_BYTES:
         searched = len(pending)

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from contextlib import suppress
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from nbcli.documents import MAX_DOCUMENT_BYTES, Content, too_intricate, too_large
+from nbcli.documents import MAX_DOCUMENT_BYTES, Content, too_large
 from nbcli.errors import InputError
 from nbcli.readers.mail import Mail, as_mail
 from nbcli.readers.mail.stamp import unfiltered
-from nbcli.readers.text import UTF16_MARKS, decode, tidy
+from nbcli.readers.text import MARKS, decode, tidy, wide_codec
 
 # No group is possessive, since Python 3.11.2 mismatches those.
 _HTML_START = (
@@ -22,7 +21,6 @@ _HTML_START = (
     r"|ul|ol|img|a(?=\s+href))[\s/>]"
 )
 _JSON_START = rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{"
-_MARKS = (codecs.BOM_UTF8, *UTF16_MARKS)
 # Formats that may start with a long stretch of printable bytes.
 _BINARY_MAGIC = (
     b"%PDF-",
@@ -48,10 +46,10 @@ class Html(NamedTuple):
         return xxh3_64_intdigest(self.markup.encode(), _DIGEST_SEED)
 
     def content(self) -> Content:
-        from nbcli.readers.markup import HtmlReader
+        from nbcli.readers.markup import markup_fields, render
 
-        page = HtmlReader(shows_title=True)
-        return Content(page.read(self.markup), page.fields())
+        rendering = render(self.markup, shows_title=True)
+        return Content(rendering.text, markup_fields([rendering]))
 
 
 # A string is plain text that has been tidied.
@@ -68,11 +66,9 @@ def from_bytes(data: bytes, source: str) -> RawDocument:
     if len(data) > MAX_DOCUMENT_BYTES:
         raise BinaryError(source) if is_binary(data) else too_large(source)
     data = unfiltered(data)
-    if data.startswith(_MARKS):
+    if data.startswith(MARKS):
         data = unfiltered(decode(data).encode())
     if mail := as_mail(data):
-        if mail.is_past_limits():
-            raise too_intricate(source)
         # Text under nothing but other filters' fields is the text that it was.
         if mail.header:
             return mail
@@ -97,7 +93,7 @@ def from_text(text: str, source: str) -> RawDocument:
 
 def is_binary(data: bytes) -> bool:
     """Whether the data starts as no text does. A stray control character is not enough."""
-    if data.startswith(UTF16_MARKS):
+    if wide_codec(data):
         return False
     sample = data[:BINARY_SAMPLE_BYTES]
     controls = len(sample.translate(None, _NOT_CONTROLS))

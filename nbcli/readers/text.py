@@ -3,40 +3,119 @@
 from __future__ import annotations
 
 import codecs
+import re
+from collections.abc import Iterable, Iterator
+from encodings.aliases import aliases
+from functools import lru_cache
 
 from xxhash import xxh3_64_intdigest
 
 # How much of a stream the detector needs to have made up its mind.
 SAMPLE_BYTES = 1 << 16
-UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+# The longer come first, since the mark of UTF-32 starts like that of UTF-16.
+WIDE_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+MARKS = (codecs.BOM_UTF8, *WIDE_MARKS)
 # ISO-2022-JP is valid ASCII, but for what this escape means.
 _JAPANESE_ESCAPE = b"\x1b$"
+# What browsers detect. With more to choose from, the detector misreads more short texts.
+_DETECTED = (
+    *(f"cp{page}" for page in (866, 874, 932, 949, *range(1250, 1259))),
+    *(f"iso8859-{part}" for part in (2, 5, 7)),
+    *("koi8-r", "koi8-u", "gb18030", "big5hkscs", "euc_jis_2004", "iso2022_jp_2", "utf-8"),
+)
+# A few bytes, such as a lone £, fit many encodings about as well. The common one then wins.
+_HEAD_STARTS = {"cp1252": 0.025, "cp866": -0.15}
+# Mailers put a charset's extensions under its old name.
+_WIDER = {"gbk": "gb18030", "euc_jp": "euc_jis_2004", "iso2022_jp": "iso2022_jp_2"}
+# The escapes of ISO-2022-JP for which Python has a codec of their own.
+_EXTENSIONS = {
+    b"(I": "iso2022_jp_ext",
+    b"$(O": "iso2022_jp_3",
+    b"$(P": "iso2022_jp_2004",
+    b"$(Q": "iso2022_jp_2004",
+}
 
 
 def decode(data: bytes, declared: str | None = None) -> str:
     """Decode by the byte order mark, else the declared charset if known, else the detected one."""
-    if declared is None and is_ascii(data):
-        return data.decode("ascii")
-    import webencodings
+    if data.startswith(MARKS):
+        return data.decode(wide_codec(data) or "utf-8", "replace")[1:]
+    codec = (declared and _codec_named(declared)) or encoding_of(data)
+    if codec.startswith("iso2022_jp"):
+        # JIS X 0213 has the signs, such as ①, that Windows adds to JIS X 0208.
+        data = data.replace(b"\x1b$B", b"\x1b$(Q")
+        return "".join(map(_japanese, re.split(rb"(?=\x1b[$(])", data)))
+    text = data.decode(codec, "replace")
+    # UTF-7 can spell half of a character.
+    return text.encode(errors="replace").decode() if codec == "utf-7" else text
 
-    encoding = webencodings.lookup(declared) if declared and declared.isascii() else None
-    # The "replacement" encoding is how browsers refuse a charset: it discards the text.
-    is_known = encoding is not None and encoding.name != "replacement"
-    text: str = webencodings.decode(data, encoding if is_known else encoding_of(data))[0]
-    return text
+
+def decode_blocks(blocks: Iterable[bytes]) -> Iterator[str]:
+    """Decode a stream. ASCII says nothing of what follows it, so the first other block decides."""
+    blocks = iter(blocks)
+    for data in blocks:
+        if is_ascii(data):
+            yield data.decode("ascii")
+            continue
+        more = next(blocks, b"")  # the telling bytes may be the last few
+        data += more
+        codec = wide_codec(data) or encoding_of(data, is_whole=not more)
+        decoder = codecs.getincrementaldecoder(codec)("replace")
+        yield decoder.decode(data).removeprefix("\ufeff")
+        yield from map(decoder.decode, blocks)
+        yield decoder.decode(b"", final=True)
+
+
+def wide_codec(data: bytes) -> str | None:
+    """The form of UTF-16 or UTF-32 whose byte order mark the data starts with."""
+    return next((codec for mark, codec in WIDE_MARKS.items() if data.startswith(mark)), None)
 
 
 def encoding_of(data: bytes, is_whole: bool = True) -> str:
-    """The detected encoding, by a name that webencodings knows. A byte order mark overrules it."""
-    # The detector would say the same, at a hundredth of the speed.
-    if is_utf8(data, is_whole):
+    """The detected encoding. Data that is not whole may end within a character."""
+    # The detector would say the same, but takes as long to load as all the rest of nb.
+    if is_utf8(data, is_whole) or data.startswith(codecs.BOM_UTF8):
         return "utf-8"
-    import chardetng_py
+    import chardet
 
-    detector = chardetng_py.EncodingDetector()
-    detector.feed(data, last=is_whole)
-    name: str = detector.guess(tld=None, allow_utf8=True)
-    return "windows-874" if name == "cp874" else name
+    # Lines of ASCII would only water down the evidence.
+    data = b"\n".join(line for line in data.splitlines() if not is_ascii(line))
+    found = chardet.detect_all(data, True, include_encodings=_DETECTED, compat_names=False)
+    odds = {guess["encoding"] or "cp1252": guess["confidence"] for guess in found}
+    return max(odds, key=lambda codec: odds[codec] + _HEAD_STARTS.get(codec, 0))
+
+
+@lru_cache(maxsize=256)
+def _codec_named(charset: str) -> str | None:
+    """What browsers mean by the name, or else Python, which knows UTF-7 and the DOS code pages."""
+    if charset == "utf-8":
+        return charset
+    import webencodings
+
+    encoding = webencodings.lookup(charset) if charset.isascii() else None
+    # The "replacement" encoding is how browsers refuse a charset: it discards the text.
+    if encoding and encoding.name not in ("replacement", "x-user-defined"):
+        codec: str = encoding.codec_info.name
+        return _WIDER.get(codec, codec)
+    name = re.sub(r"^(?:x_)?(?:ibm|dos|windows|cp)_?", "cp", re.sub(r"\W", "_", charset.lower()))
+    name = aliases.get(name, name)
+    try:
+        # Python has codecs that are no charsets, and charsets that no mail reader would obey.
+        is_charset = name in aliases.values() or re.fullmatch(r"cp[0-9]{3}", name)
+        return codecs.lookup(name).name if is_charset and b"az".decode(name) == "az" else None
+    except (LookupError, UnicodeError):
+        return None
+
+
+def _japanese(stretch: bytes) -> str:
+    """A stretch of ISO-2022-JP in one character set."""
+    codec = _EXTENSIONS.get(stretch[1:3]) or _EXTENSIONS.get(stretch[1:4], "iso2022_jp_2")
+    return stretch.decode(codec, "replace")
 
 
 def is_ascii(data: bytes) -> bool:

@@ -6,14 +6,7 @@ from email.message import EmailMessage
 
 import pytest
 
-from nbcli.documents import (
-    MAX_FIELD_CHARACTERS,
-    MAX_FIELDS,
-    MAX_MIME_DEPTH,
-    MAX_MIME_LINES,
-    MAX_MIME_PARTS,
-)
-from nbcli.errors import InputError
+from nbcli.documents import MAX_FIELD_CHARACTERS, MAX_FIELDS, MAX_MIME_DEPTH, MAX_MIME_PARTS
 from nbcli.readers.batches import batch_of
 
 HEADER = b"From: ann@example.com\nSubject: lunch\n"
@@ -82,6 +75,25 @@ def test_subject_and_fields():
         (BASE64 + b"YXQgbm9vbg", "lunch at noon"),
         (BASE64 + b"YXQg!!bm9v\nbiBzaGFycCEhY", "lunch at noon sharp!!"),
         (BASE64 + b"YXQgbm9vbg==\n-- \nlist footer", "lunch at noon"),
+        (BASE64 + b"YXQgbm9vbiEh\n\n______\nlist footer", "lunch at noon!!"),
+        (BASE64 + b"YXQgbm9vbg==\nUnsubscribe", "lunch at noon"),
+        (BASE64 + b"YXQgbg==\nb28=\n\nbg==\nTo leave, write to us", "lunch at noon"),
+        (BASE64 + b"at noon, decoded by a relay", "lunch at noon, decoded by a relay"),
+        (HEADER + b'Content-Transfer-Encoding: "Base64"; (relay)\n\nbm9vbg==', "lunch noon"),
+        (HEADER + b"Content-Transfer-Encoding: 8bit (was base64)\n\nnoon", "lunch noon"),
+        (HEADER + b"Content-Transfer-Encoding: quoted-printable;\n\nno= \t\non", "lunch noon"),
+        (
+            HEADER + b"Content-Transfer-Encoding: x-uuencode\n\nbegin 644 a\n$;F]O;@\n`\nend",
+            "lunch noon",
+        ),
+        (
+            b'Content-Type: text/plain; format=flowed; DelSp="Yes"\n\n'
+            b"> at  \n> no \n> on\n-- \nann",
+            "> at noon -- ann",
+        ),
+        (multipart(b"mixed", b"b c", b"\none").replace(b'c"', b"c"), "one"),
+        (multipart(b"mixed", b"ab", b"\none").replace(b'y="ab"', b"y*0=a; boundary*1=b"), "one"),
+        (multipart(b"mixed", b"b", b"  indented").replace(b"--b\n", b"--b \n"), "indented"),
         (HEADER + b"Content-Transfer-Encoding: Quoted-Printable \n\nno=\non =Z", "lunch noon =Z"),
         (
             HEADER
@@ -125,6 +137,12 @@ def test_whatever_can_be_read_is_read(data, expected):
         ("Привет", "koi8-r", '"KOI8-R"'),
         ("Завтра встречаемся в полдень у входа", "cp1251", "windos-1251"),
         ("plain", "ascii", "iso-2022-kr"),
+        ("发票 𠀀", "gb18030", "gb2312"),
+        ("Grüße", "cp850", "IBM850"),
+        ("Grüße", "cp437", "cp-437"),
+        ("Καλημέρα", "cp737", "x-ibm737"),
+        ("plain", "ascii", "cp037"),
+        ("plain \\u0041", "ascii", "unicode_escape"),
     ],
 )
 def test_charsets_of_bodies_and_8_bit_headers(text, encoding, declared):
@@ -154,6 +172,21 @@ def test_a_message_keeps_its_identity_and_content(changed):
     assert batch.contents()[0] == batch.contents()[1]
 
 
+@pytest.mark.parametrize(
+    ("data", "declared", "text"),
+    [
+        (b"f+APw-r +2AA-", "UTF-7", "für ?"),
+        (b"f+APw-r", "unicode-1-1-utf-7", "für"),
+        (b"\x1b$B-!2q5D\x1b(I6E\x1b(B ok", "iso-2022-jp", "①会議ｶﾅ ok"),
+        ("한국 été".encode("iso2022_jp_2"), "iso-2022-jp-2", "한국 été"),
+        ("한국".encode("iso2022_kr"), "iso-2022-kr", "한국"),
+        ("发票".encode("hz"), "hz-gb-2312", "发票"),
+    ],
+)
+def test_charsets_of_seven_bits(data, declared, text):
+    assert words(f"Content-Type: text/plain; charset={declared}\n\n".encode() + data) == text
+
+
 def test_other_changes_make_another_message():
     changed = [PLAIN.replace(old, b"x") for old in (b"ann", b"lunch", b"noon")]
     assert len(set(batch_of([PLAIN, *changed]).digests())) == 4
@@ -173,26 +206,18 @@ def test_fields_are_capped_but_the_subject_is_read_whole():
     assert (len(fields), len(fields[0][1])) == (MAX_FIELDS, MAX_FIELD_CHARACTERS)
 
 
-def test_nesting_is_read_to_the_limit_and_refused_past_it():
+def test_nesting_past_the_limit_is_read_as_it_stands():
     data = b"\ncore"
     for depth in range(MAX_MIME_DEPTH):
         data = multipart(b"mixed", b"b%d" % depth, data)
     assert words(data) == "core"
-    with pytest.raises(InputError, match="nested"):
-        batch_of([multipart(b"mixed", b"outer", data)])
-    with pytest.raises(InputError, match="nested"):
-        batch_of([b"Content-Type: message/rfc822\n\n" * 5000])
-    encoded = b"Content-Type: message/rfc822\nContent-Transfer-Encoding: quoted-printable\n\n"
-    with pytest.raises(InputError, match="nested"):
-        batch_of([encoded * 5000])
+    assert words(multipart(b"mixed", b"outer", data)) == "--b0 core --b0--"
+    assert words(b"Content-Type: message/rfc822\n\n" * 5000 + b"core").endswith("core")
 
 
-@pytest.mark.parametrize(
-    "parts", [[b"\nx"] * (MAX_MIME_PARTS + 1), [b"\n" * MAX_MIME_LINES]], ids=["parts", "lines"]
-)
-def test_too_many_parts_or_lines_are_refused(parts):
-    with pytest.raises(InputError, match="MIME parts"):
-        batch_of([multipart(b"mixed", b"b", *parts)])
+def test_parts_past_the_limit_are_read_as_they_stand():
+    read = words(multipart(b"mixed", b"b", *[b"\nx"] * (MAX_MIME_PARTS + 2)))
+    assert read == "x " * MAX_MIME_PARTS + "x --b x --b--"
 
 
 @pytest.mark.parametrize("field", [b"Subject: ", b'Content-Type: text/plain; a="'])
@@ -202,15 +227,32 @@ def test_a_long_field_is_read(field, filler):
 
 
 @pytest.mark.parametrize(
-    "content_type",
-    ["text/plain", 'TEXT/HTML;\n\tcharset="KOI8-R"', "text/plain; charset=x; format=flowed"],
+    ("parts", "expected"),
+    [
+        ([b"\none", b"Content-Type: text/html\n\n<html><body>&nbsp;</body></html>"], "one"),
+        ([b"\none", b"Content-Type: text/html\n\n<img src=a.png>"], ""),
+        ([b"Content-Type: text/html\n\none", b"\nx"], "one"),
+        ([b"\none", b"Content-Type: text/calendar\n\nBEGIN:VCALENDAR"], "one"),
+        ([b"Content-Type: text/html\n\none", b"Content-Type: text/x-amp-html\n\nx"], "one"),
+        ([b"\none", b"\n \n", b"Content-Type: application/pdf\n\nx"], "one"),
+    ],
 )
-def test_plain_mail_is_read_as_the_parser_would(content_type):
-    plain, parsed = (
-        content(f"Content-Type: {content_type}{more}\n\n<b>Привет, мир".encode("koi8-r"))
-        for more in ("", "; a=b")
-    )
-    assert (plain.text, plain.fields[1:]) == (parsed.text, parsed.fields[1:])
+def test_the_alternative_that_is_shown(parts, expected):
+    assert words(multipart(b"alternative", b"b", *parts)) == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_well_formed_parts_are_what_the_standard_library_wrote(seed):
+    chance = random.Random(seed)
+    scraps = ["word", "слово", "=", "=41", "--", "\n--b2\n", "\n", " ", "\t", "a" * 90, ":"]
+    for _ in range(30):
+        message = EmailMessage()
+        texts = ["".join(chance.choices(scraps, k=20)) + ".\n" for _ in range(3)]
+        for text in texts:
+            encoding = chance.choice(["base64", "quoted-printable", "8bit"])
+            message.add_attachment(text, disposition="inline", cte=encoding)
+        message.set_boundary("b")
+        assert content(message.as_bytes()).text == "\n".join(["", *texts])
 
 
 @pytest.mark.parametrize("seed", range(5))

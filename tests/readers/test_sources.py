@@ -249,7 +249,7 @@ def test_plain_mail_needs_no_heavy_import():
     script = (
         "import sys; from nbcli.readers.batches import batch_of;"
         f"batch_of([{MESSAGE!r}, b'Content-Type: text/plain; charset=utf-8']).contents();"
-        "print(*{'selectolax', 'numpy', 'email', 'gzip', 'chardetng_py'} & set(sys.modules))"
+        "print(*{'selectolax', 'numpy', 'email', 'gzip', 'chardet'} & set(sys.modules))"
     )
     assert not subprocess.check_output([sys.executable, "-c", script]).strip()
 

@@ -20,11 +20,15 @@ def content(document):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        *((RUSSIAN, name) for name in ("utf-8", "utf-8-sig", "utf-16", "cp1251", "koi8-r")),
+        *((RUSSIAN, name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-32")),
+        *((RUSSIAN, name) for name in ("cp1251", "koi8-r", "cp866")),
         (JAPANESE, "shift_jis"),
         (JAPANESE, "iso2022_jp"),
         ("พรุ่งนี้เราจะไปกินข้าวกลางวันด้วยกันที่ร้านอาหารใกล้บ้าน", "cp874"),
         ("You won £900, don’t wait. Meet me at the café", "cp1252"),
+        ("Win £1000 now", "cp1252"),
+        ("Price\xa0\xa0list for\xa0\xa0May", "cp1252"),
+        ("Zażółć gęślą jaźń, proszę się nie spóźnić", "cp1250"),
         ("a red \x1b[31mword", "ascii"),
     ],
 )
@@ -36,7 +40,7 @@ def test_every_way_of_saving_gives_the_same_document(text, encoding, line_end):
 
 def test_a_sample_may_end_within_a_character():
     assert encoding_of("Привет".encode()[:-1], is_whole=False) == "utf-8"
-    assert encoding_of((JAPANESE * 2000).encode("shift_jis")[:-1], is_whole=False) == "Shift_JIS"
+    assert encoding_of((JAPANESE * 2000).encode("shift_jis")[:-1], is_whole=False) == "cp932"
 
 
 def test_the_encoding_is_found_after_a_long_stretch_of_ascii():

@@ -2,94 +2,91 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from nbcli.documents import MAX_FIELD_CHARACTERS, MAX_MIME_DEPTH, MAX_MIME_PARTS
+from nbcli.readers.links import with_true_links
 from nbcli.readers.mail.headers import decode_words
+from nbcli.readers.mail.mime import Part
 from nbcli.readers.text import decode
 
 if TYPE_CHECKING:
-    from nbcli.readers.mail.mime import Part
+    from nbcli.readers.markup import Rendering
 
-_PLAIN_TYPE = re.compile(
-    r'(text/plain|text/html)(?:; ?charset="?([\w.:-]+)"?)?(?:; ?format=flowed)?;?'
-)
-_NOT_ENCODED = ("7bit", "8bit", "binary")
+_FORWARDED = ("message/rfc822", "message/global")
+# Of alternatives, a mail reader shows the last of the best kind. It shows no calendar there.
+_PREFERENCE = {"text/html": 2, "text/plain": 1}
 _LONGEST_EXTENSION = 10
 
 
 class Shown(NamedTuple):
     text: str
-    is_html: bool = False
+    kind: str = "text/plain"
+    rendering: Rendering | None = None
+
+    def rank(self) -> tuple[bool, int]:
+        has_picture = self.rendering is not None and "img" in self.rendering.tags
+        return has_picture or bool(self.text.strip()), _PREFERENCE.get(self.kind, 0)
 
 
 class Body:
-    """The parts of one message, given its header fields read as Latin-1."""
+    """What is nested too deeply, or comes after too many parts, is read as it stands."""
 
-    def __init__(self, fields: Mapping[str, str], data: bytes) -> None:
+    def __init__(self, message: Part, may_be_report: bool) -> None:
         # The type, charset and file extension of each part, shown or not.
-        self.descriptions: list[str] = []
+        self._descriptions: list[str] = []
         # The first charset that a part declares.
         self.charset: str | None = None
-        self.is_past_limits = False
-        # Plain mail has nothing to parse, and is spared loading the parser.
-        if plain := _plain_type(fields):
-            charset = self._describe(plain[1], plain[2] or "", "")
-            self.shown = [Shown(decode(data, charset), plain[1] == "text/html")]
-            return
-        from nbcli.readers.mail import mime
+        # The message that SpamAssassin has wrapped in its report.
+        self.original: bytes | None = None
+        self._may_be_report = may_be_report
+        self._room = MAX_MIME_PARTS
+        self.shown = self._read(message, 0)
 
-        try:
-            self.shown = self._read(mime.parse(fields, data))
-        except mime.LimitError:
-            self.is_past_limits = True
-            self.shown = [Shown(decode(data))]
+    def fields(self) -> list[tuple[str, str]]:
+        """What the parts are like, as fields beside those of the header."""
+        found = [("<part>", " ".join(self._descriptions)[:MAX_FIELD_CHARACTERS])]
+        if renderings := [shown.rendering for shown in self.shown if shown.rendering]:
+            from nbcli.readers.markup import markup_fields
 
-    def _read(self, part: Part) -> list[Shown]:
-        kind = part.kind()
-        charset = self._describe(kind, part.get_content_charset(""), part.get_filename(""))
-        if (forwarded := part.forwarded()) is not None:
-            subject = decode(forwarded.get("subject", "").encode("latin-1"))
-            return [Shown(decode_words(subject)), *self._read(forwarded)]
-        if kind.startswith("multipart/") and part.parts():
-            parts = [self._read(inner) for inner in part.parts()]
+            return markup_fields(renderings) + found
+        return found
+
+    def _read(self, part: Part, depth: int) -> list[Shown]:
+        self._describe(part)
+        kind = part.kind
+        if kind == "text/html" and not part.is_attachment():
+            from nbcli.readers.markup import render
+
+            rendering = render(part.text())
+            return [Shown(rendering.text, kind, rendering)]
+        if kind in _FORWARDED and depth < MAX_MIME_DEPTH:
+            forwarded = Part.of(part.data().replace(b"\r\n", b"\n"))
+            subject = decode(forwarded.fields.get("subject", "").encode("latin-1"))
+            return [Shown(decode_words(subject)), *self._read(forwarded, depth + 1)]
+        is_multipart = kind.startswith("multipart/")
+        if is_multipart and depth < MAX_MIME_DEPTH and (parts := list(part.parts(self._room))):
+            self._room -= len(parts)
+            if depth == 0 and self._may_be_report and _is_report(parts):
+                self.original = parts[1].data()
+            read = [self._read(inner, depth + 1) for inner in parts]
             if kind == "multipart/alternative":
-                return max(reversed(parts), key=_preference)
-            return [shown for inner in parts for shown in inner]
-        is_text = kind.startswith("text/") and part.get_content_disposition() != "attachment"
+                return max(reversed(read), key=lambda some: max(map(Shown.rank, some), default=()))
+            return [shown for inner in read for shown in inner]
+        is_text = kind.startswith("text/") and not part.is_attachment()
         # A multipart whose boundary never comes is all text.
-        if is_text or kind.startswith("multipart/"):
-            text = decode(part.data(), charset).replace("\r\n", "\n")
-            return [Shown(text, kind == "text/html")]
+        if is_text or is_multipart or kind in _FORWARDED:
+            return [Shown(with_true_links(part.text()), kind)]
         return []
 
-    def _describe(self, kind: str, charset: str, file_name: str) -> str | None:
-        """Note a part's description, and return its charset."""
-        charset = charset.partition(" ")[0].strip("\"'")
-        _, dot, extension = decode_words(file_name).lower().rpartition(".")
+    def _describe(self, part: Part) -> None:
+        _, dot, extension = part.file_name().lower().rpartition(".")
         is_extension = dot and extension.isalnum() and len(extension) <= _LONGEST_EXTENSION
-        self.descriptions += filter(None, (kind, charset, f".{extension}" if is_extension else ""))
-        # ASCII is what mailers claim by default; it says nothing about bytes beyond it.
-        if charset in ("", "us-ascii", "ascii"):
-            return None
-        self.charset = self.charset or charset
-        return charset
+        described = (part.kind, part.charset, f".{extension}" if is_extension else "")
+        self._descriptions += filter(None, described)
+        self.charset = self.charset or part.declared_charset()
 
 
-def _plain_type(fields: Mapping[str, str]) -> re.Match[str] | None:
-    """The type and charset of a body that is one text, not encoded."""
-    if (
-        fields.get("content-transfer-encoding", "7bit").lower() in _NOT_ENCODED
-        and fields.get("content-disposition", "inline").lower() == "inline"
-    ):
-        content_type = fields.get("content-type", "text/plain")
-        return _PLAIN_TYPE.fullmatch(" ".join(content_type.lower().split()))
-    return None
-
-
-def _preference(alternative: list[Shown]) -> tuple[bool, bool]:
-    return (
-        any(shown.is_html for shown in alternative),
-        any(shown.text.strip() for shown in alternative),
-    )
+def _is_report(parts: list[Part]) -> bool:
+    marks = [part.parameters.get("x-spam-type") for part in parts]
+    return marks == [None, "original"] and parts[0].kind == "text/plain"

@@ -1,8 +1,9 @@
-"""Mail headers: where they end, and what they say (RFC 5322 and 2047). Lines end in LF."""
+"""Mail headers: where they end, and what they say (RFC 5322, 2047 and 2231). Lines end in LF."""
 
 from __future__ import annotations
 
 import re
+from binascii import a2b_base64, a2b_qp
 
 from nbcli.readers.text import decode
 
@@ -10,8 +11,11 @@ _FIELD_LINE = re.compile(rb"[!-9;-~]++:(?!//)|[ \t]")
 _BEFORE_OTHER_LINE = re.compile(rb"\n(?!%s)" % _FIELD_LINE.pattern)
 # The patterns that few messages need are left for `re` to compile on first use.
 _STRUCTURAL_FIELD = rb"(?i)\n(?:content-type|content-transfer-encoding|message-id|received):"
-# The library garbles what is not ASCII, and takes time quadratic in the length.
-_ENCODED_STRETCH = r"=\?[\t -~]{1,8000}"
+# RFC 2231 lets a language follow the charset.
+_ENCODED_WORD = r"=\?([^?*]{0,40})(?:\*[\w-]*)?\?([bBqQ])\?((?:[\t ->@-~]*+\?){1,9}?)="
+# A closing quote may be missing.
+_PARAMETER = r'[;\s]([\w-]++)(\*[\d*]*+)?\s*+=\s*+(?:"((?:[^"\\]|\\.)*)"|"?([^;]*))'
+_LONGEST_PARAMETERS = 2000
 
 
 def header_end(data: bytes, start: int) -> int:
@@ -40,23 +44,38 @@ def split_fields(header: str) -> list[tuple[str, str]]:
     return fields
 
 
+def parameters(value: str) -> dict[str, str]:
+    """Those of a field such as Content-Type. Escapes stay, since only their ASCII is wanted."""
+    found: dict[str, str] = {}
+    if "=" in value:
+        for name, section, quoted, bare in re.findall(_PARAMETER, value[:_LONGEST_PARAMETERS]):
+            name, text = name.lower(), quoted or bare.strip()
+            if section:
+                text = text.split("'", 2)[-1] if section in ("*", "*0*") else text
+                found[name] = found.get(name, "") + text
+            else:
+                found.setdefault(name, text)
+    return found
+
+
 def decode_words(value: str) -> str:
     """A header value with its encoded words decoded."""
-    return re.sub(_ENCODED_STRETCH, _decoded_stretch, value) if "=?" in value else value
-
-
-def _decoded_stretch(stretch: re.Match[str]) -> str:
-    from email.errors import HeaderParseError
-    from email.header import decode_header
-
-    words, end, rest = stretch[0].rpartition("?=")
-    try:
-        pieces = decode_header(words + end)
-    except HeaderParseError:
-        return stretch[0]
-    # RFC 2231 lets a language follow the charset.
-    texts = (
-        piece if isinstance(piece, str) else decode(piece, charset and charset.partition("*")[0])
-        for piece, charset in pieces
-    )
-    return "".join(texts) + rest
+    if "=?" not in value or "?=" not in value:
+        return value
+    texts: list[str] = []
+    # A character may be split between two words, so neighbours are decoded together.
+    run, charset, position = bytearray(), "", 0
+    for word in re.finditer(_ENCODED_WORD, value):
+        try:
+            text = word[3].removesuffix("?")
+            data = a2b_base64(text + "==") if word[2] in "bB" else a2b_qp(text, header=True)
+        except ValueError:
+            continue
+        gap = value[position : word.start()]
+        gap = "" if position and gap.isspace() else gap
+        if gap or word[1].lower() != charset:
+            texts += decode(bytes(run), charset), gap
+            run, charset = bytearray(), word[1].lower()
+        run += data
+        position = word.end()
+    return "".join((*texts, decode(bytes(run), charset), value[position:]))

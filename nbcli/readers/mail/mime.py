@@ -1,105 +1,116 @@
-"""The standard library's MIME parser, held to our limits. Its strings are bytes as Latin-1."""
+"""The parts of a MIME message (RFC 2045 and 2046), however carelessly it was written.
+
+The standard library's parser goes line by line, at a tenth of this speed, and the compiled ones
+drop text from damaged parts.
+"""
 
 from __future__ import annotations
 
+import binascii
 import re
 from collections.abc import Iterator, Mapping
-from email.errors import InvalidBase64LengthDefect
-from email.feedparser import FeedParser
-from email.message import Message
-from functools import partial
-from itertools import count
-from typing import Any, cast
+from contextlib import suppress
 
-from nbcli.documents import MAX_MIME_DEPTH, MAX_MIME_LINES, MAX_MIME_PARTS
+from nbcli.readers.mail.headers import decode_words, header_end, parameters, split_fields
+from nbcli.readers.text import decode
 
-_CONTENT_FIELDS = ("content-type", "content-transfer-encoding", "content-disposition")
-_ENCODINGS = ("base64", "quoted-printable")
-_FORWARDED = ("message/rfc822", "message/global")
-# The library takes time quadratic in the length of a field's parameters.
-_LONGEST_FIELD = 2000
-_MOST_PARAMETERS = 40
-_LAST_BASE64_DIGIT = r"[A-Za-z0-9+/][^A-Za-z0-9+/]*+\Z"
+_DIGITS = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+_NOT_BASE64 = bytes(set(range(256)).difference(_DIGITS + b"="))
+# What a mailing list appends to base64 starts with a rule, a sentence or an address.
+_FOOTER = rb"(?m)^(?:[-_*=#~]{2}|.*?(?:\S[ \t]+\S|://|@))"
+_UP_TO_LAST_FULL_LINE = rb"(?s).*[A-Za-z0-9+/]{56}"
+_LONGEST_DELIMITER_PADDING = 200
 
 
-class LimitError(Exception):
-    """The message has too many parts or lines, or nests too deeply."""
+class Part:
+    """A message or a part of one, given its header fields read as Latin-1."""
 
+    def __init__(self, fields: Mapping[str, str], body: bytes, kind: str = "text/plain") -> None:
+        self.fields, self.body = fields, body
+        content_type = fields.get("content-type", kind)
+        words = content_type.partition(";")[0].lower().replace("(", " ").split()
+        self.kind = words[0].strip("\"'") if words and words[0].count("/") == 1 else "text/plain"
+        self.parameters = parameters(content_type)
+        self.charset = self.parameters.get("charset", "").lower().partition(" ")[0].strip("\"'")
 
-class Part(Message):
-    """The parser builds its tree of these, so it stops as soon as a limit is passed."""
+    @classmethod
+    def of(cls, data: bytes, kind: str = "text/plain") -> Part:
+        """`kind` is what it is if it does not say."""
+        end = 0 if data[:1].isspace() else header_end(data, 0)
+        fields = dict(reversed(split_fields(data[:end].decode("latin-1"))))
+        return cls(fields, data[end + data.startswith(b"\n", end) :], kind)
 
-    def __init__(self, numbers: Iterator[int], depth: int = 0) -> None:
-        super().__init__()
-        self._numbers = numbers
-        self._depth = depth
+    def is_attachment(self) -> bool:
+        return self.fields.get("content-disposition", "").lower().startswith("attachment")
 
-    def attach(self, payload: Any) -> None:
-        payload._depth = self._depth + 1
-        if payload._depth > MAX_MIME_DEPTH or next(self._numbers) >= MAX_MIME_PARTS:
-            raise LimitError
-        super().attach(payload)
+    def file_name(self) -> str:
+        name = parameters(self.fields.get("content-disposition", "")).get("filename")
+        return decode_words(name or self.parameters.get("name", "")).strip()
 
-    def set_raw(self, name: str, value: str) -> None:
-        """Keep only the fields that are read, since the library searches them one by one."""
-        if name.lower() in (*_CONTENT_FIELDS, "subject") and name not in self:
-            value = ";".join(value[:_LONGEST_FIELD].split(";")[:_MOST_PARAMETERS])
-            super().set_raw(name, value.replace("\r", "").replace("\n", "").strip(" \t"))
+    def declared_charset(self) -> str | None:
+        """ASCII is what mailers claim by default; it says nothing about bytes beyond it."""
+        return None if self.charset in ("", "us-ascii", "ascii") else self.charset
 
-    def get_param(self, param: str, failobj: Any = None, *args: Any, **options: Any) -> Any:
-        """Never by the charset of RFC 2231, which may name any codec; only ASCII is wanted."""
-        try:
-            value = super().get_param(param, failobj, *args, **options)
-        except TypeError:  # on sections both with and without a number
-            return failobj
-        return value[2] if isinstance(value, tuple) else value
-
-    def get_content_maintype(self) -> str:
-        """The parser would look into a forwarded message without undoing its encoding."""
-        is_encoded = self.get("content-transfer-encoding", "").lower() in _ENCODINGS
-        maintype = super().get_content_maintype()
-        return "application" if maintype == "message" and is_encoded else maintype
-
-    def kind(self) -> str:
-        return self.get_content_type().split()[0].strip("\"'")
-
-    def parts(self) -> list[Part]:
-        return cast("list[Part]", self.get_payload()) if self.is_multipart() else []
-
-    def forwarded(self) -> Part | None:
-        """The message that this part is, if it is one."""
-        if self.kind() not in _FORWARDED:
-            return None
-        if self.is_multipart():
-            return self.parts()[0]
-        return _parsed(self.data().decode("latin-1"), self._numbers, self._depth + 1)
+    def parts(self, most: int) -> Iterator[Part]:
+        """Those of a multipart. After the most that are wanted, the rest is one text."""
+        boundary = self.parameters.get("boundary", "").rstrip().encode("latin-1")
+        kind = "message/rfc822" if self.kind == "multipart/digest" else "text/plain"
+        body, delimiter = b"\n" + self.body, b"\n--" + boundary
+        start = position = 0
+        while boundary and (end := body.find(delimiter, position)) >= 0:
+            position = end + len(delimiter)
+            rest = body[position : position + _LONGEST_DELIMITER_PADDING].partition(b"\n")[0]
+            if rest.strip() not in (b"", b"--"):
+                continue
+            if 0 < start <= end:
+                yield Part.of(body[start:end], kind)
+                most -= 1
+            if rest.strip():
+                return
+            start = position + len(rest) + 1
+            if most <= 0:
+                yield Part({}, body[start:])
+                return
+        if start:
+            yield Part.of(body[start:], kind)
 
     def data(self) -> bytes:
         """The body, with its transfer encoding undone."""
-        data = cast("bytes | None", self.get_payload(decode=True)) or b""
-        # Base64 that was cut off one digit into a byte would come back still encoded.
-        if self.defects and isinstance(self.defects[-1], InvalidBase64LengthDefect):
-            self.set_payload(re.sub(_LAST_BASE64_DIGIT, "", str(self.get_payload())))
-            data = cast("bytes", self.get_payload(decode=True))
-        return data
+        encoding = self.fields.get("content-transfer-encoding", "").lower().partition("(")[0]
+        if "base64" in encoding:
+            return _from_base64(self.body)
+        if "printable" in encoding:
+            # White space may have crept in after a soft line break.
+            return binascii.a2b_qp(re.sub(rb"=[ \t]++\n", b"", self.body))
+        return _from_uuencode(self.body) if "uue" in encoding else self.body
+
+    def text(self) -> str:
+        text = decode(self.data(), self.declared_charset())
+        if "\r" in text:
+            text = text.replace("\r\n", "\n")
+        if self.parameters.get("delsp", "").lower() == "yes" and self.kind == "text/plain":
+            # RFC 3676: a space at a line's end joins it to the next, which may be quoted.
+            return re.sub(r"(?m) (?<!^-- )\n(?!\n)>* ?", "", text)
+        return text
 
 
-def parse(fields: Mapping[str, str], body: bytes) -> Part:
-    """The message of these header fields and this body. Raises LimitError."""
-    message = Part(count())
-    for name in fields.keys() & _CONTENT_FIELDS:
-        message.set_raw(name, fields[name])
-    text = body.decode("latin-1")
-    if message.get_content_maintype() in ("multipart", "message"):
-        header = "".join(f"{name}: {value}\n" for name, value in message.items())
-        return _parsed(f"{header}\n{text}", count(), 0)
-    message.set_payload(text)
-    return message
+def _from_base64(data: bytes) -> bytes:
+    """The same on every Python, since the library never sees padding but at the end."""
+    digits = data
+    if data.translate(None, _DIGITS + b"=\n"):
+        full = re.match(_UP_TO_LAST_FULL_LINE, data)
+        if footer := re.compile(_FOOTER).search(data, full.end() if full else 0):
+            digits = data[: footer.start()]
+    first, *more = digits.translate(None, _NOT_BASE64).split(b"=")
+    # Each chunk that is whole may have been padded by itself. A last lone digit holds no byte.
+    chunks = [first, *more[:-1], *(last for last in more[-1:] if len(last) % 4 == 0)]
+    decoded = (binascii.a2b_base64(c[: len(c) - (len(c) % 4 == 1)] + b"==") for c in chunks)
+    # A relay may have decoded the text and left the field.
+    return b"".join(decoded) or data
 
 
-def _parsed(text: str, numbers: Iterator[int], depth: int) -> Part:
-    if depth > MAX_MIME_DEPTH or text.count("\n") + text.count("\r") > MAX_MIME_LINES:
-        raise LimitError
-    parser = FeedParser(partial(Part, numbers, depth))
-    parser.feed(text)
-    return parser.close()
+def _from_uuencode(data: bytes) -> bytes:
+    with suppress(binascii.Error):
+        if found := re.search(rb"(?m)^begin [0-7]+ .*\n([ -`\n]+)", data):
+            return b"".join(map(binascii.a2b_uu, filter(None, found[1].split(b"\n"))))
+    return data

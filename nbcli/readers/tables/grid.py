@@ -8,11 +8,10 @@ from contextlib import suppress
 from typing import BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
-import webencodings
 from numpy.typing import NDArray
 
 from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES, PARCEL_DOCUMENTS, too_large
-from nbcli.readers.text import SAMPLE_BYTES, encoding_of, is_ascii
+from nbcli.readers.text import decode_blocks
 
 Row = list[str]
 Cells = Sequence[Sequence[str]]
@@ -101,7 +100,7 @@ def line_chunks(source: str, stream: BinaryIO) -> Iterator[list[str]]:
     """The lines, less their line ends, about a parcel's worth at a time."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     unfinished = ""
-    for text in _decoded(stream):
+    for text in decode_blocks(iter(lambda: stream.read(PARCEL_BYTES), b"")):
         lines = newlines.decode(text).split("\n")
         lines[0] = unfinished + lines[0]
         if len(lines[0]) > MAX_DOCUMENT_BYTES:
@@ -111,20 +110,3 @@ def line_chunks(source: str, stream: BinaryIO) -> Iterator[list[str]]:
             yield lines
     if unfinished:
         yield [unfinished]
-
-
-def _decoded(stream: BinaryIO) -> Iterator[str]:
-    # ASCII says nothing of what follows it, so the encoding is settled by the first other chunk.
-    decoder = None
-    while data := stream.read(PARCEL_BYTES):
-        if decoder is None and is_ascii(data):
-            yield data.decode("ascii")
-            continue
-        if decoder is None:
-            more = stream.read(SAMPLE_BYTES)  # the telling bytes may be the last few
-            data += more
-            encoding = encoding_of(data, is_whole=len(more) < SAMPLE_BYTES)
-            decoder = webencodings.IncrementalDecoder(encoding)
-        yield decoder.decode(data)
-    if decoder:
-        yield decoder.decode(b"", final=True)
