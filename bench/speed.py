@@ -29,8 +29,8 @@ def train(source, model="scratch.json"):
     return Command(f"nb train -q -m {model} {source}", f"rm -f {model}")
 
 
-def on_a_copy(line):
-    return Command(f"nb {line} -q -m scratch.json", "cp million.json scratch.json; sync")
+def on_a_copy(line, mix=""):
+    return Command(f"nb {line} -q -m scratch.json", "cp learned.json scratch.json; sync", mix)
 
 
 def bogofilter_train(name, folder="scratch"):
@@ -40,19 +40,28 @@ def bogofilter_train(name, folder="scratch"):
     return Command("; ".join(steps), f"rm -rf {folder}; mkdir {folder}")
 
 
-ONE_MESSAGE = Command("nb classify -m million.json plain.eml")
+ONE_MESSAGE = Command("nb classify -m learned.json {}", mix="mixed")
+MAIL = {"mail": "100 MB of mail", "html": "100 MB of multipart and HTML mail"}
+CRON = "nb train -q --update -m maildir.json Maildir; nb sort -q -m maildir.json Maildir"
+DELIVER = "for n in $(seq 10); do (cat mixed/$n; date +%N) > Maildir/new/$(date +%s.%N); done"
 NEWS_PEER = Command(f"{SKLEARN} text scratch.pickle 20news/train")
 
 # The work, nb's command, the peer, its command, and how many runs of each.
 CONTESTS = [
-    (
-        "classify the large mailbox",
-        Command("nb classify -m mailbox.json -f tsv mailbox"),
-        "bogofilter",
-        Command("bogofilter -d mailbox.db -b -T < mailbox.all"),
-        3,
+    *(
+        (
+            f"classify {work}",
+            Command(f"nb classify -m learned.json -f tsv {name}"),
+            "bogofilter",
+            Command(f"bogofilter -d learned.db -b -T < {name}.all"),
+            3,
+        )
+        for name, work in MAIL.items()
     ),
-    ("train on the large mailbox", train("mailbox"), "bogofilter", bogofilter_train("mailbox"), 3),
+    *(
+        (f"train on {work}", train(name), "bogofilter", bogofilter_train(name), 3)
+        for name, work in MAIL.items()
+    ),
     ("train on 20news", train("20news/train"), "scikit-learn", NEWS_PEER, 3),
     (
         "train on 20news, multinomial",
@@ -75,42 +84,35 @@ CONTESTS = [
         Command("fasttext predict-prob mr.bin lines.txt"),
         3,
     ),
-    ("classify one message", ONE_MESSAGE, "`import click, regex`", START, 30),
+    ("classify one message", ONE_MESSAGE, "`import click, regex`", START, 4),
     (
         "classify one multipart HTML message",
-        Command("nb classify -m million.json html.eml"),
+        ONE_MESSAGE._replace(mix="mixed-html"),
         "`import click, regex`",
         START,
-        30,
+        4,
     ),
     (
         "filter one message",
-        Command("nb filter -m million.json < plain.eml"),
+        Command("nb filter -m learned.json < {}", mix="mixed"),
         "`import click, regex`",
         START,
-        30,
+        4,
     ),
     (
         "classify one message",
         ONE_MESSAGE,
         "scikit-learn",
-        Command(f"{SKLEARN} classify million.pickle plain.eml"),
-        5,
+        Command(f"{SKLEARN} classify learned.pickle mixed/0"),
+        2,
     ),
-    ("learn one message", on_a_copy("learn spam plain.eml"), "`import click, regex`", START, 10),
-    (
-        "update, nothing new in 20,000",
-        Command("nb train -q --update -m 20000.json 20000"),
-        "`nb train` on them",
-        train("20000"),
-        3,
-    ),
+    ("learn one message", on_a_copy("learn spam {}", "mixed"), "`import click, regex`", START, 2),
     (
         "one message through spamc",
-        Command("spamc -x -c -U nb.socket < plain.eml"),
+        Command("spamc -x -c -U nb.socket < {}", mix="mixed"),
         "bogofilter",
-        Command("bogofilter -d million.db < plain.eml"),
-        200,
+        Command("bogofilter -d learned.db < {}", mix="mixed"),
+        20,
     ),
     (
         "train on a million rows",
@@ -126,16 +128,25 @@ ALONE = {
     "classify the 350,000 lines ten times over": Command(
         "for n in $(seq 10); do cat lines.txt; done | nb classify -m mr.json --lines -f label"
     ),
-    "explain one message": Command("nb explain -m million.json plain.eml"),
-    "eval 3,055 messages": Command("nb eval -m million.json spamassassin/test"),
+    "explain one message": Command("nb explain -m learned.json {}", mix="mixed"),
+    "classify a 6 MB document": Command("nb classify -m learned.json large.txt"),
+    "explain a 6 MB document": Command("nb explain -m learned.json large.txt"),
+    "the cron line on 50,000 messages, 10 of them new": Command(CRON, DELIVER),
+    **{
+        f"classify 200 lines into {classes:,} classes": Command(
+            f"nb classify -m {classes}.json --lines -f label 200-lines.txt"
+        )
+        for classes in (1000, 10_000)
+    },
+    "eval 3,055 messages": Command("nb eval -m learned.json spamassassin/test"),
     "eval `--folds 10` on mr": Command("nb eval --folds 10 -q mr/train.csv"),
     "audit 20news": Command("nb audit -f json 20news/train"),
     "merge two large models": Command(
-        "nb merge -q -m scratch.json million.json 20000.json", "rm -f scratch.json"
+        "nb merge -q -m scratch.json learned.json mail.json", "rm -f scratch.json"
     ),
-    "prune a million features to 2 MB": on_a_copy("prune --size 2MB"),
+    "prune a model of 3,000 messages to 2 MB": on_a_copy("prune --size 2MB"),
     "sort 6,046 files": Command(
-        "nb sort -q -m 20000.json inbox --to spam=junk",
+        "nb sort -q -m mail.json inbox --to spam=junk",
         "rm -rf inbox junk; mkdir inbox junk; cp spamassassin/*/*/* inbox",
     ),
     "train on banking77 (77 classes)": train("banking77/train.csv"),
@@ -155,17 +166,20 @@ def prepare(corpora):
     Path("batch.py").write_text(
         "import nbcli; nbcli.load('mr.json').classify_many(open('lines.txt')).verdicts"
     )
-    commands = [train(name, f"{name}.json") for name in ("mailbox", "20000", "million")]
-    commands += [bogofilter_train(name, f"{name}.db") for name in ("mailbox", "million")]
+    commands = [train(name, f"{name}.json") for name in ("learned", "mail")]
+    commands += [train(f"--lines {n}-classes.txt", f"{n}.json") for n in (1000, 10_000)]
+    commands += [bogofilter_train("learned", "learned.db"), train("Maildir", "maildir.json")]
     for command in [*commands, train("mr/train.csv", "mr.json")]:
         shell(f"{command.prepare}; {command.line}")
-    shell(f"{SKLEARN} text million.pickle million; {FASTTEXT} -input mr.txt -output mr; sync")
+    shell(
+        f"{SKLEARN} text learned.pickle learned; {FASTTEXT} -input mr.txt -output mr; {CRON}; sync"
+    )
 
 
 @contextmanager
 def serving():
     with subprocess.Popen(
-        ["nb", "serve", "-q", "-m", "million.json", "--socket", "nb.socket"]
+        ["nb", "serve", "-q", "-m", "learned.json", "--socket", "nb.socket"]
     ) as nb:
         try:
             while not os.path.exists("nb.socket") and nb.poll() is None:

@@ -2,6 +2,8 @@
 
 import subprocess
 import time
+from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import psutil
@@ -15,14 +17,20 @@ class Measure(NamedTuple):
 class Command(NamedTuple):
     line: str
     prepare: str = ""  # run before each timing, and not timed
+    mix: str = ""  # a folder whose files take turns as `{}`; the time is their mean
+
+    def each(self):
+        files = sorted(Path(self.mix).iterdir()) if self.mix else []
+        return [Command(self.line.format(file), self.prepare) for file in files] or [self]
 
 
 def side_by_side(commands, runs):
     """The commands take turns, so that a busy moment slows them all."""
-    times = [[_seconds(command) for command in commands] for _ in range(runs)]
+    cases = [command.each() for command in commands]
+    times = [[list(map(_seconds, each)) for each in cases] for _ in range(runs)]
     return [
-        Measure(min(own), _megabytes(command))
-        for command, own in zip(commands, zip(*times, strict=True), strict=True)
+        Measure(fmean(map(min, zip(*own, strict=True))), max(map(_megabytes, each[:5])))
+        for each, own in zip(cases, zip(*times, strict=True), strict=True)
     ]
 
 

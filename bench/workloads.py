@@ -3,49 +3,94 @@
 import csv
 import os
 import random
-import shutil
+import time
+from itertools import cycle, islice, product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-MAIL = ("spamassassin", "enron", "20news")
+MAIL_BYTES = 100_000_000
+MIXED_MESSAGES = 20
+MAILDIR_MESSAGES = 50_000
 LINES = 350_000
 ROWS = 1_000_000
 
 
 def lay_out(corpora):
-    for name in ("20news", "banking77", "mr", "spamassassin", "ukr", "waimai"):
+    for name in ("20news", "banking77", "emotions", "mr", "spamassassin", "ukr", "waimai"):
         os.symlink(corpora / name, name)
-    files = sorted(file for name in MAIL for file in (corpora / name).glob("*/*/*"))
-    random.Random(0).shuffle(files)
-    _folders("mailbox", files)
-    _folders("20000", files[:20_000])
-    _folders("million", files[:6500])  # about a million features
-    messages = sorted((f.read_bytes() for f in Path("spamassassin/test").glob("*/*")), key=len)
-    html = [m for m in messages if b"multipart/alternative" in m and b"text/html" in m]
-    for name, chosen in ("plain.eml", messages), ("html.eml", html):
-        Path(name).write_bytes(chosen[len(chosen) // 2] + b"\nnot seen before\n")
+    mail = [(f.parent.name, f.read_bytes()) for f in sorted(Path("spamassassin").glob("*/*/*"))]
+    random.Random(0).shuffle(mail)
+    marked_up = [(label, message) for label, message in mail if _is_marked_up(message)]
+    _folders("mail", _up_to(MAIL_BYTES, _copies(mail)))
+    _folders("html", _up_to(MAIL_BYTES, _copies(marked_up)))
+    _folders("learned", mail[: len(mail) // 2])
+    _messages("mixed", mail[-MIXED_MESSAGES:])
+    _messages("mixed-html", marked_up[-MIXED_MESSAGES:])
+    _maildir("Maildir", islice(_copies(mail), MAILDIR_MESSAGES))
     _fasttext_text("20news.txt", _posts(Path("20news/train")))
     _fasttext_text("mr.txt", reviews := _rows("mr/train.csv"))
     texts = [text for _, text in reviews + _rows("mr/test.csv")]
     Path("lines.txt").write_text("".join(texts[n % len(texts)] + "\n" for n in range(LINES)))
     _table("table.csv")
+    Path("large.txt").write_text("\n".join((texts * 6)[:52_000]))  # 6 MB
+    for classes in 1000, 10_000:
+        rows = (
+            f"__label__c{n % classes} {texts[n % len(texts)]} item{n % classes}\n"
+            for n in range(3 * classes)
+        )
+        Path(f"{classes}-classes.txt").write_text("".join(rows))
+    Path("200-lines.txt").write_text("\n".join(texts[:200]))
     for number, (label, text) in enumerate(_first_of_each(_posts(Path("20news/train")), 15)):
         Path("few", label).mkdir(parents=True, exist_ok=True)
         Path("few", label, str(number)).write_text(text, "latin-1")
 
 
-def _folders(name, files):
+def _is_marked_up(message):
+    header = message.partition(b"\n\n")[0].lower()
+    return b"multipart/" in header or b"text/html" in header
+
+
+def _copies(mail):
+    """The messages over and over, each copy with a header and a last line of its own."""
+    for number, (label, message) in enumerate(cycle(mail)):
+        yield label, message.replace(b"\n\n", b"\nX-Copy: %d\n\n" % number, 1) + b"\n%d\n" % number
+
+
+def _up_to(size, mail):
+    for label, message in mail:
+        if (size := size - len(message)) < 0:
+            return
+        yield label, message
+
+
+def _folders(name, mail):
     """Two class folders, and for bogofilter lists of their files."""
-    lists = {"ham": "", "spam": ""}
+    lists = {"ham": [], "spam": []}
     for label in lists:
         Path(name, label).mkdir(parents=True)
-    for number, file in enumerate(files):
-        label = "spam" if file.parent.name == "spam" else "ham"
-        lists[label] += shutil.copyfile(file, f"{name}/{label}/{number}") + "\n"
-    for label, text in {**lists, "all": "".join(lists.values())}.items():
-        Path(f"{name}.{label}").write_text(text)
+    for number, (label, message) in enumerate(mail):
+        Path(name, label, str(number)).write_bytes(message)
+        lists[label].append(f"{name}/{label}/{number}\n")
+    for label, paths in {**lists, "all": lists["ham"] + lists["spam"]}.items():
+        Path(f"{name}.{label}").write_text("".join(paths))
+
+
+def _messages(name, mail):
+    Path(name).mkdir()
+    for number, (_, message) in enumerate(mail):
+        Path(name, str(number)).write_bytes(message + b"\nnot seen before\n")
+
+
+def _maildir(name, mail):
+    """All read, and a month old."""
+    boxes, then = {"ham": Path(name), "spam": Path(name, ".Junk")}, time.time() - 30 * 86400
+    for box, part in product(boxes.values(), ("cur", "new", "tmp")):
+        (box / part).mkdir(parents=True)
+    for number, (label, message) in enumerate(mail):
+        (path := boxes[label] / "cur" / f"{number}.bench:2,S").write_bytes(message)
+        os.utime(path, (then, then))
 
 
 def _posts(folder):
