@@ -20,6 +20,9 @@ Threshold: TypeAlias = float | str | Sequence[str] | Mapping[str, float]
 
 _DOUBTS = {
     Doubt.UNFAMILIAR: "the text is unlike anything in training",
+    Doubt.NEW_WORDS: "it has words that its class has never had",
+    Doubt.OPENING_ONLY: "the rest of it does not bear out its opening",
+    Doubt.TOO_FEW: "the model has too few documents to judge so many unknown words",
     Doubt.RULED_OUT: "every class is ruled out, as can happen with alpha 0",
     Doubt.NOTHING_KNOWN: "nothing in it is known to the model",
     Doubt.ONE_CLASS: "the model knows only one class so far",
@@ -63,7 +66,8 @@ class Results(Sequence[Result]):
     def __init__(self, sources: Sequence[str], scores: Scores, levels: Floats) -> None:
         self.sources = sources
         self.scores = scores
-        self.labels, self.log_scores, self.doubts = scores
+        self._scores = scores
+        self.labels, self.log_scores, self.doubts, self.familiarity = scores
         self.levels = levels
         self.probabilities: Floats = softmax(self.log_scores)
         self.best: Indexes = self.log_scores.argmax(axis=1)
@@ -84,8 +88,7 @@ class Results(Sequence[Result]):
 
     def take(self, positions: Indexes) -> Results:
         sources = [self.sources[position] for position in positions.tolist()]
-        scores = Scores(self.labels, self.log_scores[positions], self.doubts[positions])
-        return Results(sources, scores, self.levels)
+        return Results(sources, self._scores.take(positions), self.levels)
 
     def __len__(self) -> int:
         return len(self.best)
@@ -116,4 +119,5 @@ class Results(Sequence[Result]):
             dict(zip(self.labels, self.probabilities[index].tolist(), strict=True)),
             level,
             reason,
+            self.familiarity.item(index),
         )

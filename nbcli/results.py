@@ -17,20 +17,29 @@ class Doubt(IntEnum):
 
     NONE = 0
     UNFAMILIAR = 1
-    RULED_OUT = 2
-    NOTHING_KNOWN = 3
-    ONE_CLASS = 4
+    NEW_WORDS = 2
+    OPENING_ONLY = 3
+    TOO_FEW = 4
+    # From here on the best class means nothing either.
+    RULED_OUT = 5
+    NOTHING_KNOWN = 6
+    ONE_CLASS = 7
 
 
 class Scores(NamedTuple):
     labels: Sequence[str]
     log_scores: Floats  # documents by classes
     doubts: Array
+    familiarity: Floats
 
     @staticmethod
     def joined(parts: Sequence[Scores]) -> Scores:
-        log_scores = np.concatenate([part.log_scores for part in parts])
-        return Scores(parts[0].labels, log_scores, np.concatenate([part.doubts for part in parts]))
+        labels, *arrays = zip(*parts, strict=True)
+        return Scores(labels[0], *map(np.concatenate, arrays))
+
+    def take(self, positions: Array) -> Scores:
+        labels, log_scores, doubts, familiarity = self
+        return Scores(labels, log_scores[positions], doubts[positions], familiarity[positions])
 
 
 class Result(NamedTuple):
@@ -44,6 +53,7 @@ class Result(NamedTuple):
     probabilities: Mapping[str, float]
     threshold: float  # the one for `label`
     reason: str | None  # why the verdict is unsure
+    familiarity: float = 0.0  # the share of its words and pairs of words that the model knows
 
     @property
     def verdict(self) -> str:
@@ -77,3 +87,4 @@ class Explanation(NamedTuple):
     text: str
     # For a table row, the same weights summed by column, text columns included.
     columns: Mapping[str, float]
+    set_aside: Sequence[str] = ()  # passages, such as a greeting, that had no say

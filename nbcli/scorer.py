@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import chain, islice
+from math import log
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nbcli.arrays import SLOTS, Array, Floats, Mask
-from nbcli.documents import Batch
+from nbcli.documents import Batch, Content
 from nbcli.features import Extraction, Features
-from nbcli.features.keys import View
-from nbcli.methods.blend.calibration import Temperature, by_class, column_group
+from nbcli.features.keys import OPENING_VIEWS, View
+from nbcli.methods.blend import Members, share_of_lead
+from nbcli.methods.blend.calibration import Calibration, Temperature, by_class, column_group
+from nbcli.methods.blend.passages import core, merits, passages_of
 from nbcli.methods.data import ModelData
 from nbcli.methods.formula import resolved
 from nbcli.methods.matrix import Match
@@ -22,6 +26,10 @@ if TYPE_CHECKING:
 
 _MOST_SCORES = 1 << 21  # documents times classes, worked on at a time
 _STRONGEST_COLUMN = 10.0  # in nats: under the blend, one outlier cannot decide alone
+_IN_OPENING = np.array([view in OPENING_VIEWS for view in View])
+_PAST_OPENING = 70  # distinct words, which take about as many tokens as the opening has
+_FEW_WORDS = 3
+_SURE, _CERTAIN = log(0.8), log(0.95)
 
 
 def documents_at_a_time(classes: int) -> int:
@@ -51,46 +59,51 @@ class Scorer:
         self.bias, self.terms = data.formula()
         self.views = {View.WORDS, *(view for term in self.terms for view in term.views)}
         self.columns = column_scorer(data, data.densities)
-        self._floors = by_class(data.blend.floors, data.counts.labels)
+        self._limits = data.blend if data.is_blended else Calibration()
+        self._floors = by_class(self._limits.floors, data.counts.labels)
+        self._new_words = by_class(self._limits.new_words, data.counts.labels)
 
     def score(self, batch: Batch) -> Scores:
         step = documents_at_a_time(self.classes)
-        if len(batch) <= step:
-            return self.score_features(batch, Extraction(batch.contents(), self.views).features())
-        positions = range(len(batch))
-        parts = [self.score(batch.take(positions[at : at + step])) for at in positions[::step]]
-        return Scores.joined(parts)
+        if len(batch) > step:
+            positions = range(len(batch))
+            parts = (batch.take(positions[at : at + step]) for at in positions[::step])
+            return Scores.joined(list(map(self.score, parts)))
+        match = self._match(batch.contents(), bool(self._new_words.any()))
+        scores = self._judged(batch, match)
+        if cores := self._cores(batch.contents(), match, scores):
+            chosen, contents = list(cores), list(cores.values())
+            again = self._judged(batch.take(chosen), self._match(contents))
+            scores.log_scores[chosen], scores.doubts[chosen] = again.log_scores, again.doubts
+        return self._with_new_words(scores, match)
 
     def score_features(self, batch: Batch, features: Features) -> Scores:
+        """Without a second reading, which would need other features than these."""
         match = Match(features, self.data.counts)
-        by_column, evident = self.column_scores(batch)
-        log_scores = self.sums(match, by_column)
+        return self._with_new_words(self._judged(batch, match), match)
 
-        doubts = np.zeros(len(batch), np.uint8)
-        has_columns = evident.any(axis=1)
-        if self.data.is_blended:
-            # The blend's scores mean something only against each other; show them as log chances.
-            log_scores = _normalised(log_scores * self.temperatures(log_scores))
-            is_foreign = match.familiarity() < self._floors[log_scores.argmax(axis=1)]
-            doubts[is_foreign & ~has_columns] = Doubt.UNFAMILIAR
-        doubts[np.isneginf(log_scores.max(axis=1))] = Doubt.RULED_OUT
-        doubts[(match[View.WORDS].known_features == 0) & ~has_columns] = Doubt.NOTHING_KNOWN
-        if self.classes < 2:
-            doubts[:] = Doubt.ONE_CLASS
-        return Scores(self.data.counts.labels, log_scores, doubts)
+    def as_read(self, batch: Batch) -> list[Content]:
+        """The contents that `score` goes by."""
+        contents = batch.contents()
+        match = self._match(contents)
+        cores = self._cores(contents, match, self._judged(batch, match))
+        return [cores.get(position, content) for position, content in enumerate(contents)]
 
-    def sums(self, match: Match, by_column: Floats) -> Floats:
-        """The bias and all the evidence added up, as documents by classes."""
+    def sums(self, match: Match) -> tuple[Floats, Floats]:
+        """The bias and the text's evidence, as documents by classes; and its opening's part."""
         scores: Array = np.tile(self.bias, (match.features.documents, 1))
+        opening = np.zeros(scores.shape)
         for term in self.terms:
             for matrix in match.together(term.views):
-                scores = scores + term.scores(matrix, self.classes)
-        sums: Floats = resolved(scores) + by_column.sum(axis=1)
-        return sums
+                by_view = term.scores(matrix, self.classes)
+                scores = scores + by_view.sum(axis=1)
+                if isinstance(term, Members) and (in_opening := _IN_OPENING[matrix.views]).any():
+                    opening += by_view[:, in_opening].sum(axis=1)
+        return resolved(scores), opening
 
     def temperatures(self, sums: Floats) -> Floats:
         """The factor on each document's sums, as a column."""
-        temperature = self.data.blend.temperature if self.data.is_blended else Temperature()
+        temperature = self.data.blend.temperature if self.data.is_calibrated else Temperature()
         return temperature.factors(sums)
 
     def column_scores(self, batch: Batch) -> tuple[Floats, Mask]:
@@ -102,6 +115,62 @@ class Scorer:
             return likelihoods, evident
         factors = np.array([self.data.blend.of(column_group(name)) for name in self.columns.names])
         return np.where(np.isneginf(likelihoods), -np.inf, tempered(likelihoods) * factors), evident
+
+    def _match(self, contents: Sequence[Content], with_free_words: bool = False) -> Match:
+        return Match(Extraction(contents, self.views).features(with_free_words), self.data.counts)
+
+    def _judged(self, batch: Batch, match: Match) -> Scores:
+        by_column, evident = self.column_scores(batch)
+        sums, opening = self.sums(match)
+        log_scores = sums = sums + by_column.sum(axis=1)
+        if self.data.is_calibrated:
+            # Such scores mean something only against each other; show them as log chances.
+            log_scores = _normalised(sums * self.temperatures(sums))
+
+        doubts = np.zeros(len(batch), np.uint8)
+        words, known = match[View.WORDS].features, match[View.WORDS].known_features
+        # The text has to carry the verdict, unless there are columns, or little else but headers.
+        is_text = ~evident.any(axis=1)
+        is_text &= (words > _FEW_WORDS) | (match[View.HEADERS].known_features == 0)
+        if self._limits.opening_share and (is_long := words > _PAST_OPENING).any():
+            is_padded = share_of_lead(opening, sums) > self._limits.opening_share
+            # One that is unsure anyway has a plainer reason.
+            doubts[is_padded & is_long & (log_scores.max(axis=1) > _SURE)] = Doubt.OPENING_ONLY
+        doubts[(match.familiarity < self._floors[sums.argmax(axis=1)]) & is_text] = Doubt.UNFAMILIAR
+        if self.data.method.blends and not self.data.is_blended and self.data.counts.words.any():
+            # The textbook gives every unknown word to the class that has the fewest words.
+            doubts[words - known > np.sqrt(known) + ~is_text] = Doubt.TOO_FEW
+        doubts[np.isneginf(sums.max(axis=1))] = Doubt.RULED_OUT
+        doubts[(known == 0) & is_text] = Doubt.NOTHING_KNOWN
+        if self.classes < 2:
+            doubts[:] = Doubt.ONE_CLASS
+        return Scores(self.data.counts.labels, log_scores, doubts, match.familiarity)
+
+    def _cores(
+        self, contents: Sequence[Content], match: Match, scores: Scores
+    ) -> dict[int, Content]:
+        """By position, what is left without boilerplate of the texts that may be muddled by it."""
+        if not self._limits.usual_words:
+            return {}
+        is_long = match[View.WORDS].features > self._limits.usual_words
+        muddled = (is_long & (scores.log_scores.max(axis=1) < _CERTAIN)).nonzero()[0].tolist()
+        cut = {at: passages for at in muddled if (passages := passages_of(contents[at].text))}
+        every = [Content(passage) for passages in cut.values() for passage in passages]
+        step = documents_at_a_time(self.classes)
+        matches = (self._match(every[at : at + step]) for at in range(0, len(every), step))
+        found = chain.from_iterable(merits(part, self.sums(part)[0]).tolist() for part in matches)
+        return {
+            at: contents[at]._replace(text=text)
+            for at, passages in cut.items()
+            if (text := core(passages, list(islice(found, len(passages))))) != contents[at].text
+        }
+
+    def _with_new_words(self, scores: Scores, match: Match) -> Scores:
+        if self._new_words.any():
+            best = scores.log_scores.argmax(axis=1)
+            is_new = (match.new_words(best) >= self._new_words[best]) & (self._new_words[best] > 0)
+            scores.doubts[is_new & (scores.doubts == Doubt.NONE)] = Doubt.NEW_WORDS
+        return scores
 
 
 def _normalised(log_scores: Floats) -> Floats:

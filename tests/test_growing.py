@@ -101,7 +101,7 @@ def noisy_colours(count, seed):
 
 def test_equal_rows_of_categories_are_held_out_one_by_one():
     model = nbcli.train(noisy_colours(1000, 0))
-    assert model.info().estimate == (1000, pytest.approx(0.9, abs=0.03))
+    assert model.info().estimate[:2] == (1000, pytest.approx(0.9, abs=0.03))
     assert model.classify({"colour": "red"}).probability == pytest.approx(0.9, abs=0.03)
 
 

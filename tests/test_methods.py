@@ -57,8 +57,22 @@ def test_the_command_remembers_its_method(nb, method):
 @pytest.mark.parametrize("alpha", [1, 0.1])
 def test_tfidf_agrees_with_scikit_learn(alpha):
     expected = oracle(TfidfTransformer(sublinear_tf=True), ComplementNB(alpha=alpha, norm=True))
-    found = nbcli.train(TRAINING, "tfidf", alpha=alpha).classify_many(QUERIES).probabilities
-    assert np.abs(found - expected).max() < 1e-9
+    found = nbcli.train(TRAINING, "tfidf", alpha=alpha).classify_many(QUERIES).log_scores
+
+    def proportions(logs):
+        gaps = logs.max(axis=1, keepdims=True) - logs
+        return gaps / (gaps.sum(axis=1, keepdims=True) + 1e-300)
+
+    assert np.abs(proportions(found) - proportions(np.log(expected))).max() < 1e-5
+
+
+@pytest.mark.parametrize("size", [100, 1500])
+def test_tfidf_gives_verdicts_that_hold(size):
+    model = nbcli.train(made_up(size, own_share=0.15), "tfidf")
+    labels, texts = zip(*made_up(1000, seed=1, own_share=0.15), strict=True)
+    results = model.classify_many(texts)
+    assert results.confident.mean() > (0.7 if size > 100 else 0.3)
+    assert (np.array(results.verdicts) == labels)[results.confident].mean() > 0.8
 
 
 @pytest.mark.filterwarnings("error")

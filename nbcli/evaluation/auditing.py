@@ -63,7 +63,7 @@ def audit(
 
 
 def _suspects(marks: Marks, corpus: ParsedBatch, ledger: Ledger) -> Indexes:
-    is_suspect = (marks.log_odds >= log(SUSPECT_ODDS)) & (marks.doubts <= Doubt.UNFAMILIAR)
+    is_suspect = (marks.log_odds >= log(SUSPECT_ODDS)) & (marks.doubts < Doubt.RULED_OUT)
     # A document that recurs, mostly under this label, has its copies to vouch for it.
     agreeing = ledger.copies(corpus.digests(), marks.truth)
     _, kinds, copies = np.unique(corpus.digests(), return_inverse=True, return_counts=True)

@@ -119,9 +119,9 @@ def _unlearned_scores(data: ModelData, documents: ParsedBatch) -> Scores:
     fold = hold_out(data, _one_of_each(documents), ledger=copies)
     counts = fold.data.counts
     rest = fold.data._replace(blend=_blend_without(data, documents.digests()))
-    labels, log_scores, doubts = Scorer(rest).score_features(fold.documents, fold.features)
     rows = fold.documents.digests().searchsorted(documents.digests())
-    return Scores(labels, np.where(counts.documents > 0, log_scores[rows], -np.inf), doubts[rows])
+    scores = Scorer(rest).score_features(fold.documents, fold.features).take(rows)
+    return scores._replace(log_scores=np.where(counts.documents > 0, scores.log_scores, -np.inf))
 
 
 def _blend_without(data: ModelData, keys: Keys) -> Calibration:

@@ -13,6 +13,7 @@ from nbcli.documents.labels import find_class
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.errors import InputError, ModelError
 from nbcli.explanation.evidence import Evidence, Sides
+from nbcli.methods.blend.passages import blanked
 from nbcli.results import Contribution, Doubt, Explanation
 from nbcli.scorer import Scorer
 
@@ -30,7 +31,8 @@ def explain(scorer: Scorer, batch: Batch, levels: Floats, against: str | None) -
     asked = best if against is None else find_class(against, labels)
     sides = Sides(best, rival if asked == best else asked)
 
-    evidence = Evidence(scorer, document, sides)
+    text, (core,) = document.contents()[0].text, scorer.as_read(document)
+    evidence = Evidence(scorer, document.rewritten([core]), sides)
     contributions = evidence.contributions()
     columns = {part.feature: part.weight for part in contributions if part.kind == "column"}
     return Explanation(
@@ -40,8 +42,9 @@ def explain(scorer: Scorer, batch: Batch, levels: Floats, against: str | None) -
         evidence.bias(),
         contributions,
         fewest_to_flip(scorer, document, best, contributions),
-        evidence.content.text,
+        text,
         evidence.text_columns() | columns if columns or len(scorer.data.schema.text) > 1 else {},
+        blanked(text, core.text),
     )
 
 

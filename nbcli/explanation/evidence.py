@@ -50,7 +50,8 @@ class Evidence:
         self._match = Match(self._extraction.features(), scorer.data.counts)
         self._starts, self._ends = self._tokens.spans_in(self.content.text, 0)
         by_column, self._evident = scorer.column_scores(batch)
-        self._temperature: float = scorer.temperatures(scorer.sums(self._match, by_column)).item()
+        sums = scorer.sums(self._match)[0] + by_column.sum(axis=1)
+        self._temperature: float = scorer.temperatures(sums).item()
         self._column_weights = sides.odds(by_column[0]) * self._temperature
         self._owners, self._views, self._weights = self._shares()
 

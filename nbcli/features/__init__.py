@@ -12,7 +12,7 @@ from nbcli.arrays import SLOTS, Indexes, Keys, lengths_of, run_bounds
 from nbcli.documents import Content
 from nbcli.features.keys import HARD_VIEWS, View, hard_start, keys_among, moved_to
 from nbcli.features.mail_views import Fields, fields_of, mail_views
-from nbcli.features.text_views import plain_words, text_views
+from nbcli.features.text_views import free_words, plain_words, text_views
 from nbcli.features.windows import Found
 from nbcli.tokenizer import Tokens, tokenize
 
@@ -31,6 +31,8 @@ class Features(NamedTuple):
     documents: int
     entries: Keys  # sorted
     repeats: Indexes  # for the first entries, those of `View.OCCURRENCES`
+    # Where asked for, the entries of `View.WORDS` that would be news to a class that lacks them.
+    free_words: Keys = np.zeros(0, np.uint64)
 
     def keys(self) -> Keys:
         return keys_among(self.entries)
@@ -72,7 +74,7 @@ class Extraction:
                 self.tokens, self._words, self._bounds[self.documents :], self.fields
             )
 
-    def features(self) -> Features:
+    def features(self, with_free_words: bool = False) -> Features:
         words = self.words.entries()
         words.sort()
         runs = run_bounds(words)
@@ -90,4 +92,7 @@ class Extraction:
                 by_view[hard] = moved_to(hard, by_view[view])
         entries = np.concatenate([by_view[view] for view in sorted(by_view)])
         repeats = repeats if View.OCCURRENCES in self.views else repeats[:0]
-        return Features(self.documents, entries, repeats)
+        if not with_free_words:
+            return Features(self.documents, entries, repeats)
+        free = _distinct_entries([free_words(self.tokens, self.words)])
+        return Features(self.documents, entries, repeats, free)

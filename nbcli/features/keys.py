@@ -51,6 +51,11 @@ HARD_VIEWS = {
     View.ROUTE: View.HARD_ROUTE,
     View.HEADER_PAIRS: View.HARD_HEADER_PAIRS,
 }
+# These see no further than a text's first 120 tokens.
+OPENING_VIEWS = [
+    *(View.STEMS, View.PAIRS, View.SHAPES, View.TRIPLES, View.NEIGHBOURS, View.LETTERS),
+    *(View.OPENING, View.POSITIONS, View.HARD_PAIRS),
+]
 VIEWS = len(View)
 _VIEW_STARTS = np.arange(VIEWS + 1, dtype=np.uint64) << _VIEW_SHIFT
 

@@ -53,6 +53,11 @@ class ModelData(NamedTuple):
         """With few documents, the blending methods are the textbook."""
         return self.method.blends and self.counts.size >= self.least_to_blend
 
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether its scores pass through a temperature."""
+        return self.is_blended if self.method.blends else self.blend.fitted_at > 0
+
     def formula(self) -> Formula:
         is_textbook = self.method.blends and not self.is_blended
         return (method_named("multinomial") if is_textbook else self.method).formula(self)

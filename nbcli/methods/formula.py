@@ -43,13 +43,11 @@ class Term(ABC):
         return values
 
     def scores(self, matrix: FeatureMatrix, classes: int) -> Array:
-        """As documents by classes."""
+        """As documents by the matrix's views by classes."""
         sums = matrix.sums(
             self.weights, self.width or classes, self.amounts(matrix), self.known_only
         )
-        by_view = self.finish(sums, sums, matrix).reshape(matrix.documents, -1, classes)
-        scores: Array = by_view.sum(axis=1)
-        return scores
+        return self.finish(sums, sums, matrix).reshape(matrix.documents, -1, classes)
 
     def shares(self, matrix: FeatureMatrix, classes: int) -> Array:
         """The scores of a single document in one view, as features by classes."""

@@ -17,6 +17,7 @@ from nbcli.methods.formula import FittedWeights, Formula, Method, Term
 from nbcli.methods.matrix import FeatureBlock, FeatureMatrix, Match, look_up
 
 _LEAST_ALPHA = 1e-10  # normalised weights cannot be infinite
+_SHARPNESS = 1.6  # times the root of the number of classes: where the temperature starts
 
 
 class Weighting:
@@ -75,6 +76,9 @@ def class_sums(counts: Counts, corpus: ParsedBatch, *_: object) -> FittedWeights
 def formula(data: ModelData) -> Formula:
     counts, settings = data.counts, data.settings
     terms = [NormalisedComplement(counts, data.fitted, settings.alpha)] if data.fitted else []
+    for term in terms if data.is_calibrated else ():
+        # Normalising shrinks all the weights with the vocabulary. Undo what they have in common.
+        term.norms /= -term.norms.mean() * _SHARPNESS * len(counts.labels) ** 0.5
     return Formula(complement_bias(counts, settings), terms)
 
 

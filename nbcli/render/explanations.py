@@ -34,6 +34,8 @@ def explanation_lines(screen: Screen, explanation: Explanation, top: int) -> lis
     if text or not explanation.columns:
         lines += [*_words(screen, explanation, text, top), []]
     lines.append([Styled(f"Weights above zero favour {best}, and below zero {against}.", QUIET)])
+    for passage in explanation.set_aside:
+        lines.append([Styled(f"Set aside as beside the point: {shortened(passage, 60)}", QUIET)])
     if explanation.flip:
         words = Styled(", ".join(explanation.flip), STRONG)
         lines.append(["Without ", words, f" it would not be {best}."])

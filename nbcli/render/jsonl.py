@@ -31,6 +31,7 @@ def result_object(result: Result) -> dict[str, object]:
         "probabilities": result.probabilities,
         "verdict": result.verdict,
         "reason": result.reason,
+        "familiarity": result.familiarity,
     }
 
 
@@ -47,6 +48,7 @@ def explanation_object(explanation: Explanation) -> dict[str, object]:
         "contributions": contributions,
         "flip": explanation.flip,
         "columns": explanation.columns,
+        "set_aside": explanation.set_aside,
     }
 
 

@@ -83,6 +83,7 @@ def _sample_json(sample: Sample) -> dict[str, Any]:
         "classes": text(sample.classes, "<u2"),
         "model_sizes": text(sample.model_sizes, "<u4"),
         "familiarity": text(sample.familiarity, "<f2"),
+        "new_words": text(sample.new_words.clip(max=255), "u1"),
         "scores": {group: text(scores, "<f2") for group, scores in sample.scores.items()},
     }
 
@@ -177,13 +178,16 @@ def _schema(member: dict[str, Any]) -> Schema:
 def _blend(member: dict[str, Any]) -> Calibration:
     factors = {group: list(map(_number, values)) for group, values in member["factors"].items()}
     _require(all(len(values) == len(starting_factors(g)) for g, values in factors.items()))
-    biases, floors = ({c: _number(v) for c, v in member[n].items()} for n in ("biases", "floors"))
+    member = Calibration._field_defaults | member
+    biases, floors, new_words = (
+        {label: _number(value) for label, value in member[name].items()}
+        for name in ("biases", "floors", "new_words")
+    )
     temperature = Temperature(*(_number(member["temperature"][n]) for n in Temperature._fields))
     _require(temperature.scale > 0 and 0 <= temperature.damping < 1)
-    hard_below = _number(member["hard_below"])
-    return Calibration(
-        factors, biases, floors, temperature, hard_below, _count(member["fitted_at"])
-    )
+    hard_below, fitted_at = _number(member["hard_below"]), _count(member["fitted_at"])
+    limits = new_words, _number(member["opening_share"]), _number(member["usual_words"])
+    return Calibration(factors, biases, floors, temperature, hard_below, fitted_at, *limits)
 
 
 def _sample(member: dict[str, Any], classes: int) -> Sample:
@@ -198,6 +202,10 @@ def _sample(member: dict[str, Any], classes: int) -> Sample:
         array(member["classes"], "<u2", keys.shape).astype(np.intp),
         array(member["model_sizes"], "<u4", keys.shape),
         array(member["familiarity"], "<f2", keys.shape),
+        # Where they were not noted, take it that every document had some.
+        array(member["new_words"], "u1", keys.shape)
+        if "new_words" in member
+        else np.ones(len(keys), np.uint8),
         {
             group: array(text, "<f2", [len(keys), classes, len(starting_factors(group))])
             for group, text in member["scores"].items()

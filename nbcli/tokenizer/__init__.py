@@ -40,6 +40,13 @@ class Tokens(NamedTuple):
         traits[bounds_of(lengths)[:-1]] = chars.BLANK
         return traits, lengths
 
+    def have_digits(self, chosen: Indexes) -> Mask:
+        """Told by their hashes, which miss a word such as "x0" whose only digits are later 0s."""
+        first = self.traits.take(self.starts.take(chosen)) >> chars.CODE_SHIFT
+        found: Mask = self.hashes.exact.take(chosen) != self.hashes.masked.take(chosen)
+        found |= first == ord("0")
+        return found
+
     def after_line_breaks(self) -> Indexes:
         breaks: Indexes = (self.traits == chars.LINE_BREAK).nonzero()[0]
         return self.starts.searchsorted(breaks)

@@ -23,6 +23,7 @@ from nbcli.training.held_out import Fold, HeldOut, hold_out_sample, sample_share
 
 _WORTH_WORKERS = 4_000_000  # characters
 _FITTED_FOLDS = 5
+_RULED_OUT = -100.0  # stands in for minus infinity
 RETRAINED_FOLDS = 4
 
 
@@ -75,12 +76,15 @@ def finish(
 
 def _textbook(fold: Fold) -> HeldOut:
     documents, features, rest = fold
-    labels, log_scores, _ = Scorer(rest).score_features(documents, features)
+    labels, log_scores, *_ = Scorer(rest).score_features(documents, features)
     return HeldOut(documents.digests(), class_numbers(documents.labels, labels), log_scores)
 
 
 def _with_fitted_weights(data: ModelData, corpus: ParsedBatch, progress: Progress) -> Finished:
-    """These cannot be taken apart, so the estimate comes from training without one fold."""
+    """These cannot be taken apart, so calibrate and estimate by training without one fold."""
+    from nbcli.training.blend.fitting import fit_temperature
+
+    data = data._replace(blend=data.blend._replace(fitted_at=data.counts.size))
 
     def fitted(counts: Counts, documents: ParsedBatch) -> ModelData:
         assert data.method.fit
@@ -92,8 +96,13 @@ def _with_fitted_weights(data: ModelData, corpus: ParsedBatch, progress: Progres
     if data.counts.size >= BLEND_DOCUMENTS and inside.any():
         most, rest = corpus.take(inside.nonzero()[0]), corpus.take((~inside).nonzero()[0])
         counts, _ = count_source(most, data.method, 1)
-        labels, log_scores, _ = Scorer(fitted(counts, most)).score(rest)
-        held_out = HeldOut(rest.digests(), class_numbers(rest.labels, labels), log_scores)
+        counts = counts.with_labels(data.counts.labels)
+        scores = Scorer(fitted(counts, most)).score(rest).log_scores.clip(_RULED_OUT)
+        scores -= scores.mean(axis=1, keepdims=True)
+        classes = class_numbers(rest.labels, counts.labels)
+        temperature = fit_temperature(scores, classes, np.ones(len(rest)))
+        data = data._replace(blend=data.blend._replace(temperature=temperature))
+        held_out = HeldOut(rest.digests(), classes, scores * temperature.factors(scores))
     return Finished(fitted(data.counts, corpus), held_out)
 
 

@@ -110,7 +110,7 @@ def _without(
     whole: bool,
 ) -> Fold:
     counts = data.counts
-    features = Extraction(documents.contents(), data.method.views).features()
+    features = Extraction(documents.contents(), data.method.views).features(data.is_blended)
     own = count(documents, features, copies, marks)
     needed = features if data.method.is_sparse and not whole else counts.features.table
     rest = counts.holding_out(own, needed.keys())

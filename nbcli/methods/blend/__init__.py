@@ -116,6 +116,15 @@ def smoothed_log_prior(counts: Counts) -> Floats:
     return logs
 
 
+def share_of_lead(part: Floats, scores: Floats) -> Floats:
+    """How much of each best class's lead over the runner-up is due to a part of the scores."""
+    rows, best = np.arange(len(scores)), scores.argmax(axis=1)
+    rival = np.where(np.arange(scores.shape[1]) == best[:, None], -np.inf, scores).argmax(axis=1)
+    leads = np.nan_to_num(scores[rows, best], neginf=0) - scores[rows, rival]
+    shares: Floats = (part[rows, best] - part[rows, rival]) / (leads + 1e-9)
+    return shares
+
+
 def member_scores(match: Match, counts: Counts, views: Collection[View]) -> dict[str, Floats]:
     members = Members(counts)
     present = [view for view in members.views if view in views and len(match[view])]

@@ -55,12 +55,14 @@ class Sample(NamedTuple):
     classes: Indexes
     model_sizes: Array  # how many documents the model had that scored each
     familiarity: Floats
+    new_words: Array  # how many each had that its own class had not
     # By group of members: documents by classes by the group's members, centred over the classes.
     scores: Mapping[str, Floats]
 
     @staticmethod
     def empty() -> Sample:
-        return Sample(np.zeros(0, np.uint64), np.zeros(0, np.intp), np.zeros(0), np.zeros(0), {})
+        nothing = np.zeros(0)
+        return Sample(np.zeros(0, np.uint64), np.zeros(0, np.intp), nothing, nothing, nothing, {})
 
     @staticmethod
     def joined(parts: Sequence[Sample]) -> Sample:
@@ -75,6 +77,7 @@ class Sample(NamedTuple):
             np.concatenate([part.classes for part in parts]),
             np.concatenate([part.model_sizes for part in parts]),
             np.concatenate([part.familiarity for part in parts]),
+            np.concatenate([part.new_words for part in parts]),
             {group: np.concatenate([scores(p, group) for p in parts]) for group in sorted(shapes)},
         )
 
@@ -84,8 +87,8 @@ class Sample(NamedTuple):
 
     def take(self, chosen: Array | slice) -> Sample:
         scores = {group: scores[chosen] for group, scores in self.scores.items()}
-        sizes, familiarity = self.model_sizes[chosen], self.familiarity[chosen]
-        return Sample(self.keys[chosen], self.classes[chosen], sizes, familiarity, scores)
+        facts = self.model_sizes[chosen], self.familiarity[chosen], self.new_words[chosen]
+        return Sample(self.keys[chosen], self.classes[chosen], *facts, scores)
 
     def shuffled(self) -> Sample:
         return self.take(fair_order(self.keys))
@@ -123,6 +126,12 @@ class Calibration(NamedTuple):
     hard_below: float = 0.0
     # How many documents the model had when this was fitted.
     fitted_at: int = 0
+    # The rest are limits, and 0 is none. By best class: so many new words leave a text unsure.
+    new_words: Mapping[str, float] = {}
+    # A long text is unsure if its opening gives more than this share of the best class's lead.
+    opening_share: float = 0.0
+    # A text with more distinct words than this may have boilerplate in it.
+    usual_words: float = 0.0
 
     def of(self, group: str) -> Sequence[float]:
         return self.factors.get(group) or starting_factors(group)

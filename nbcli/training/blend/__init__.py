@@ -118,5 +118,6 @@ def try_fold(fold: Fold) -> Trial:
             scores[column_group(name)] = tempered(likelihoods[:, place])[:, :, None]
     classes = class_numbers(documents.labels, counts.labels)
     sizes = np.full(len(documents), counts.size)
-    sample = Sample(documents.digests(), classes, sizes, match.familiarity(), {})
+    novelty = match.familiarity, match.new_words(classes)
+    sample = Sample(documents.digests(), classes, sizes, *novelty, {})
     return Trial(with_members(sample, scores), features.in_hard_views())

@@ -9,6 +9,7 @@ import numpy as np
 from nbcli.arrays import Floats, Indexes, softmax
 from nbcli.counts import Counts
 from nbcli.methods.blend.calibration import Calibration, Sample, Temperature, by_class
+from nbcli.training.blend.limits import with_limits
 
 _PENALTY = 10.0
 _FEW_DOCUMENTS_PENALTY = 20000.0  # divided by the number of documents
@@ -24,10 +25,6 @@ _EASY = 0.999
 # Where that many documents fare worse than this, the hard ones are mostly noise, and do harm.
 _NOISE = 0.9
 _LEAST_FOR_HARD = 300  # documents
-
-_SURE = 0.8
-_UNFAMILIAR_SHARE = 0.015  # of held-out documents lose their verdict, to recognise foreign text
-_HIGHEST_FLOOR = 0.6  # or a corpus of near copies would make everything else foreign
 
 
 class Fit(NamedTuple):
@@ -69,13 +66,9 @@ def fit_blend(
     )
     scores = blend.scores(sample, labels) - flattery
     temperature = fit_temperature(scores, sample.classes, weights)
-    floors = _floors(sample, scores * temperature.factors(scores))
-    blend = blend._replace(
-        floors=dict(zip(labels, _rounded(floors), strict=True)),
-        temperature=temperature,
-        hard_below=_hard_below(blend.own_chances(sample, labels)),
-    )
-    return Fit(blend, scores)
+    hard_below = _hard_below(blend.own_chances(sample, labels))
+    blend = blend._replace(temperature=temperature, hard_below=hard_below)
+    return Fit(with_limits(blend, sample, counts), scores)
 
 
 def _hard_below(own_chances: Floats) -> float:
@@ -92,23 +85,6 @@ def _class_weights(sample: Sample, counts: Counts) -> Floats:
     likeness = 1 - 1 / np.maximum(counts.documents if counts.has_only_columns else distinct, 1)
     weights: Floats = (likeness * (expected + 20) / (sampled + 20))[sample.classes]
     return weights
-
-
-def _floors(sample: Sample, scores: Floats) -> Floats:
-    """One floor for all, lowered for a class, such as spam, whose own texts are often strange."""
-    best = scores.argmax(axis=1)
-    # Those that would be unsure anyway cost nothing.
-    familiarity = np.where(softmax(scores).max(axis=1) >= _SURE, sample.familiarity, 1)
-    # With too few documents to place it, stay well clear of them all.
-    overall = _low_end(familiarity, min(sample.familiarity.min(), _HIGHEST_FLOOR) / 2)
-    own = [_low_end(familiarity[best == number], overall) for number in range(scores.shape[1])]
-    floors: Floats = np.minimum(own, min(overall, _HIGHEST_FLOOR)) * 0.999
-    return floors
-
-
-def _low_end(familiarity: Floats, otherwise: float) -> float:
-    allowed = int(len(familiarity) * _UNFAMILIAR_SHARE)
-    return float(np.sort(familiarity)[allowed - 1] if allowed > 1 else otherwise)
 
 
 def _rounded(values: Floats) -> list[float]:

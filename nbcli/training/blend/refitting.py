@@ -86,18 +86,21 @@ def averaged(parts: Sequence[ModelData], labels: Sequence[str]) -> Calibration:
         for label in labels
     }
     floors = {label: min(blend.floors.get(label, 0) for blend in blends) for label in labels}
+    new_words = {label: min(b.new_words.get(label, 0) for b in blends) for label in labels}
+    opening_share = max(blend.opening_share for blend in blends)
+    limits = new_words, opening_share, max(blend.usual_words for blend in blends)
     temperature = Temperature(*np.average([b.temperature for b in blends], 0, weights).tolist())
     hard_below = max(blends, key=lambda blend: blend.fitted_at).hard_below
     fitted_at = sum(blend.fitted_at for blend in blends)
-    return Calibration(factors, biases, floors, temperature, hard_below, fitted_at)
+    return Calibration(factors, biases, floors, temperature, hard_below, fitted_at, *limits)
 
 
 def _respelled(data: ModelData, labels: Sequence[str]) -> Calibration:
     """The model's blend, with its classes named as among `labels`."""
     blend, own = data.blend, data.counts.labels
     names = [labels[number] for number in class_numbers(own, labels).tolist()]
-    biases, floors = (
+    biases, floors, new_words = (
         dict(zip(names, by_class(values, own).tolist(), strict=True))
-        for values in (blend.biases, blend.floors)
+        for values in (blend.biases, blend.floors, blend.new_words)
     )
-    return blend._replace(biases=biases, floors=floors)
+    return blend._replace(biases=biases, floors=floors, new_words=new_words)
