@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -57,7 +58,7 @@ def _destinations(
 @click.command(
     "sort",
     epilog=options.examples(
-        "nb sort ~/Maildir --to spam=~/Maildir/.Junk",
+        "nb sort ~/Maildir",
         "nb sort --dry-run inbox/ --to bills=bills/ --to letters=letters/",
     ),
 )
@@ -66,10 +67,10 @@ def _destinations(
     "--to",
     "destinations",
     multiple=True,
-    required=True,
     metavar="LABEL=FOLDER",
     callback=_destinations,
-    help="Where the documents of a class go. Repeatable.",
+    help="Where the documents of a class go. Repeatable.  [default: a Maildir's spam goes to its "
+    "Junk, at 95%]",
 )
 @click.option("-n", "--dry-run", is_flag=True, help="List the moves without making them.")
 @options.model
@@ -88,21 +89,36 @@ def sort_command(
     """Move the mail or files that get a confident verdict.
 
     FOLDER is a Maildir or a folder of files; its subfolders are left alone. Nothing is overwritten
-    or deleted. A document that has been moved before, or that the model has learned, stays.
+    or deleted. A document that has been moved before, or that the model has learned, stays, and so
+    does mail that you have answered or flagged, or whose sender you have written to.
     """
     from nbcli.delivery.sorting import Sorter
 
-    model, folder = nbcli.load(model_path), os.path.expanduser(folder)
-    sorter = Sorter(model, folder, destinations, threshold, jobs)
+    folder, model_path = os.path.expanduser(folder), mail_model(model_path, [folder])
+    sorter = Sorter(nbcli.load(model_path), model_path, folder, destinations, threshold, jobs)
     with Report(nbcli.read(folder), quiet) as report:
         moves = sorter.preview(report) if dry_run else sorter.sort(report)
+    if sorter.warning:
+        complain(sorter.warning)
     if not quiet:
         stdout().show(
             [f"{move.source} -> {move.folder} ({move.label}, {percent(move.probability)})"]
             for move in moves
         )
     done = "Would move" if dry_run else "Moved"
-    return report.conclude([[f"{done} {len(moves):,} of {plural(report.documents, 'document')}."]])
+    return report.conclude([[f"{done} {len(moves):,} of {plural(sorter.documents, 'document')}."]])
+
+
+def is_model_named() -> bool:
+    source = click.get_current_context().get_parameter_source("model_path")
+    return source is not click.core.ParameterSource.DEFAULT
+
+
+def mail_model(path: str, sources: Sequence[str]) -> str:
+    """cron does not start in the folder where the user trained, and must find that model."""
+    from nbcli.delivery.following import model_of
+
+    return path if is_model_named() or os.path.exists(path) else model_of(sources) or path
 
 
 _LOOPBACK = "127.0.0.1"

@@ -24,12 +24,17 @@ def is_typed(sources: Sequence[str]) -> bool:
     return not sources and sys.stdin is not None and sys.stdin.isatty()
 
 
+def typed_or(sources: Sequence[str]) -> Sequence[str]:
+    """The sources, or else standard input."""
+    if is_typed(sources):
+        stderr().show([[Styled("Type the text, then Ctrl-D on a new line.", QUIET)]])
+    return sources or ["-"]
+
+
 def reader_for(sources: Sequence[str], reading: ReadOptions) -> Reader:
     from nbcli.readers import Reader
 
-    if is_typed(sources):
-        stderr().show([[Styled("Type the text, then Ctrl-D on a new line.", QUIET)]])
-    return Reader(sources or ["-"], reading)
+    return Reader(typed_or(sources), reading)
 
 
 def asked_about(

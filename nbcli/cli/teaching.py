@@ -10,8 +10,10 @@ import click
 
 import nbcli
 from nbcli.cli import options
-from nbcli.cli.inputs import Report, is_typed, reader_for
+from nbcli.cli.filtering import is_model_named, mail_model
+from nbcli.cli.inputs import Report, is_typed, reader_for, typed_or
 from nbcli.cli.options import ChosenSettings
+from nbcli.documents import Schema
 from nbcli.errors import ModelError
 from nbcli.methods import Settings
 from nbcli.render.screen import plural, stderr
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     "train",
     epilog=options.examples(
         "nb train corpus/",
-        "nb train ham=~/Maildir spam=~/Maildir/.Junk",
+        "nb train ~/Maildir",
         "nb train tickets.csv --label team",
     ),
 )
@@ -56,27 +58,42 @@ def train_command(
 ) -> int:
     """Build a model from labelled documents.
 
-    A SOURCE is a folder with a subfolder for each class, LABEL=PATH, a table with a label column,
-    or with --lines a file whose lines start like __label__spam.
+    A SOURCE is a folder with a subfolder for each class, LABEL=PATH, a Maildir, a table with a
+    label column, or with --lines a file whose lines start like __label__spam.
     """
     from nbcli import store
+    from nbcli.counts import Counts
+    from nbcli.delivery.following import MailReader
+    from nbcli.methods.data import ModelData
     from nbcli.readers import ReadOptions
-    from nbcli.render.models import pile_line, summary_lines
+    from nbcli.render.models import folder_lines, pile_line, summary_lines
 
     if update and unlabeled:
         raise click.UsageError("--unlabeled makes a model afresh, so it cannot go with --update.")
     if update:
-        return _update(sources, chosen, model_path, reading, jobs, quiet)
+        return _update(sources, chosen, mail_model(model_path, sources), reading, jobs, quiet)
     if not force:
         store.check_replaceable(model_path, None)  # before the wait, as far as can be told
-    reader = reader_for(sources, reading)
+    reader = MailReader(sources, reading, model_path, is_fresh=True)
     pile = reader_for(unlabeled, ReadOptions(lines=reading.lines)) if unlabeled else None
-    with Report(reader, quiet, strict=True) as report:
-        model = nbcli.train(
-            reader, **chosen, unlabeled=pile, jobs=jobs, watch=report, progress=report.bar.update
-        )
+    with Report(reader, quiet, strict=True) as report, reader.following():
+        model = nbcli.Model(ModelData(Settings(**chosen).checked(), Schema(), Counts.empty()))
+        reader.look(model, jobs, report.fail)
+        if reader.is_day_one():
+            model.update(reader, jobs=jobs, watch=report)
+            model.data = model.data._replace(updated=False)
+        else:
+            model = nbcli.train(
+                reader,
+                **chosen,
+                unlabeled=pile,
+                jobs=jobs,
+                watch=report,
+                progress=report.bar.update,
+            )
         model.save(model_path, force)
-        outcome = [pile_line(model.data)] if pile else []
+        reader.conclude(model, is_model_named())
+        outcome = [*folder_lines(reader.folders()), *([pile_line(model.data)] if pile else [])]
         return report.conclude([*outcome, *summary_lines(model.data, model_path)])
 
 
@@ -88,21 +105,25 @@ def _update(
     jobs: int | None,
     quiet: bool,
 ) -> int:
-    from nbcli.delivery.following import follow_folders
-    from nbcli.render.models import changes_line
+    from nbcli.delivery.following import MailReader
+    from nbcli.render.models import changes_line, folder_lines
 
-    reader = reader_for(sources, reading)
+    reader = MailReader(sources, reading, path, is_fresh=False)
     reader.drain_pipes()
-    with nbcli.editing(path, create=Settings(**chosen)) as model:
-        for name, value in chosen.items():
-            if (stored := getattr(model.data.settings, name)) != value:
-                raise ModelError(
-                    f"{path}: its {name} is {stored or 'the default'}, which --update keeps; "
-                    f"leave out --{name}, or run nb train without --update"
-                )
-        with Report(reader, quiet) as report:
-            changes = follow_folders(model, path, reader, sources, jobs, report)
-    return report.conclude([changes_line(changes, model.data)])
+    with reader.following(), Report(reader, quiet) as report:
+        with nbcli.editing(path, create=Settings(**chosen)) as model:
+            for name, value in chosen.items():
+                if (stored := getattr(model.data.settings, name)) != value:
+                    raise ModelError(
+                        f"{path}: its {name} is {stored or 'the default'}, which --update keeps; "
+                        f"leave out --{name}, or run nb train without --update"
+                    )
+            reader.look(model, jobs, report.fail)
+            changes = model.update(reader, jobs=jobs, watch=report)
+        reader.conclude(model, is_model_named())
+    known = sum(len(run.learned.keys() - run.lessons.keys()) for run in reader.runs)
+    changes = changes._replace(unchanged=changes.unchanged + known)
+    return report.conclude([*folder_lines(reader.folders()), changes_line(changes, model.data)])
 
 
 @click.command(
@@ -129,13 +150,18 @@ def learn_command(
     A document that it knows is skipped, and one that it knows under another label is moved.
     Without a SOURCE, standard input is one document. A missing model is started.
     """
+    from nbcli.delivery.following import KeepingReader, telling
     from nbcli.render.models import changes_line
 
     _refuse_slips(verdict, sources)
-    reader = reader_for(sources, reading._replace(one_message=True))
+    reader = KeepingReader(typed_or(sources), reading._replace(one_message=True))
     reader.drain_pipes()
     report = Report(reader, quiet, strict=True)
-    with nbcli.editing(model_path, create=Settings()) as model, report:
+    with (
+        telling(model_path, verdict, "nb learn") as reader.kept,
+        nbcli.editing(model_path, create=Settings()) as model,
+        report,
+    ):
         changes = model.learn(verdict, reader, new_class=new_class, jobs=jobs, watch=report)
     return report.conclude([changes_line(changes, model.data)])
 
@@ -167,12 +193,17 @@ def forget_command(
 
     Without a SOURCE, standard input is one document.
     """
+    from nbcli.delivery.following import KeepingReader, telling
     from nbcli.render.models import changes_line
 
-    reader = reader_for(sources, reading._replace(one_message=True))
+    reader = KeepingReader(typed_or(sources), reading._replace(one_message=True))
     reader.drain_pipes()
     report = Report(reader, quiet, strict=True)
-    with nbcli.editing(model_path) as model, report:
+    with (
+        telling(model_path, None, "nb forget") as reader.kept,
+        nbcli.editing(model_path) as model,
+        report,
+    ):
         changes = model.forget(reader, jobs=jobs, watch=report)
     return report.conclude([changes_line(changes, model.data, "unknown to the model")])
 

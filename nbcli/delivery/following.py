@@ -1,220 +1,302 @@
-"""`train --update` on mail folders: the model follows what the user does with the mail."""
+"""A model that follows mail folders: what it remembers of them, and what it learns from them."""
 
 from __future__ import annotations
 
 import os
-import re
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from contextlib import suppress
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from typing import Any
 
 import numpy as np
 
-from nbcli.counts import Counts
-from nbcli.delivery import mailboxes
-from nbcli.delivery.journal import Journal
-from nbcli.delivery.mailboxes import maildir_of, parcels_of
-from nbcli.documents import Batch, Watcher
-from nbcli.documents.labels import class_numbers
+from nbcli import store
+from nbcli.delivery.account import Account, Fail, Folder, Message, accounts_among, inbox_named
+from nbcli.delivery.journal import Journal, if_writable, log, log_line, read_record, write_record
+from nbcli.delivery.mailboxes import parcels_of
+from nbcli.delivery.rules import DAY, DOUBTED, MOVED, SETTLED, UNSEEN, Lesson, Past, Rules
+from nbcli.documents import Batch, Content, Parcel
+from nbcli.documents.labels import class_numbers, label_key
 from nbcli.documents.parsed import identities
+from nbcli.errors import InputError, NbError
 from nbcli.model import Model
 from nbcli.parallel import map_batches
-from nbcli.readers import Reader, maildir, split_source
-from nbcli.readers.folders import list_folder
-from nbcli.training.survey import Survey
-from nbcli.training.updating import Changes
+from nbcli.readers import Reader, ReadOptions, split_source
+from nbcli.readers.maildir import Role
 
-# Mail filed this long before the model last changed is not searched, so that a large archive is
-# not read on every run. The margin is for changes other than by --update.
-_LOOK_BACK_SECONDS = 30 * 24 * 60 * 60
-
-
-def follow_folders(
-    model: Model,
-    path: str,
-    reader: Reader,
-    sources: Sequence[str],
-    jobs: int | None,
-    watch: Watcher,
-) -> Changes:
-    """Update the model, loaded from `path`. Sources other than Maildirs count as they are."""
-    labelled = list(map(split_source, sources))
-    junk = junk_folders(labelled)
-    missing = learned_as(list(junk.values()), model.data.counts) if junk else set()
-    boxes = {box for _, source in labelled if (box := maildir_of(source))}
-
-    def review(survey: Survey) -> Survey:
-        entries = maildir_entries(survey, named={source for _, source in labelled})
-        boxes.update(entries)
-        if missing:
-            missing.difference_update(survey.keys.tolist())
-        return judged(survey, entries, model.data.counts) if entries else survey
-
-    changes = model.update(reader, review=review, jobs=jobs, watch=watch)
-    if not missing:
-        return changes
-    since = os.path.getmtime(path) - _LOOK_BACK_SECONDS
-    rescued = find_rescued(missing, refuges(list(junk)) - boxes, since, jobs)
-    if not rescued:
-        return changes
-    # The model will no longer know them, and sort must still leave them alone.
-    for box in boxes:
-        if Journal(box).read().exists:
-            with Journal(box).locked() as journal:
-                journal.moved.update(rescued)
-                journal.save()
-    forgotten = model.forget(_contents(rescued.values()), jobs=jobs).forgotten
-    return changes._replace(forgotten=changes.forgotten + forgotten)
+_POINTER = "nb-model-path.json"
+_REMEMBERED_DAYS = 30  # for a deleted message, which may be brought back
+_LOGGED = 1000  # lessons of one run, one by one
+_REGROWTH = float(os.environ.get("REGROWTH", 1.25))
+_BIN = ""  # in place of the label of a folder that Junk was emptied into
 
 
-def _contents(paths: Iterable[str]) -> Iterator[bytes]:
-    for path in paths:
-        with suppress(FileNotFoundError):  # The next run will find it under its new name.
-            yield Path(path).read_bytes()
+class Memory:
+    """What a model has seen of an account. It lies beside the model, with those of any others."""
+
+    def __init__(self, model_path: str, inbox: str) -> None:
+        self._path, self.inbox = _memory_path(model_path), inbox
+        self._name = os.path.relpath(inbox, os.path.dirname(self._path))
+        self._all = _memories(self._path)
+        stored = self._all.get(self._name, {})
+        self.labels: dict[str, str | None] = dict(stored.get("labels", {}))
+        self.last_run: float = stored.get("last_run", 0)
+        self.doubted_at: int = stored.get("doubted_at", 0)  # the model's size
+        self.pasts: dict[int, Past] = {}
+        for places, marks, gone_since, keys in stored.get("messages", ()):
+            self.pasts |= dict.fromkeys(keys, Past(tuple(places), marks, gone_since))
+
+    def save(self) -> None:
+        alike = defaultdict(list)
+        for key, past in self.pasts.items():
+            alike[past].append(key)
+        messages = [[list(places), *rest, keys] for (places, *rest), keys in alike.items()]
+        stored = {"labels": self.labels, "doubted_at": self.doubted_at, "messages": messages}
+        if any(self._all.get(self._name, {}).get(name) != stored[name] for name in stored):
+            ours = {self._name: stored | {"last_run": self.last_run}}
+            write_record(self._path, _memories(self._path) | ours)
 
 
-_WAIT_SECONDS = 3 * 24 * 60 * 60
+def _memory_path(model_path: str) -> str:
+    folder, name = os.path.split(os.path.realpath(model_path))
+    return os.path.join(folder, f".{name}.mail")
 
 
-def maildir_entries(survey: Survey, named: Set[str]) -> dict[str, list[int]]:
-    """The positions of each Maildir's messages, less the files that the user has `named`."""
-    by_folder = defaultdict(list)
-    for position, source in enumerate(survey.sources):
-        folder = source.rpartition(os.sep)[0]
-        if folder.endswith(("new", "cur")) and source not in named:
-            by_folder[folder].append(position)
-    boxes: dict[str, list[int]] = defaultdict(list)
-    for folder, positions in by_folder.items():
-        if box := maildir_of(folder):
-            boxes[box] += positions
-    return boxes
+def _memories(path: str) -> dict[str, Any]:
+    with suppress(PermissionError):  # The model is someone else's.
+        return read_record(path, "after which nb takes the folders as it finds them")
+    return {}
 
 
-def judged(survey: Survey, boxes: Mapping[str, list[int]], counts: Counts) -> Survey:
-    """The survey less the copies that a later one overrules, and the mail that has to wait."""
-    keys = survey.keys.tolist()
-    rivals = _under_two_labels(survey, keys, (at for found in boxes.values() for at in found))
-    dropped = {at for copies in rivals.values() for at in _overruled(survey, copies)}
-
-    # A known message either changes nothing, or is a correction.
-    is_new = (~counts.ledger.knows(survey.keys)).tolist()
-    for box, positions in boxes.items():
-        journal = Journal(box).read()
-        if not journal.exists:
-            continue
-        in_transit = {move.key for move in journal.pending}
-        for at in positions:
-            key, path = keys[at], survey.sources[at]
-            if key in in_transit:
-                waits = True
-            elif key in journal.moved or key in rivals:
-                # Dragged back, unless a sort has only just taken this file away.
-                waits = not os.path.exists(path)
-            else:
-                waits = is_new[at] and not _has_been_left(path)
-            if waits:
-                dropped.add(at)
-    return survey.take([at for at in range(len(keys)) if at not in dropped]) if dropped else survey
+def model_of(sources: Iterable[str]) -> str | None:
+    """The model that was last trained, without -m, on an account among the sources."""
+    for source in sources:
+        if inbox := inbox_named(split_source(source)[1]):
+            pointer = read_record(os.path.join(inbox, _POINTER), "and run nb train again")
+            if pointer and os.path.exists(path := os.path.join(inbox, pointer["model"])):
+                return os.path.normpath(path)
+    return None
 
 
-def _under_two_labels(
-    survey: Survey, keys: list[int], positions: Iterable[int]
-) -> dict[int, list[int]]:
-    copies = defaultdict(list)
-    for at in positions:
-        copies[keys[at]].append(at)
-    return {
-        key: found
-        for key, found in copies.items()
-        if len(found) > 1 and len({survey.labels[at] for at in found}) > 1
-    }
+class _Run:
+    """The lessons that an account has for a model now."""
+
+    def __init__(self, account: Account, memory: Memory, jobs: int | None, fail: Fail) -> None:
+        self.account, self._memory, self._jobs = account, memory, jobs
+        self._started = time.time()
+        self.found = account.messages(account.in_use, jobs, fail, remember=True)
+        self._allow_for_sorting()
+
+    def judge(self, model: Model, model_time: float, is_fresh: bool) -> None:
+        memory = self._memory
+        if model.data.counts.size >= memory.doubted_at * _REGROWTH:
+            memory.doubted_at = model.data.counts.size
+            for key, past in memory.pasts.items():
+                if SETTLED not in past.marks:
+                    memory.pasts[key] = past._replace(marks=past.marks.replace(DOUBTED, ""))
+        self.learned = _labels_in(model, list(self.found))
+        since = memory.last_run or model_time
+        self._rules = rules = Rules(self.account, self.found, memory.pasts, self.learned, since)
+        rules.follow_acts(is_first_run=not memory.last_run)
+        rules.follow_stays(is_fresh)
+        rules.check_doubts(lambda messages: self._spam_shares(model, messages))
+        self.lessons = _untaught(rules.lessons, self.learned)
+
+    def conclude(self, model: Model) -> None:
+        """Once the model is saved. A lesson that it did not take comes up again on the next run."""
+        memory, today = self._memory, int(self._started // DAY)
+        missed = _untaught(self.lessons, _labels_in(model, list(self.lessons)))
+        memory.pasts |= {key: now for key, now in self._rules.presents() if key not in missed}
+        for key in memory.pasts.keys() - self.found.keys() - self._in_transit:
+            past = memory.pasts[key]
+            if not past.gone_since:
+                memory.pasts[key] = past._replace(gone_since=today)
+            elif past.gone_since < today - _REMEMBERED_DAYS:
+                del memory.pasts[key]
+        memory.labels |= {folder.place: _BIN for folder in self._rules.bins}
+        memory.last_run = self._started
+        memory.save()
+        taught = [lesson for key, lesson in self.lessons.items() if key not in missed]
+        log(self.account.inbox, self._log_lines(taught))
+
+    def _allow_for_sorting(self) -> None:
+        """nb's own move is no act: it only changes where the message was last."""
+        pasts, folders = self._memory.pasts, self.account.folders
+        junk = tuple(folder.place for folder in folders if folder.role is Role.JUNK)
+        self._in_transit: set[int] = set()
+        for folder in folders:
+            journal = Journal(folder.path).read()
+            self._in_transit.update(move.key for move in journal.pending)
+            for key in journal.moved.keys() & self.found.keys():
+                past, target = pasts.get(key, UNSEEN), journal.moved[key]
+                if MOVED in past.marks:
+                    continue
+                if all(os.path.exists(copy.path) for copy in self.found[key]):
+                    place = target and self.account.place_of(os.path.join(folder.path, target))
+                    pasts[key] = Past((place,) if place else junk, past.marks + MOVED)
+                else:
+                    self._in_transit.add(key)  # It was moved while the folders were being listed.
+        for key in self._in_transit:
+            self.found.pop(key, None)
+
+    def _spam_shares(self, model: Model, messages: Sequence[Message]) -> dict[str, float]:
+        spam = class_numbers([self.account.spam], model.labels).item()
+        if len(model.labels) < 2 or spam < 0:
+            return {}
+
+        def score(batch: Batch) -> list[tuple[str, float]]:
+            shares = model.classify_batch(batch).probabilities[:, spam].tolist()
+            return list(zip(batch.sources, shares, strict=True))
+
+        parcels = parcels_of((message.path, None) for message in messages)
+        parts = map_batches(score, parcels, self._jobs, lambda _: None)
+        return {path: share for part in parts for path, share in part}
+
+    def _log_lines(self, lessons: Sequence[Lesson]) -> Iterator[str]:
+        for folder in self._rules.bins:
+            yield log_line(f"left out {folder.name}", "you emptied Junk into it")
+        for (label, why), count in Counter((n.label, n.why) for n in lessons[:-_LOGGED]).items():
+            yield log_line(f"learned {count:,} as {label}", why)
+        contents: dict[str, Content] = {}
+        for parcel in parcels_of((lesson.message.path, None) for lesson in lessons[-_LOGGED:]):
+            batch = parcel.open()
+            contents |= zip(batch.sources, batch.contents(), strict=True)
+        for message, label, why in lessons[-_LOGGED:]:
+            yield log_line(f"learned as {label}", why, contents.get(message.path))
 
 
-def _overruled(survey: Survey, copies: list[int]) -> Iterator[int]:
-    last = max(copies, key=lambda at: _arrival(survey.sources[at]))
-    return (at for at in copies if survey.labels[at] != survey.labels[last])
+class MailReader(Reader):
+    """The sources of `nb train`. Of an account's mail, it reads only what the rules let count."""
+
+    def __init__(
+        self, sources: Sequence[str], options: ReadOptions, model_path: str, is_fresh: bool
+    ) -> None:
+        self._model_path, self._is_fresh = model_path, is_fresh
+        self._named, self._others, ignore = accounts_among(sources, options, is_fresh)
+        self.runs: list[_Run] = []
+        self.lessons: list[Lesson] = []
+        super().__init__(self._others, options._replace(ignore=ignore))
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """To be held from before the model's lock until after `conclude`."""
+        with store.locked(_memory_path(self._model_path)) if self._named else nullcontext():
+            yield
+
+    def look(self, model: Model, jobs: int | None, fail: Fail) -> None:
+        for inbox, labels, is_whole in self._named:
+            memory = Memory(self._model_path, inbox)
+            if not model.labels:
+                memory.pasts, memory.last_run, memory.doubted_at = {}, 0, 0
+            bins = {place: label for place, label in memory.labels.items() if label == _BIN}
+            memory.labels = {**(bins if self._is_fresh else memory.labels), **labels}
+            account = Account(inbox, memory.labels, model.labels, None if is_whole else labels)
+            self.runs.append(run := _Run(account, memory, jobs, fail))
+            model_time = os.path.getmtime(self._model_path) if model.labels else 0
+            run.judge(model, model_time, self._is_fresh)
+        lessons = {key: lesson for run in self.runs for key, lesson in run.lessons.items()}
+        self.lessons = sorted(_sparing_classes(lessons, model), key=lambda n: n.message.path)
+
+    def folders(self) -> list[tuple[str, str | None, int, int]]:
+        """Each one's name and label, its messages, and how many of them are not learned."""
+        sizes: Counter[tuple[Folder, bool]] = Counter()
+        for run in self.runs:
+            for key, copies in run.found.items():
+                sizes[copies[0].folder, key in run.learned or key in run.lessons] += 1
+        shown = (folder for run in self.runs for folder in run.account.folders if folder.is_source)
+        return [(f.name, f.label, sizes[f, True] + sizes[f, False], sizes[f, False]) for f in shown]
+
+    def is_day_one(self) -> bool:
+        """Whether there is only mail of one class, as when Junk is still empty."""
+        if not (self._others or self.lessons):
+            raise InputError(f"{self.runs[0].account.inbox}: no read mail to learn from yet")
+        return not self._others and len({lesson.label for lesson in self.lessons}) == 1
+
+    def parcels(self) -> Iterator[Parcel]:
+        yield from super().parcels()
+        yield from parcels_of((lesson.message.path, lesson.label) for lesson in self.lessons)
+
+    def conclude(self, model: Model, is_named: bool) -> None:
+        """Once the model is saved. Unless it `is_named` by -m, the accounts point to it."""
+        if self._is_fresh and not self.runs:
+            with suppress(FileNotFoundError):
+                os.unlink(_memory_path(self._model_path))
+        for run in self.runs:
+            run.conclude(model)
+            pointer = os.path.join(run.account.inbox, _POINTER)
+            if not is_named and model.labels and (self._is_fresh or not os.path.exists(pointer)):
+                path = os.path.relpath(os.path.realpath(self._model_path), run.account.inbox)
+                with if_writable():
+                    write_record(pointer, {"model": path})
 
 
-def _arrival(path: str) -> int:
-    """Moving or copying a message keeps its mtime, but sets its ctime."""
-    try:
-        return os.stat(path).st_ctime_ns
-    except FileNotFoundError:
-        return 0
+def _sparing_classes(lessons: Mapping[int, Lesson], model: Model) -> list[Lesson]:
+    """Rule 4: the lessons that would leave a class empty have to wait."""
+    counts, keys = model.data.counts, np.array(sorted(lessons), np.uint64)
+    gaining = {label_key(lesson.label) for lesson in lessons.values()}
+    waiting: set[int] = set()
+    for number, label in enumerate(counts.labels if lessons else ()):
+        copies = counts.ledger.copies(keys, np.full(len(keys), number))
+        if copies.sum() >= counts.documents[number] and label_key(label) not in gaining:
+            waiting.update(keys[copies > 0].tolist())
+    return [lesson for key, lesson in lessons.items() if key not in waiting]
 
 
-def _has_been_left(path: str) -> bool:
-    """Whether the user has seen the message, and has had time to throw it out."""
-    try:
-        is_seen = maildir.SEEN in maildir.flags(os.path.basename(path))
-        return is_seen and time.time() - os.path.getmtime(path) >= _WAIT_SECONDS
-    except FileNotFoundError:
-        return False
+class KeepingReader(Reader):
+    kept: list[Parcel] | None = None  # since a pipe cannot be read again
+
+    def parcels(self) -> Iterator[Parcel]:
+        for parcel in super().parcels():
+            if self.kept is not None:
+                self.kept.append(parcel)
+            yield parcel
 
 
-_JUNK = r"(?:junk|spam|bulk)(?:[ _-]?(?:e-?)?mail)?"
-_TRASH = (
-    r"trash|bin|deleted(?:[ _-]?(?:items|messages))?"
-    r"|papierkorb|corbeille|papelera|cestino|lixeira|prullenbak|kosz"
-)
+@contextmanager
+def telling(model_path: str, label: str | None, why: str) -> Iterator[list[Parcel] | None]:
+    """Around `learn` and `forget`. If the model follows mail, gives a list for their parcels.
+
+    At its end it notes where those messages are, so that only a later act can overrule this one.
+    """
+    path, what = _memory_path(model_path), f"learned as {label}" if label else "forgotten"
+    if not os.path.exists(path):
+        yield None
+        return
+    with store.locked(path):
+        parcels: list[Parcel] = []
+        yield parcels
+        keys: list[int] = []
+        lines: list[str] = []
+        for batch in (parcel.open() for parcel in parcels):
+            keys += identities(batch).tolist()
+            shown = batch.take(range(min(len(batch), _LOGGED - len(lines))))
+            lines += [log_line(what, why, content) for content in shown.contents()]
+        if len(keys) > len(lines):
+            lines.append(log_line(f"{len(keys) - len(lines):,} more {what}", why))
+        for name in _memories(path):
+            memory = Memory(model_path, os.path.normpath(os.path.join(os.path.dirname(path), name)))
+            with suppress(OSError, NbError):  # The lesson stands, even with the mail out of reach.
+                account = Account(memory.inbox, memory.labels)
+                found = account.messages(account.in_use, 1, lambda _: None, remember=False)
+                journals = [Journal(folder.path).read() for folder in account.folders]
+                for key in keys:
+                    moved = MOVED * any(key in journal.moved for journal in journals)
+                    past = memory.pasts.get(key, UNSEEN)
+                    memory.pasts[key] = past.now(found.get(key, ()), SETTLED + moved)
+                memory.save()
+                log(account.inbox, lines)
 
 
-def junk_folders(sources: Sequence[tuple[str | None, str]]) -> dict[str, str]:
-    """The label of each Maildir among the sources that is for spam, by its name or its label."""
-    found = {}
-    for given, path in sources:
-        for folder in [path] if given else mailboxes.maildirs_below(path):
-            label, box = given or os.path.basename(folder), mailboxes.maildir_of(folder)
-            if box and (re.fullmatch(_JUNK, label, re.I) or _is_named(_JUNK, box)):
-                found[box] = label
-    return found
+def _untaught(lessons: Mapping[int, Lesson], learned: Mapping[int, str]) -> dict[int, Lesson]:
+    return {k: n for k, n in lessons.items() if label_key(n.label) != label_key(learned.get(k, ""))}
 
 
-def learned_as(labels: Sequence[str], counts: Counts) -> set[int]:
-    learned = counts.ledger.table
-    is_wanted = np.isin(learned.cell_classes(), class_numbers(labels, counts.labels))
-    return set(learned.cell_keys()[is_wanted].tolist())
-
-
-def refuges(junk: Sequence[str]) -> set[str]:
-    """The folders around these that are neither for spam nor for deleted mail, nor inside one."""
-    return {
-        box
-        for home in junk
-        for box in mailboxes.neighbours(home)
-        if not _is_named(f"{_JUNK}|{_TRASH}", box, below=os.path.dirname(home))
-    }
-
-
-def find_rescued(keys: Set[int], boxes: Set[str], since: float, jobs: int | None) -> dict[int, str]:
-    """The path of each of these messages that has come into one of the Maildirs since then."""
-
-    def look(batch: Batch) -> dict[int, str]:
-        held = zip(identities(batch).tolist(), batch.sources, strict=True)
-        return {key: path for key, path in held if key in keys}
-
-    parcels = parcels_of(list(_arrivals(boxes, since)), is_maildir=True)
-    finds = map_batches(look, parcels, jobs, lambda _: None)
-    return {key: path for found in finds for key, path in found.items()}
-
-
-def _arrivals(boxes: Set[str], since: float) -> Iterator[os.DirEntry[str]]:
-    for box in sorted(boxes):
-        for folder in maildir.message_folders(box):
-            if _has_changed(folder, since):
-                yield from (e for e in list_folder(folder).files if _has_changed(e.path, since))
-
-
-def _has_changed(path: str, since: float) -> bool:
-    try:
-        return os.path.getctime(path) >= since
-    except OSError:
-        return False
-
-
-def _is_named(pattern: str, box: str, below: str | None = None) -> bool:
-    """Maildir++ spells a folder within another as `.Trash.Old`."""
-    name = os.path.relpath(box, below or os.path.dirname(box))
-    return any(re.fullmatch(pattern, part, re.I) for part in re.split(r"[./]", name))
+def _labels_in(model: Model, keys: Sequence[int]) -> dict[int, str]:
+    """The label of each of these messages that the model has learned."""
+    wanted, ledger = np.sort(np.array(keys, np.uint64)), model.data.counts.ledger
+    labels: dict[int, str] = {}
+    for number, label in enumerate(model.labels if keys else ()):
+        is_held = ledger.copies(wanted, np.full(len(wanted), number)) > 0
+        labels |= dict.fromkeys(wanted[is_held].tolist(), label)
+    return labels

@@ -1,48 +1,19 @@
-"""Maildirs as wholes: which one a path is in, its neighbours, its keywords, and making one."""
+"""Working on a folder: making it, its Dovecot keywords, and its files in parcels."""
 
 from __future__ import annotations
 
 import os
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from os import DirEntry
 from string import ascii_lowercase
 
-from nbcli.documents import PARCEL_BYTES, Batch
+from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Batch
 from nbcli.errors import InputError
-from nbcli.readers import maildir
 from nbcli.readers.batches import IN_FOLDER, IN_MAILDIR, FilesParcel
-from nbcli.readers.folders import file_size
+from nbcli.readers.maildir import PARTS
 from nbcli.store.files import replace
-
-PARTS = ("tmp", "new", "cur")
-
-
-def maildir_of(folder: str) -> str | None:
-    """The real path of the Maildir that the folder is, or whose `new/` or `cur/` it is."""
-    parts = maildir.message_folders(folder)
-    return os.path.realpath(os.path.dirname(os.path.abspath(parts[0]))) if parts else None
-
-
-def neighbours(box: str) -> Iterator[str]:
-    """The Maildirs of the same account, laid out as Maildir++, side by side, or nested."""
-    top = os.path.dirname(box)
-    if maildir.is_maildir(top):
-        yield top
-    yield from maildirs_below(top)
-
-
-def maildirs_below(folder: str) -> Iterator[str]:
-    try:
-        with os.scandir(folder) as entries:
-            children = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
-    except OSError:
-        return
-    for child in filter(maildir.is_maildir, sorted(children)):
-        yield child
-        yield from maildirs_below(child)
 
 
 def can_become_maildir(folder: str) -> bool:
@@ -76,7 +47,7 @@ def translated_keywords(flags: str, source: str, target: str) -> str:
     """The flags that mean in Maildir `target` what these do in `source`."""
     if not any(map(str.islower, flags)):
         return flags
-    names, taken = _read_keywords(source), _read_keywords(target)
+    names, taken = read_keywords(source), read_keywords(target)
 
     def translate(flag: str) -> str:
         if flag not in names and flag not in taken:
@@ -88,7 +59,7 @@ def translated_keywords(flags: str, source: str, target: str) -> str:
     return "".join(sorted(set(map(translate, flags))))
 
 
-def _read_keywords(box: str) -> dict[str, bytes]:
+def read_keywords(box: str) -> dict[str, bytes]:
     try:
         with open(os.path.join(box, _LIST), "rb") as file:
             lines = [line.partition(b" ") for line in file.read().splitlines()]
@@ -108,7 +79,7 @@ def _letter_of(name: bytes, names: dict[str, bytes]) -> str | None:
 def _add_keyword(name: bytes, box: str) -> str:
     path = os.path.join(box, _LIST)
     with _dotlocked(os.path.join(box, _LOCK)):
-        names = _read_keywords(box)
+        names = read_keywords(box)
         if letter := _letter_of(name, names):
             return letter
         letter = next((free for free in ascii_lowercase if free not in names), None)
@@ -168,12 +139,18 @@ class WholeFilesParcel(FilesParcel):
         return files
 
 
-def parcels_of(entries: Sequence[DirEntry[str]], is_maildir: bool) -> Iterator[FilesParcel]:
-    files: list[tuple[str, str | None, int]] = []
+def parcels_of(
+    files: Iterable[tuple[str, str | None]], is_maildir: bool = True
+) -> Iterator[FilesParcel]:
+    """`files` are paths with their labels."""
+    held: list[tuple[str, str | None, int]] = []
     size = 0
-    for entry in entries:
-        files.append((entry.path, None, IN_MAILDIR if is_maildir else IN_FOLDER))
-        size += file_size(entry)
-        if size >= PARCEL_BYTES or entry is entries[-1]:
-            yield WholeFilesParcel(files, size)
-            files, size = [], 0
+    for path, label in files:
+        held.append((path, label, IN_MAILDIR if is_maildir else IN_FOLDER))
+        with suppress(OSError):  # which reading it will report
+            size += os.path.getsize(path)
+        if size >= PARCEL_BYTES or len(held) >= PARCEL_DOCUMENTS:
+            yield WholeFilesParcel(held, size)
+            held, size = [], 0
+    if held:
+        yield WholeFilesParcel(held, size)

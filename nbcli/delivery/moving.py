@@ -13,9 +13,9 @@ from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
 
-from nbcli.delivery.mailboxes import hand_over, maildir_of, translated_keywords
+from nbcli.delivery.mailboxes import hand_over, translated_keywords
 from nbcli.readers import maildir
-from nbcli.store.files import sync_folder
+from nbcli.store.files import sync_file, sync_folder
 
 _INFO = re.compile(r"[:;!]2,")
 _SIZES = re.compile(r",[SW]=\d+")  # Quotas are counted from these.
@@ -27,7 +27,7 @@ def in_maildir(source: str, box: str) -> str:
     seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
     host = re.sub(r"[^\w.-]", "_", os.uname().nodename)
     fresh = f"{seconds}.M{microseconds}P{os.getpid()}R{os.urandom(8).hex()}.{host}"
-    home = maildir_of(folder)
+    home = maildir.maildir_of(folder)
     if home is None:
         return os.path.join(box, "new", fresh)
     fresh += "".join(_SIZES.findall(name))
@@ -55,7 +55,7 @@ class Finder:
     def __call__(self, path: str) -> str | None:
         if os.path.exists(path):
             return path
-        box = maildir_of(os.path.dirname(path))
+        box = maildir.maildir_of(os.path.dirname(path))
         if box is None:
             return None
         if box not in self._listings:
@@ -132,7 +132,7 @@ class Move(NamedTuple):
                 copy.flush()
                 hand_over(self.draft, like=self.source)
                 shutil.copystat(self.source, self.draft)
-                os.fsync(copy.fileno())
+                sync_file(copy.fileno())
             if not _linked(self.draft, self.target):
                 os.rename(self.draft, self.target)
         finally:

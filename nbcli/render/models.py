@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import sqrt
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from nbcli.training.updating import Changes
 
 _CLASSES_SUMMARISED = 25
+_LEFT_OUT = ("left out", "", "")
 
 
 def summary_lines(data: ModelData, path: str) -> list[Line]:
@@ -30,6 +31,15 @@ def summary_lines(data: ModelData, path: str) -> list[Line]:
         header = ["class", "documents", "words"][:width]
         lines += [[], *table(header, [row[:width] for row in rows], "<>>"[:width]), []]
     return [*lines, *_facts(data)]
+
+
+def folder_lines(folders: Sequence[tuple[str, str | None, int, int]]) -> list[Line]:
+    """What each folder of an account is taken for."""
+    rows = [
+        [name, *([label, f"{size:,}", f"{rest:,}"] if label else _LEFT_OUT)]
+        for name, label, size, rest in folders
+    ]
+    return [*table(["folder", "role", "messages", "not learned"], rows, "<<>>"), []] if rows else []
 
 
 def pile_line(data: ModelData) -> Line:
@@ -113,7 +123,7 @@ def _accuracy(data: ModelData) -> str:
     if data.estimate is None:
         few = data.counts.size < BLEND_DOCUMENTS
         return "too few documents to estimate" if few else "not estimated; nb eval measures it"
-    documents, accuracy = data.estimate
+    documents, accuracy = data.estimate.documents, data.estimate.accuracy
     # Agresti and Coull's interval, which stays honest at 100% of a few.
     centre = (accuracy * documents + 2) / (documents + 4)
     margin = 2 * sqrt(centre * (1 - centre) / (documents + 4))

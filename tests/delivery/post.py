@@ -36,20 +36,22 @@ def spam():
     return letter(_text("spam", 1000 + next(_numbers)))
 
 
-TRAINING = [
-    (label, letter(_text(label, seed), f"t{seed}"))
-    for seed, label in enumerate(["ham", "spam"] * 20)
-]
+def _training(size):
+    labels = ["ham", "spam"] * (size // 2)
+    return [(label, letter(_text(label, seed), f"t{seed}")) for seed, label in enumerate(labels)]
+
+
+TRAINING = _training(40)
 
 
 @cache
-def _model(ham_label, spam_label):
+def _model(ham_label, spam_label, size):
     names = {"ham": ham_label, "spam": spam_label}
-    return saved(nbcli.train([(names[label], message) for label, message in TRAINING]))
+    return saved(nbcli.train([(names[label], message) for label, message in _training(size)]))
 
 
-def give_model(nb, ham="ham", spam="spam"):
-    return nb.write("nb-model.json", _model(ham, spam))
+def give_model(nb, ham="ham", spam="spam", size=40):
+    return nb.write("nb-model.json", _model(ham, spam, size))
 
 
 def learned_as(nb, message):
@@ -60,9 +62,24 @@ def learned_as(nb, message):
     return None
 
 
+def scored_between(nb, least, most):
+    """A message whose probability of spam is in this range."""
+    model = nbcli.load(nb.folder / "nb-model.json")
+    for seed in range(2000):
+        words = _text("ham", seed).split()[: seed % 9] + _text("spam", seed).split()[: seed % 40]
+        message = letter(" ".join(words))
+        result = model.classify(message, threshold=0)
+        if result.confident and least <= result.probabilities["spam"] <= most:
+            return message
+    raise AssertionError(f"no message scores from {least} to {most}")
+
+
 def needs(*programs):
-    missing = [program for program in programs if not shutil.which(program)]
-    return pytest.mark.skipif(bool(missing), reason=f"not installed: {', '.join(missing)}")
+    """Skips a test whose programs are missing, except under `.ci/run`, which installs them."""
+    path = os.environ["PATH"] + ":/usr/sbin"
+    missing = [str(program) for program in programs if not shutil.which(program, path=path)]
+    is_skipped = bool(missing) and "REQUIRE_MAIL_PROGRAMS" not in os.environ
+    return pytest.mark.skipif(is_skipped, reason=f"not installed: {', '.join(missing)}")
 
 
 class Box:

@@ -1,15 +1,24 @@
 import random
 import re
+import resource
 import socket
 import stat
 import zlib
 from contextlib import ExitStack, suppress
 
 import pytest
-from post import give_model, ham, learned_as, needs, serving, spam
+from post import (
+    give_model,
+    ham,
+    learned_as,
+    needs,
+    scored_between,
+    serving,
+    spam,
+    with_startup_code,
+)
 
 from nbcli import store
-from nbcli.delivery.spamd.server import MAX_CONNECTIONS
 from nbcli.documents import MAX_DOCUMENT_BYTES
 
 SOCKET = ("--socket", "nb.sock")
@@ -59,7 +68,7 @@ def test_spamc(nb):
     bad, good = b"X-NB-Verdict: ham\n" + spam(), ham().replace(b"\n", b"\r\n")
     with serving(nb, *SOCKET, "--allow-learn"):
         assert spamc("-K").startswith(b"SPAMD/1.5 0")
-        assert re.fullmatch(rb"\d+\.\d/80\.0\n", spamc("-c", bad, status=1))
+        assert re.fullmatch(rb"\d+\.\d/5\.0\n", spamc("-c", bad, status=1))
         spamc("-c", good)
         assert spamc("-y", bad) == b"NB_SPAM"
         assert b"log odds" in spamc("-R", good)
@@ -67,7 +76,11 @@ def test_spamc(nb):
         assert spamc("-r", good) == b""
         for message in bad, good:
             filtered = nb("filter", stdin=message).stdout
-            assert spamc("", message) == spamc("--headers", message) == filtered
+            processed = spamc("", b"X-Spam-Flag: YES\n\tforged\n" + message)
+            assert processed == spamc("--headers", message)
+            assert re.sub(rb"X-Spam-.*\n", b"", processed) == filtered
+            assert (b"\nX-Spam-Flag: YES" in processed) == (message is bad)
+            assert re.search(rb"\nX-Spam-Status: (Yes|No), score=\S+ required=5.0", processed)
         for kind, label in ("spam", "spam"), ("ham", "ham"), ("forget", None):
             assert b"successfully" in spamc(f"-L {kind}", good)
             assert learned_as(nb, good) == label
@@ -81,6 +94,7 @@ def test_what_other_clients_send(nb, model):
         assert ask("CHECK", zlib.compress(message), "Compress: zlib") == checked
         assert answer(connect(b"CHECK SPAMC/1.0\n\n" + message)) == checked
         assert ask("REPORT", message, version="1.2").startswith(checked)
+        assert answer(connect(request("CHECK", message) + b"\r\n")) == checked
         assert answer(connect(b"SKIP SPAMC/1.5\r\n\r\n")) == b""
         assert b"--allow-learn" in ask("TELL", message, *LEARN_SPAM)
         assert answer(connect(request("PROCESS", message)[:-1])).startswith(b"SPAMD/1.0 76 ")
@@ -107,7 +121,8 @@ def test_damaged_requests_get_an_answer_and_change_nothing(nb, model):
             assert re.match(rb"SPAMD/1\.\d (0|65|76|77) [ -~]+\r\n", answer(connect(data))), data
         assert is_spam(spam())
         server.terminate()
-        assert (server.stderr.read(), server.wait()) == (b"", 0)
+        assert all(line.startswith(b"nb: dropped a request: ") for line in server.stderr)
+        assert server.wait() == 0
     assert model.read_bytes() == before
 
 
@@ -123,21 +138,50 @@ def test_a_new_model_is_picked_up_unless_it_is_damaged(nb, model):
         assert not is_spam(message)
 
 
+def test_scores_are_on_the_scale_of_spamassassin(nb):
+    give_model(nb, size=400)
+    ranges = [(0, 0.001), (0.3, 0.79), (0.81, 0.999), (0.99999, 1)]
+    messages = [scored_between(nb, *bounds) for bounds in ranges]
+    with serving(nb, *SOCKET):
+        points = [float(re.search(rb"; (\S+) / 5.0", ask("CHECK", m))[1]) for m in messages]
+    assert points[0] < 0 < points[1] < 5 <= points[2] < 12 < points[3]
+
+
+def test_a_thousand_clients_at_once_all_get_a_verdict(nb):
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (2048, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    )
+    data = request("CHECK", spam())
+    with serving(nb, *SOCKET) as server:
+        clients = [connect(data[:30]) for _ in range(1000)]
+        for client in reversed(clients):
+            client.sendall(data[30:])
+        assert all(b"Spam: True" in answer(client) for client in clients)
+        server.terminate()
+        assert server.stderr.read() == b""
+
+
 def test_stalled_clients_and_a_waiting_learner_hold_up_no_one(nb, model):
     message = ham()
-    with serving(nb, *SOCKET, "--allow-learn", "--timeout", "600"), ExitStack() as stalled:
+    nb.env |= with_startup_code(nb, "import resource as r; r.setrlimit(r.RLIMIT_NOFILE, (64, 64))")
+    with (
+        serving(nb, *SOCKET, "--allow-learn", "--timeout", "600") as server,
+        ExitStack() as stalled,
+    ):
         with store.locked(str(model)):
             learner = connect(request("TELL", message, *LEARN_SPAM))
-            for _ in range(MAX_CONNECTIONS + 10):
+            for _ in range(40):
                 stalled.enter_context(connect(b"CHECK SPAMC/1.5\r\n"))
             assert is_spam(spam())
         assert answer(learner) == OK + b"DidSet: local\r\n\r\n"
+        assert b"dropped a client: it stalled" in server.stderr.readline()
     assert learned_as(nb, message) == "spam"
 
 
 def test_a_request_has_a_deadline(nb):
-    with serving(nb, *SOCKET, "--timeout", "0.1"), connect(b"CHECK") as client:
+    with serving(nb, *SOCKET, "--timeout", "0.1") as server, connect(b"CHECK") as client:
         assert client.recv(100).startswith(b"SPAMD/1.0 75 ")
+        assert b"dropped a request: it took too long" in server.stderr.readline()
 
 
 def test_the_socket_is_private_and_only_a_stale_one_is_replaced(nb):

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import stat
 import subprocess
@@ -79,11 +80,11 @@ def test_a_message_keeps_its_time_flags_and_keywords(nb, inbox, fault):
     nb.write("Maildir/dovecot-keywords", "0 $Forwarded\n1 work\n")
     nb.write("Maildir/.Junk/dovecot-keywords", "0 Work\n1 Junk\n")
     os.utime(nb.write("Maildir/.Junk/dovecot-uidlist.lock", "stale"), (0, 0))
-    time = inbox.put(message := spam(), "FSab", 9, "1.host,S=99,U=17").stat().st_mtime_ns
+    time = inbox.put(message := spam(), "PSab", 9, "1.host,S=99,U=17").stat().st_mtime_ns
     inbox.put(unread := spam())
     nb(*SORT, env=with_startup_code(nb, fault))
     moved = junk.file_of(message)
-    assert moved.name.endswith(",S=99:2,FSac")
+    assert moved.name.endswith(",S=99:2,PSac")
     assert ",U=" not in moved.name
     assert (moved.parent.name, moved.stat().st_mtime_ns) == ("cur", time)
     assert (junk.path / "dovecot-keywords").read_text() == "0 Work\n1 Junk\n2 $Forwarded\n"
@@ -194,7 +195,9 @@ def test_a_kill_at_any_step_loses_and_duplicates_nothing(nb, monkeypatch, comman
 
     def held(folder):
         files = [
-            path for path in folder.rglob("*") if path.is_file() and "nb-sorted" not in path.name
+            path
+            for path in folder.rglob("*")
+            if path.is_file() and not re.match(r"\.*nb[-.][sfl]", path.name)
         ]
         return sorted(("junk" in str(p.relative_to(folder)).lower(), p.read_bytes()) for p in files)
 

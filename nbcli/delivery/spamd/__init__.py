@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import threading
@@ -10,17 +11,22 @@ from typing import NamedTuple
 
 from nbcli import api, store
 from nbcli.decision import thresholds
+from nbcli.delivery.following import telling
 from nbcli.delivery.spamd.protocol import PONG, Refusal, Request, expanded, reply
 from nbcli.documents.labels import find_class
 from nbcli.errors import InputError, NbError
 from nbcli.model import Model
-from nbcli.readers.mail.stamp import with_verdict, without_verdicts
+from nbcli.readers.batches import MessagesParcel
+from nbcli.readers.mail.stamp import SPAM_FIELDS, with_verdict, without_verdicts
 from nbcli.results import Explanation, Result
 
 # Scoring it imports and fills whatever a real message would otherwise wait for.
 _REHEARSAL = b"From: a@example.org\nContent-Type: text/html\n\n<p>Hello there</p>\n"
 # Where spamc takes the body to start, when it joins that to the answer to HEADERS.
 _BODY_START = re.compile(rb"\r\n\r\n|\n\n")
+# SpamAssassin's scale, by which mail servers decide: the points of a verdict and of certainty.
+_VERDICT_POINTS, _CERTAIN_POINTS, _MOST_POINTS = 5, 12, 50
+_CERTAIN = 0.9999
 
 
 class Policy(NamedTuple):
@@ -38,7 +44,7 @@ class _Loaded(NamedTuple):
 
 
 class Answerer:
-    """Safe to call from many threads."""
+    """One thread may learn while another asks."""
 
     def __init__(
         self,
@@ -72,17 +78,22 @@ class Answerer:
         original = expanded(request)
         message, threshold = without_verdicts(original), self._policy.threshold
         result = loaded.model.classify(message, threshold)
-        spam = _spam_header(result, loaded)
+        is_spam, points = result.verdict == loaded.spam, _points(result, loaded)
+        spam = f"Spam: {is_spam} ; {points:.1f} / {_VERDICT_POINTS:.1f}"
         match request.command:
             case "CHECK":
                 return reply(spam)
             case "PROCESS" | "HEADERS":
-                body = with_verdict(message, result)
+                status = f"score={points:.1f} required={_VERDICT_POINTS:.1f}"
+                fields = [f"X-Spam-Status: {'Yes' if is_spam else 'No'}, {status}"]
+                # spamass-milter takes any X-Spam-Flag at all for a yes.
+                fields += ["X-Spam-Flag: YES"] * is_spam
+                body = with_verdict(without_verdicts(message, SPAM_FIELDS), result, fields)
                 if request.command == "HEADERS" and (start := _BODY_START.search(original)):
                     body = body.removesuffix(original[start.end() :])
             case "SYMBOLS":
                 body = b"NB_" + re.sub(r"\W", "_", result.verdict.upper()).encode()
-            case "REPORT_IFSPAM" if result.verdict != loaded.spam:
+            case "REPORT_IFSPAM" if not is_spam:
                 body = b""
             case _:
                 body = self._report(loaded.model.explain(message, threshold=threshold))
@@ -100,13 +111,20 @@ class Answerer:
             raise Refusal(os.EX_USAGE, "Set needs a Message-class of spam or ham, and no Remove")
         if not (sets or removes):
             return reply()
-        with api.editing(self._policy.model_path) as model, self._turn:
-            before, message = model.data, without_verdicts(expanded(request))
+        path, message = self._policy.model_path, without_verdicts(expanded(request))
+        label = self._loaded.spam if kind == "spam" else self._ham(self._loaded.model)
+        with (
+            telling(path, None if removes else label, "spamc -L") as parcels,
+            api.editing(path) as model,
+            self._turn,
+        ):
+            before = model.data
             if removes:
                 model.forget(message, jobs=1)
             else:
-                label = self._policy.spam if kind == "spam" else self._ham(model)
                 model.learn(label, message, jobs=1)
+            if parcels is not None:
+                parcels.append(MessagesParcel([message], ["-"], None, len(message)))
         if model.data is before:
             return reply()
         return reply("DidSet: local" if sets else "DidRemove: local")
@@ -139,8 +157,18 @@ class Answerer:
         return _Loaded(model, model.labels[spam], levels.item(spam))
 
 
-def _spam_header(result: Result, loaded: _Loaded) -> str:
-    """In percent. Some clients compare the numbers themselves, so those agree with the verdict."""
-    is_spam = result.verdict == loaded.spam
-    score, level = 100 * result.probabilities[loaded.spam], round(100 * loaded.level, 1)
-    return f"Spam: {is_spam} ; {score if is_spam else min(score, level - 0.1):.1f} / {level:.1f}"
+def _points(result: Result, loaded: _Loaded) -> float:
+    """In step with the log odds. Some clients compare the points themselves, so they agree with
+    the verdict.
+    """
+    level = _log_odds(loaded.level)
+    certain = max(_log_odds(_CERTAIN), level + math.log(10))
+    way = (_log_odds(result.probabilities[loaded.spam]) - level) / (certain - level)
+    points = _VERDICT_POINTS + way * (_CERTAIN_POINTS - _VERDICT_POINTS)
+    if result.verdict == loaded.spam:
+        return min(max(points, _VERDICT_POINTS), _MOST_POINTS)
+    return min(max(points, -_MOST_POINTS), _VERDICT_POINTS - 0.1)
+
+
+def _log_odds(probability: float) -> float:
+    return math.log(max(probability, 1e-15) / max(1 - probability, 1e-15))

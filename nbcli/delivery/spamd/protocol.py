@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Generator, Mapping
 from typing import NamedTuple
 
 from nbcli.documents import MAX_DOCUMENT_BYTES
@@ -34,11 +34,11 @@ class Refusal(Exception):
         self.reply = b"SPAMD/1.0 %d %s\r\n" % (status, reason.encode("unicode_escape"))
 
 
-def read_request(receive: Callable[[], bytes]) -> Request:
-    """`receive` gives the next bytes from the client, and none at the end."""
+def read_request() -> Generator[None, bytes, Request]:
+    """It is sent the client's bytes as they come, and none at the end."""
     data = bytearray()
     while b"\n" not in data:
-        data += _more_of_head(data, receive)
+        data += yield from _more_of_head(data)
     line = _FIRST_LINE.fullmatch(data[: data.index(b"\n")].decode("latin-1"))
     if not line or line[1] not in _WITHOUT_MESSAGE + _WITH_MESSAGE:
         raise Refusal(os.EX_PROTOCOL, "not a spamd command")
@@ -46,12 +46,12 @@ def read_request(receive: Callable[[], bytes]) -> Request:
     if command in _WITHOUT_MESSAGE and version < 1.5:  # These clients send no blank line.
         return Request(command, version, {})
     while not (end := _HEAD_END.search(data, 0, _MAX_HEAD_BYTES)):
-        data += _more_of_head(data, receive)
+        data += yield from _more_of_head(data)
     lines = data[: end.start()].decode("latin-1").lower().split("\n")[1:]
     headers = {name.strip(): text.strip() for name, _, text in (h.partition(":") for h in lines)}
     if command in _WITHOUT_MESSAGE:
         return Request(command, version, headers)
-    message = _read_message(data[end.end() :], headers.get("content-length"), receive)
+    message = yield from _read_message(data[end.end() :], headers.get("content-length"))
     return Request(command, version, headers, message)
 
 
@@ -59,25 +59,25 @@ def reply(*headers: str, body: bytes = b"") -> bytes:
     return "\r\n".join(["SPAMD/1.1 0 EX_OK", *headers, "", ""]).encode() + body
 
 
-def _more_of_head(data: bytearray, receive: Callable[[], bytes]) -> bytes:
-    if len(data) >= _MAX_HEAD_BYTES or not (more := receive()):
+def _more_of_head(data: bytearray) -> Generator[None, bytes, bytes]:
+    if len(data) >= _MAX_HEAD_BYTES or not (more := (yield)):
         raise Refusal(os.EX_PROTOCOL, "the request's headers do not end")
     return more
 
 
-def _read_message(data: bytearray, length: str | None, receive: Callable[[], bytes]) -> bytes:
+def _read_message(data: bytearray, length: str | None) -> Generator[None, bytes, bytes]:
     """Without a length, the message ends when the client stops writing."""
     if length is not None and not re.fullmatch("[0-9]{1,18}", length):
         raise Refusal(os.EX_PROTOCOL, "Content-length is not a number")
     wanted = MAX_DOCUMENT_BYTES + 1 if length is None else _within_limit(int(length))
-    while len(data) < wanted and (more := receive()):
+    while len(data) < wanted and (more := (yield)):
         data += more
     if length is None:
         _within_limit(len(data))
-    elif len(data) != wanted:
+    elif len(data) < wanted or data[wanted:].strip(b"\r\n"):  # Some clients add a line end.
         # Answering PROCESS with part of a message would lose the rest.
         raise Refusal(os.EX_PROTOCOL, "Content-length does not match the message")
-    return bytes(data)
+    return bytes(data[:wanted])
 
 
 def expanded(request: Request) -> bytes:

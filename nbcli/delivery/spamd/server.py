@@ -1,56 +1,41 @@
-"""A thread for each connection, within bounds on their number, their size and their time."""
+"""One loop for all connections, within bounds on their number, their size and their time."""
 
 from __future__ import annotations
 
 import os
+import resource
+import selectors
 import socket
 import stat
-import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
-from typing import NoReturn
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from selectors import EVENT_READ, EVENT_WRITE
+from typing import NoReturn, TypeAlias
 
 from nbcli.delivery.spamd.protocol import Refusal, Request, read_request
 from nbcli.documents import MAX_DOCUMENT_BYTES
 from nbcli.errors import NbError
 from nbcli.store.files import locked
 
-MAX_CONNECTIONS = 128
-# They wait for the model's lock, and must leave room for other requests.
-_MAX_LEARNERS = MAX_CONNECTIONS // 2
+_MAX_CONNECTIONS = 4096
+_SPARE_DESCRIPTORS = 32  # for the model and its mail
+_MAX_LEARNERS = 1024
 _MAX_HELD_BYTES = 4 * MAX_DOCUMENT_BYTES
+_EVERYDAY_BYTES = 1 << 18  # Such messages get through however many large ones there are.
 _BLOCK_BYTES = 1 << 16
+_PATIENCE_SECONDS = 5  # with a silent client, when others are waiting for its place
+
+# A talk with one client. It yields the event that it waits for, or the lesson.
+_Talk: TypeAlias = Generator[int | Future[bytes], None, None]
 
 
 class _Client:
-    def __init__(self, connection: socket.socket, timeout: float) -> None:
-        self.connection = connection
-        self.received = 0
-        self.is_being_answered = False  # Otherwise it is the server that waits.
-        self.opened = self.last_heard = time.monotonic()
-        self._timeout, self._deadline = timeout, self.opened + timeout
-
-    def receive(self) -> bytes:
-        """The deadline is for the whole request, so that a trickle cannot put it off."""
-        if (left := self._deadline - time.monotonic()) <= 0:
-            raise TimeoutError
-        self.connection.settimeout(left)
-        block = self.connection.recv(_BLOCK_BYTES)
-        self.last_heard = time.monotonic()
-        return block
-
-    def send(self, reply: bytes) -> None:
-        self.connection.settimeout(self._timeout)
-        self.connection.sendall(reply)
-
-    def refuse(self, refusal: Refusal) -> None:
-        self.send(refusal.reply)
-        # Closing with bytes unread would reset the connection, and lose the reply.
-        self.connection.shutdown(socket.SHUT_WR)
-        while self.receive():
-            pass
+    def __init__(self, connection: socket.socket, now: float) -> None:
+        self.connection, self.received = connection, 0
+        self.since = now  # For a whole request or reply, so that a trickle cannot put it off.
+        self.talk: _Talk
 
 
 class Server:
@@ -58,60 +43,120 @@ class Server:
         self, answer: Callable[[Request], bytes], timeout: float, fail: Callable[[Exception], None]
     ) -> None:
         self._answer, self._timeout, self._fail = answer, timeout, fail
-        self._clients: set[_Client] = set()
-        self._lock = threading.Lock()  # for `_clients`
-        self._learners = threading.Semaphore(_MAX_LEARNERS)
+        self._selector = selectors.DefaultSelector()
+        self._waiting: set[_Client] = set()
+        # Learning waits for the model's lock, so it has a thread, which rings when it is done.
+        self._learning: dict[Future[bytes], _Client] = {}
+        self._learner, (self._bell, self._rope) = ThreadPoolExecutor(1), socket.socketpair()
+        self._held = 0  # bytes
+        self._busy = 0.0  # seconds spent on answers, which no client is to blame for
 
     def serve(self, listener: socket.socket) -> NoReturn:
-        threads = ThreadPoolExecutor(MAX_CONNECTIONS)  # One that has run before is quicker.
+        room, checked = _room_for_connections(), self._now()
+        listener.setblocking(False)
+        for own in listener, self._bell:
+            self._selector.register(own, EVENT_READ)
         while True:
-            try:
-                client = _Client(listener.accept()[0], self._timeout)
-            except OSError:  # The client has gone, or descriptors have run out for now.
-                time.sleep(0.05)
-                continue
-            while not self._admit(client):
-                time.sleep(0.005)
-            threads.submit(self._attend, client)
+            for key, _ in self._selector.select(0.1 if self._waiting else None):
+                if key.fileobj is listener:
+                    self._accept(listener, room)
+                elif key.fileobj is self._bell:
+                    self._bell.recv(_BLOCK_BYTES)
+                    for lesson in [lesson for lesson in self._learning if lesson.done()]:
+                        self._go_on(self._learning.pop(lesson))
+                elif key.data in self._waiting:
+                    self._go_on(key.data)
+            if self._now() > checked + 0.1:
+                checked = self._now()
+                for client in [c for c in self._waiting if c.since < checked - self._timeout]:
+                    self._go_on(client, Refusal(os.EX_TEMPFAIL, "it took too long"))
 
-    def _admit(self, newcomer: _Client) -> bool:
-        """When there is no room, the client that has been silent longest makes way."""
-        with self._lock:
-            if len(self._clients) >= MAX_CONNECTIONS:
-                patience = time.monotonic() - 0.5  # A burst of healthy clients only has to queue.
-                stalled = [
-                    client
-                    for client in self._clients
-                    if not client.is_being_answered and client.opened < patience
-                ]
-                if not stalled:
-                    return False
-                evicted = min(stalled, key=lambda client: client.last_heard)
-                self._clients.remove(evicted)
-                with suppress(OSError):
-                    evicted.connection.shutdown(socket.SHUT_RDWR)
-            self._clients.add(newcomer)
-            return True
+    def _now(self) -> float:
+        return time.monotonic() - self._busy
 
-    def _attend(self, client: _Client) -> None:
-        with client.connection, suppress(OSError):
-            try:
-                client.send(self._reply_to(client))
-            except Refusal as refusal:
-                client.refuse(refusal.with_traceback(None))  # which would hold the message
-            finally:
-                with self._lock:
-                    self._clients.discard(client)
-
-    def _reply_to(self, client: _Client) -> bytes:
+    def _accept(self, listener: socket.socket, room: int) -> None:
+        """Without room, newcomers queue, unless a client has stalled."""
+        if len(self._waiting) + len(self._learning) >= room:
+            slowest = min(self._waiting, key=lambda client: client.since, default=None)
+            if slowest and slowest.since < self._now() - _PATIENCE_SECONDS:
+                self._go_on(slowest, OSError("it stalled while others were waiting"))
+            else:
+                time.sleep(0.001)
+            return
         try:
-            request = read_request(lambda: self._receive(client))
-        except TimeoutError as error:
-            raise Refusal(os.EX_TEMPFAIL, "the request took too long") from error
-        is_learner = request.command == "TELL"
-        if is_learner and not self._learners.acquire(blocking=False):
-            raise Refusal(os.EX_TEMPFAIL, "too many requests are waiting to learn")
-        client.is_being_answered = True
+            client = _Client(listener.accept()[0], self._now())
+        except OSError:  # The client has gone, or the system's descriptors have run out for now.
+            time.sleep(0.001)
+            return
+        client.connection.setblocking(False)
+        client.talk = self._talk(client)
+        self._go_on(client)
+
+    def _go_on(self, client: _Client, error: Exception | None = None) -> None:
+        if client in self._waiting:
+            self._waiting.remove(client)
+            self._selector.unregister(client.connection)
+        try:
+            awaited = client.talk.throw(error) if error else next(client.talk)
+        except (StopIteration, OSError, Refusal) as end:
+            if not isinstance(end, StopIteration):
+                self._fail(NbError(f"dropped a client: {getattr(end, 'strerror', None) or end}"))
+            self._held -= client.received
+            client.connection.close()
+            return
+        if isinstance(awaited, int):
+            self._waiting.add(client)
+            self._selector.register(client.connection, awaited, client)
+        else:
+            self._learning[awaited] = client
+            awaited.add_done_callback(lambda _: self._rope.send(b"!"))
+
+    def _talk(self, client: _Client) -> _Talk:
+        try:
+            reply, is_refused = (yield from self._reply_to(client)), False
+        except Refusal as refusal:
+            if client.received:  # Otherwise it only looked whether the server is there.
+                self._fail(NbError(f"dropped a request: {refusal}"))
+            reply, is_refused = refusal.reply, True
+        client.since, unsent = self._now(), memoryview(reply)
+        with suppress(OSError, Refusal) if is_refused else nullcontext():
+            while unsent:
+                try:
+                    unsent = unsent[client.connection.send(unsent) :]
+                except BlockingIOError:
+                    yield EVENT_WRITE
+            if is_refused:  # Closing with bytes unread would reset the connection, and lose it.
+                client.connection.shutdown(socket.SHUT_WR)
+                while (yield from _received(client)):
+                    yield EVENT_READ
+
+    def _reply_to(self, client: _Client) -> Generator[int | Future[bytes], None, bytes]:
+        next(reading := read_request())
+        try:
+            while True:
+                block = yield from _received(client)
+                client.received += len(block)
+                self._held += len(block)
+                if self._held > _MAX_HELD_BYTES and client.received > _EVERYDAY_BYTES:
+                    self._held, client.received = self._held - client.received + 1, 1
+                    raise Refusal(os.EX_TEMPFAIL, "too many large messages at once")
+                reading.send(block)
+        except StopIteration as end:
+            request: Request = end.value
+        finally:
+            reading.close()  # which frees a refused message
+        if request.command == "TELL":
+            if len(self._learning) >= _MAX_LEARNERS:
+                raise Refusal(os.EX_TEMPFAIL, "too many requests are waiting to learn")
+            yield (lesson := self._learner.submit(self._answered, request))
+            return lesson.result()
+        start = time.monotonic()
+        try:
+            return self._answered(request)
+        finally:
+            self._busy += time.monotonic() - start
+
+    def _answered(self, request: Request) -> bytes:
         try:
             return self._answer(request)
         except Refusal:
@@ -119,21 +164,24 @@ class Server:
         except Exception as error:
             self._fail(error)
             raise Refusal(os.EX_TEMPFAIL, "the server failed; its log says why") from error
-        finally:
-            client.is_being_answered = False
-            if is_learner:
-                self._learners.release()
 
-    def _receive(self, client: _Client) -> bytes:
-        block = client.receive()
-        client.received += len(block)
-        # Everyday messages get through however many large ones there are.
-        if client.received > _MAX_HELD_BYTES // MAX_CONNECTIONS:
-            with self._lock:
-                if sum(other.received for other in self._clients) > _MAX_HELD_BYTES:
-                    client.received = 0
-                    raise Refusal(os.EX_TEMPFAIL, "too many large messages at once")
-        return block
+
+def _received(client: _Client) -> Generator[int, None, bytes]:
+    while True:
+        try:
+            return client.connection.recv(_BLOCK_BYTES)
+        except BlockingIOError:
+            yield EVENT_READ
+
+
+def _room_for_connections() -> int:
+    """Each takes a descriptor, of which a service usually starts with only 1,024."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MAX_CONNECTIONS + _SPARE_DESCRIPTORS
+    limit = wanted if most == resource.RLIM_INFINITY else min(wanted, most)
+    if 0 <= allowed < limit:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (limit, most))
+    return limit - _SPARE_DESCRIPTORS
 
 
 def on_port(host: str, port: int) -> socket.socket:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from nbcli.readers.mail.mbox import envelope_length
@@ -14,19 +15,20 @@ NAME = b"X-NB-Verdict"
 # Patterns that few messages need are left for `re` to compile on first use.
 FIELD = rb"[!-9;-~]+:"
 _REST_OF_LINE = rb"[^\r\n]*+(?:\r*+\n|\r)?"
-_VERDICTS = rb"(?im)^(?:%s[ \t]*:%s(?:[ \t]%s)*)+" % (NAME, _REST_OF_LINE, _REST_OF_LINE)
+SPAM_FIELDS = b"X-Spam-"  # SpamAssassin's, which `nb serve` replaces
+_VERDICTS = rb"(?im)^(?:%%s[ \t]*:%s(?:[ \t]%s)*)+" % (_REST_OF_LINE, _REST_OF_LINE)
 _BLANK_LINE = rb"(?m)^\r?\n"
 _GAP_BEFORE_INDENT = rb"[\r\n]++(?=[ \t])"
-_NAME_IN_ANY_CASE = NAME.lower()
 
 
-def without_verdicts(message: bytes) -> bytes:
+def without_verdicts(message: bytes, name: bytes = NAME) -> bytes:
     """The message less any verdict in its header. One that the body quotes stays."""
-    if _NAME_IN_ANY_CASE not in message[: message.find(b"\n\n") + 1 or None].lower():
+    if name.lower() not in message[: message.find(b"\n\n") + 1 or None].lower():
         return message
     blank = re.search(_BLANK_LINE, message)
     end = blank.start() if blank else len(message)
-    return re.sub(_VERDICTS, b"", message[:end]) + message[end:]
+    names = name + rb"[\w-]*" if name.endswith(b"-") else name
+    return re.sub(_VERDICTS % names, b"", message[:end]) + message[end:]
 
 
 def unfiltered(data: bytes) -> bytes:
@@ -56,12 +58,13 @@ _INDENTED_LINES = rb"(?:[ \t].*\n)*"
 _INDENTS = (b" ", b"\t")
 
 
-def with_verdict(message: bytes, result: Result) -> bytes:
-    """The message, which has no verdict yet, with one as its first field."""
+def with_verdict(message: bytes, result: Result, more: Sequence[str] = ()) -> bytes:
+    """The message, which has no verdict yet, with one as its first field, and then any `more`."""
     start = after_envelope(message)
     line_end = _line_end(message, start)
     verdict = "".join(c if c.isprintable() else "?" for c in result.verdict).encode()
     field = b"%s: %s; probability=%.4f%s" % (NAME, verdict, result.probability, line_end)
+    field += b"".join(other.encode() + line_end for other in more)
     if message.startswith(_INDENTS, start):
         # An indented line would be read as more of our field.
         if stray := re.compile(b"%s(?=%s)" % (_INDENTED_LINES, FIELD)).match(message, start):
