@@ -149,7 +149,7 @@ def test_least_sure_comes_first(nb):
 def test_set_asks_about_one_row(nb):
     nb("train", SAMPLES / "games.csv", "--label", "played", "--force")
     (unseen,) = nb.json("classify", "--set", "weather=sunny", "--set", "field=flooded")
-    assert [unseen] == nb.json("classify", "--set", "weather=sunny")
+    assert unseen["log_scores"] == nb.json("classify", "--set", "weather=sunny")[0]["log_scores"]
     assert "weather, field" in nb.refuses("classify", "--set", "wind=high")
 
 

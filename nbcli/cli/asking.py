@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
@@ -10,7 +11,8 @@ import nbcli
 from nbcli.cli import options
 from nbcli.cli.inputs import Report, asked_about
 from nbcli.cli.options import ChosenSettings
-from nbcli.documents import Batch
+from nbcli.documents import Batch, Sheet
+from nbcli.errors import InputError
 from nbcli.render.screen import STRONG, Styled, stdout
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ _NONE_FOUND = 1
     "classify",
     epilog=options.examples(
         "nb classify message.txt",
+        "nb classify tickets.xlsx -o routed.xlsx",
         "nb classify --is spam -f source -0 inbox/ | xargs -0r mv -n -t junk/",
         "tail -f app.log | nb classify --lines --is alert",
     ),
@@ -31,6 +34,7 @@ _NONE_FOUND = 1
 @options.model
 @options.threshold
 @options.output_format("text", "label", "source", "tsv", "csv", "json")
+@options.output
 @click.option(
     "--is",
     "wanted",
@@ -57,6 +61,7 @@ def classify_command(
     sources: tuple[str, ...],
     threshold: tuple[str, ...],
     format_name: str,
+    output_path: str | None,
     wanted: tuple[str, ...],
     top: int | None,
     least_sure: int | None,
@@ -75,17 +80,31 @@ def classify_command(
     from nbcli.cli.listing import Listing
     from nbcli.render.verdicts import Printer
 
-    if null and format_name != "source":
-        raise click.UsageError("-0 goes with -f source.")
+    if null and (format_name != "source" or top):
+        raise click.UsageError("-0 goes with -f source, and without --top.")
+    file = options.results_file(output_path, format_name, [model_path, *(sources or ["-"])])
     model, screen = nbcli.load(model_path).with_settings(**chosen), stdout()
-    if reading.lines and wanted and format_name == "text":
+    if file:
+        format_name = file.format
+    elif reading.lines and wanted and format_name == "text" and not top:
         format_name = "lines"
-    printer = Printer(screen, format_name, top, "\0" if null else "\n")
-    listing = Listing(model, threshold, wanted, least_sure, None if quiet else printer)
+    with_text = bool(least_sure or (reading.lines and wanted and format_name == "text"))
+    printer = Printer(screen, format_name, top, "\0" if null else "\n", with_text)
+    listing = Listing(model, threshold, wanted, least_sure, None if quiet and not file else printer)
     source = asked_about(sources, row, reading, model.data.schema)
-    with Report(source, quiet, with_bar=not screen.is_terminal) as report:
-        found = listing.show(source, jobs, report)
-        return report.conclude() or (_NONE_FOUND if wanted and not found else 0)
+
+    def whole(path: str) -> Iterator[bytes | Sheet]:
+        yield from pieces
+        if report.status:
+            raise InputError(f"{path} was not written, since it would lack some documents")
+
+    with Report(source, quiet, with_bar=bool(file) or not screen.is_terminal) as report:
+        pieces = listing.pieces(source, jobs, report)
+        summary = [file.save(whole(file.path))] if file else []
+        for piece in pieces:
+            if piece and isinstance(piece, bytes):
+                screen.write(piece)
+        return report.conclude(summary) or (_NONE_FOUND if wanted and not listing.kept else 0)
 
 
 @click.command(
@@ -132,6 +151,7 @@ def explain_command(
     from nbcli.parallel import map_batches
     from nbcli.render.explanations import explanation_lines
     from nbcli.render.jsonl import explanation_object, json_lines
+    from nbcli.render.verdicts import originals
 
     model, screen = nbcli.load(model_path).with_settings(**chosen), stdout()
     source = asked_about(sources, row, reading, model.data.schema)
@@ -143,18 +163,22 @@ def explain_command(
         file = PageFile(page_path, [model_path, *(sources or ["-"])])
         page = ExplanationPage(file, top)
 
-    def explained(batch: Batch) -> list[nbcli.Explanation]:
+    def explained(batch: Batch) -> list[tuple[nbcli.Explanation, dict[str, object]]]:
         each = (batch.take([position]) for position in range(len(batch)))
-        return [model.explain(one, against, threshold) for one in each]
+        found = [model.explain(one, against, threshold) for one in each]
+        if format_name == "json":
+            return list(zip(found, originals(batch), strict=True))
+        places = zip(found, batch.places(), strict=True)
+        return [(e._replace(result=e.result._replace(source=at)), {}) for e, at in places]
 
     with Report(source, quiet, with_bar=not screen.is_terminal) as report:
         gap: list[list[str]] = []
         for explanations in map_batches(explained, source.parcels(), jobs, report):
             if page:
-                page.add(explanations)
-            for explanation in () if quiet else explanations:
+                page.add([explanation for explanation, _ in explanations])
+            for explanation, original in () if quiet else explanations:
                 if format_name == "json":
-                    screen.write(json_lines([explanation_object(explanation)]))
+                    screen.write(json_lines([explanation_object(explanation) | original]))
                     continue
                 name = explanation.result.source
                 title = [] if name == "-" or row else [[Styled(name, STRONG)]]

@@ -10,7 +10,7 @@ import numpy as np
 
 from nbcli.arrays import Indexes
 from nbcli.decision import Results, Threshold, verdict_numbers
-from nbcli.documents import Batch, Watcher
+from nbcli.documents import Batch, Sheet, Watcher
 from nbcli.documents.parsed import identities
 from nbcli.errors import InputError
 from nbcli.model import Model
@@ -21,7 +21,7 @@ from nbcli.render.verdicts import Printer
 class _Candidate(NamedTuple):
     probability: float
     identity: int
-    text: bytes
+    text: bytes | Sheet
 
 
 class _Printout(NamedTuple):
@@ -29,8 +29,8 @@ class _Printout(NamedTuple):
 
     documents: int
     kept: int
-    header: bytes = b""
-    text: bytes = b""
+    header: bytes | Sheet = b""
+    text: bytes | Sheet = b""
     text_if_alone: bytes = b""
     candidates: Sequence[_Candidate] = ()
 
@@ -50,23 +50,25 @@ class Listing:
         self._is_wanted = np.full(len(model.labels) + 1, not wanted)
         self._is_wanted[verdict_numbers(wanted, model.labels)] = True
         self._least_sure, self._printer = least_sure, printer
-        self._kept = 0
+        self.kept = 0  # documents
 
-    def show(self, documents: Documents, jobs: int | None, watch: Watcher) -> int:
-        """Returns how many documents were kept."""
-        pages = self._headed(
-            self._model.stream(documents, self._page, self._threshold, jobs, watch)
-        )
-        for text in self._least_sure_first(pages) if self._least_sure else _texts(pages):
-            self._write(text)
-        return self._kept
+    def pieces(
+        self, documents: Documents, jobs: int | None, watch: Watcher
+    ) -> Iterator[bytes | Sheet]:
+        """The header, and then the rest as it comes."""
+        pages = self._alike(self._model.stream(documents, self._page, self._threshold, jobs, watch))
+        for first in pages:
+            yield first.header
+            yield from (self._least_sure_first if self._least_sure else _texts)(
+                chain([first], pages)
+            )
 
     def _page(self, batch: Batch, results: Results) -> _Printout:
         printer = self._printer
         kept = self._is_wanted[results.verdict_numbers].nonzero()[0]
         if not (printer and len(batch)):
             return _Printout(len(batch), len(kept))
-        page = _Printout(len(batch), len(kept), printer.header(batch))
+        page = _Printout(len(batch), len(kept), printer.header(batch, results))
         if self._least_sure:
             return page._replace(candidates=list(self._candidates(printer, batch, results, kept)))
         if len(kept) < len(batch):
@@ -87,32 +89,29 @@ class Listing:
             text = printer.several(batch.take([int(place)]), results[place : place + 1])
             yield _Candidate(results.probability.item(place), keys.item(place), text)
 
-    def _least_sure_first(self, pages: Iterable[_Printout]) -> list[bytes]:
+    def _least_sure_first(self, pages: Iterable[_Printout]) -> Iterator[bytes | Sheet]:
         best: list[_Candidate] = []
         for page in pages:
             known = {candidate.identity for candidate in best}
             best += [candidate for candidate in page.candidates if candidate.identity not in known]
             best = sorted(best, key=lambda candidate: candidate.probability)[: self._least_sure]
-        return [candidate.text for candidate in best]
+        yield from (candidate.text for candidate in best)
 
-    def _headed(self, pages: Iterable[_Printout]) -> Iterator[_Printout]:
-        header = None
+    def _alike(self, pages: Iterable[_Printout]) -> Iterator[_Printout]:
+        """Those that have documents, which must fit under one header."""
+        headers: list[object] = []
         for page in pages:
-            self._kept += page.kept
-            if not page.documents:
-                continue
-            if header is None:
-                self._write(header := page.header)
-            if page.header != header:
-                raise InputError("the sources have different columns; use -f csv on one at a time")
-            yield page
-
-    def _write(self, text: bytes) -> None:
-        if self._printer and text:
-            self._printer.screen.write(text)
+            self.kept += page.kept
+            if page.documents:
+                headers[1:] = [
+                    page.header.header if isinstance(page.header, Sheet) else page.header
+                ]
+                if headers[-1] != headers[0]:
+                    raise InputError("the sources have different columns; give one at a time")
+                yield page
 
 
-def _texts(pages: Iterator[_Printout]) -> Iterator[bytes]:
+def _texts(pages: Iterator[_Printout]) -> Iterator[bytes | Sheet]:
     """A document gets the full form if it turns out to be the only one."""
     for first in pages:
         second = next(pages, None) if first.text_if_alone else None

@@ -9,10 +9,10 @@ import click
 
 import nbcli
 from nbcli.cli import options
-from nbcli.cli.inputs import Report, reader_for
+from nbcli.cli.inputs import Report
 from nbcli.cli.options import ChosenSettings
 from nbcli.methods import Settings
-from nbcli.render.screen import stdout
+from nbcli.render.screen import stderr, stdout
 
 if TYPE_CHECKING:
     from nbcli.readers import ReadOptions
@@ -75,6 +75,7 @@ def eval_command(
     A SOURCE is as for nb train. A document that the model has learned is scored with its counts
     taken out. --method, --density, --category and --number go with --folds.
     """
+    from nbcli.readers.tables import RecallingReader
     from nbcli.render.evaluations import evaluation_lines, evaluation_object
     from nbcli.render.html.evaluation_page import evaluation_page
     from nbcli.render.jsonl import json_lines
@@ -89,7 +90,7 @@ def eval_command(
         )
     file = None if page_path is None else PageFile(page_path, [model_path, *sources])
     model = None if folds else nbcli.load(model_path).with_settings(**chosen)
-    reader = reader_for(sources, reading)
+    reader = RecallingReader(sources, reading)
     with Report(reader, quiet, strict=True) as report:
         if model:
             measure = partial(model.evaluate, reader, skip_learned=skip_learned)
@@ -104,14 +105,17 @@ def eval_command(
             watch=report,
             progress=report.bar.update,
         )
-    status = report.conclude([file.save(evaluation_page(evaluation, sources))] if file else [])
+    shown = evaluation._replace(
+        mistakes=[m._replace(source=reader.place(m.source)) for m in evaluation.mistakes]
+    )
+    status = report.conclude([file.save(evaluation_page(shown, sources))] if file else [])
     if quiet:
         return status
     screen = stdout()
     if format_name == "json":
         screen.write(json_lines([evaluation_object(evaluation)]))
     else:
-        screen.show(evaluation_lines(screen, evaluation))
+        screen.show(evaluation_lines(screen, shown))
     return status
 
 
@@ -122,16 +126,19 @@ _SHOWN_AS_TEXT = 15
     "audit",
     epilog=options.examples(
         "nb audit corpus/",
+        "nb audit tickets.xlsx -o to-check.xlsx",
         "nb audit -f json tickets.csv | jq -r 'select(.kind == \"label\").source'",
     ),
 )
 @options.sources(required=True)
 @options.output_format("text", "json")
+@options.output
 @click.option(
     "--top",
     type=click.IntRange(1),
     metavar="N",
-    help=f"Show the first N findings of each kind.  [default: {_SHOWN_AS_TEXT}; all in JSON]",
+    help=f"Show the first N findings of each kind.  "
+    f"[default: {_SHOWN_AS_TEXT}; all in JSON and in a file]",
 )
 @options.labelled_reading
 @options.jobs
@@ -139,6 +146,7 @@ _SHOWN_AS_TEXT = 15
 def audit_command(
     sources: tuple[str, ...],
     format_name: str,
+    output_path: str | None,
     top: int | None,
     reading: ReadOptions,
     jobs: int | None,
@@ -149,17 +157,24 @@ def audit_command(
     A SOURCE is as for nb train. Each label is judged by a model of the other documents, made for
     the purpose: no model is read or written.
     """
-    from nbcli.render.audits import audit_lines, audit_objects
+    from nbcli.readers.tables import RecallingReader
+    from nbcli.render.audits import audit_lines, audit_objects, audit_sheet
     from nbcli.render.jsonl import json_lines
 
-    reader = reader_for(sources, reading)
+    file = options.results_file(output_path, format_name, sources)
+    format_name = file.format if file else format_name
+    reader = RecallingReader(sources, reading, keeps_rows=format_name != "text")
     with Report(reader, quiet, strict=True) as report:
         audit = nbcli.audit(reader, jobs=jobs, watch=report, progress=report.bar.update)
-    status, screen = report.conclude(), stdout()
-    if quiet:
-        return status
-    if format_name == "json":
-        screen.write(json_lines(audit_objects(audit, top)))
-    else:
-        screen.show(audit_lines(screen, audit, top or _SHOWN_AS_TEXT))
+    screen = stdout()
+    if format_name == "text":
+        printed = screen.render(audit_lines(screen, audit, top or _SHOWN_AS_TEXT, reader))
+    elif format_name == "json":
+        printed = json_lines(audit_objects(audit, top, reader))
+    if file:
+        saved = file.save([printed if format_name == "json" else audit_sheet(audit, top, reader)])
+        return report.conclude([*audit_lines(stderr(), audit, 0, reader), saved])
+    status = report.conclude()
+    if not quiet:
+        screen.write(printed)
     return status

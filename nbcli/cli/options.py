@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
@@ -16,6 +16,7 @@ from nbcli.parallel import cores
 
 if TYPE_CHECKING:
     from nbcli.readers import ReadOptions
+    from nbcli.render.saving import ResultsFile
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
@@ -73,6 +74,26 @@ def output_format(*formats: str) -> Decorator[Any]:
 def page(purpose: str) -> Decorator[Any]:
     path = click.Path(readable=False)
     return click.option("--html", "page_path", type=path, metavar="FILE", help=purpose)
+
+
+output = click.option(
+    "-o",
+    "--output",
+    "output_path",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Write the results to an .xlsx, .csv, .tsv or .jsonl file instead of printing them.",
+)
+
+
+def results_file(path: str | None, format_name: str, inputs: Sequence[str]) -> ResultsFile | None:
+    if path is None:
+        return None
+    from nbcli.render.saving import ResultsFile
+
+    if format_name != "text" and not path.lower().removesuffix("l").endswith(f".{format_name}"):
+        raise click.UsageError("Leave -f out, since the suffix of -o chooses the format.")
+    return ResultsFile(path, inputs)
 
 
 def top(what: str, default: int) -> Decorator[Any]:

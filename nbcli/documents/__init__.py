@@ -51,6 +51,25 @@ class Schema(NamedTuple):
         return bool(self.category or self.number)
 
 
+class Dialect(NamedTuple):
+    """How a CSV file is written, so that results can open where their source did."""
+
+    delimiter: str | None = None  # None if the source gives no lead
+    decimal: str = "."
+    encoding: str = "utf-8"
+    preamble: str = ""  # a byte order mark, a `sep=` line
+
+
+class Sheet(NamedTuple):
+    """Rows to give back. A cell that was no text in its file is of a subclass of `str`."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    dialect: Dialect = Dialect()
+    numeric: frozenset[int] = frozenset()  # the columns of a CSV that hold plain numbers
+    figures: frozenset[int] = frozenset()  # the columns of nb's own numbers, with decimal points
+
+
 class Batch(ABC):
     """Some documents, in input order. Parsing waits until `contents` is called."""
 
@@ -92,9 +111,22 @@ class Batch(ABC):
         """With `--lines`, each line as it came, with its line end."""
         return None
 
-    def table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]] | None:
+    def table(self) -> Sheet | None:
         """For a table, its own header and rows, less any `nb_*` columns."""
         return None
+
+    def row_numbers(self) -> Sequence[int] | None:
+        """As a spreadsheet shows them, where `sources` count only the rows of data."""
+        return None
+
+    def places(self) -> Sequence[str]:
+        """The sources as people are shown them."""
+        numbers = self.row_numbers()
+        return self.sources if numbers is None else list(map(place_of, self.sources, numbers))
+
+
+def place_of(source: str, row_number: int) -> str:
+    return f"{source.rpartition(':')[0]} row {row_number}"
 
 
 class Parcel(Protocol):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from encodings.aliases import aliases
 from functools import lru_cache
 
@@ -55,8 +55,13 @@ def decode(data: bytes, declared: str | None = None) -> str:
     return text.encode(errors="replace").decode() if codec == "utf-7" else text
 
 
-def decode_blocks(blocks: Iterable[bytes]) -> Iterator[str]:
-    """Decode a stream. ASCII says nothing of what follows it, so the first other block decides."""
+def decode_blocks(
+    blocks: Iterable[bytes], found: Callable[[tuple[str, bool]], None] | None = None
+) -> Iterator[str]:
+    """Decode a stream. ASCII says nothing of what follows it, so the first other block decides.
+
+    `found` is then told the codec, and whether there is a byte order mark.
+    """
     blocks = iter(blocks)
     for data in blocks:
         if is_ascii(data):
@@ -65,6 +70,8 @@ def decode_blocks(blocks: Iterable[bytes]) -> Iterator[str]:
         more = next(blocks, b"")  # the telling bytes may be the last few
         data += more
         codec = wide_codec(data) or encoding_of(data, is_whole=not more)
+        if found:
+            found((codec, data.startswith(MARKS)))
         decoder = codecs.getincrementaldecoder(codec)("replace")
         yield decoder.decode(data).removeprefix("\ufeff")
         yield from map(decoder.decode, blocks)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterable
+from types import SimpleNamespace
 
 _UNSAFE_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
 _REORDERING = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
@@ -22,6 +24,16 @@ def inert(cell: str) -> str:
         _NUMBER, cell.strip()
     )
     return "'" + cell if is_formula else cell
+
+
+def csv_text(rows: Iterable[Iterable[str]], delimiter: str = ",") -> str:
+    import csv
+
+    lines: list[str] = []
+    # With LF as its line end, older Pythons would leave a cell that has a CR unquoted.
+    writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter)
+    writer.writerows(map(inert, row) for row in rows)
+    return "".join([line.removesuffix("\r\n") + "\n" for line in lines])
 
 
 def encoded(text: str) -> bytes:

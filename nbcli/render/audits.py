@@ -1,23 +1,27 @@
-"""An audit's findings, as text and as JSON."""
+"""An audit's findings, as text, as JSON and as rows for a spreadsheet."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import exp, log
 
+from nbcli.documents import Sheet
 from nbcli.evaluation.auditing import Audit
 from nbcli.evaluation.duplicates import Duplicates
 from nbcli.evaluation.leaks import Leak
 from nbcli.evaluation.marks import Mistake
+from nbcli.readers.tables import RecallingReader
 from nbcli.render.evaluations import mistake_row, name
 from nbcli.render.screen import DOUBTFUL, GOOD, QUIET, STRONG, Line, Screen, Styled, percent, plural
 from nbcli.render.sections import Section, section_lines
+from nbcli.render.verdicts import row_object
 
 _LABELS_SHOWN = 4  # of a group of duplicates
 _LONGEST_ODDS = 1_000_000
 
 
-def audit_lines(screen: Screen, audit: Audit, top: int) -> list[Line]:
+def audit_lines(screen: Screen, audit: Audit, top: int, reader: RecallingReader) -> list[Line]:
+    """With a `top` of 0, only how many findings there are."""
     conflicts, copies = _by_kind(audit.duplicates)
     spare = sum(len(group.sources) - 1 for group in copies)
     findings = [
@@ -41,9 +45,9 @@ def audit_lines(screen: Screen, audit: Audit, top: int) -> list[Line]:
         for kind, found, unit in findings
     ]
     tables = [
-        _suspects(audit.suspects[:top]),
-        _duplicates("Duplicates across classes", conflicts[:top]),
-        _duplicates("Duplicates within a class", copies[:top]),
+        _suspects([s._replace(source=reader.place(s.source)) for s in audit.suspects[:top]]),
+        _duplicates("Duplicates across classes", conflicts[:top], reader.place),
+        _duplicates("Duplicates within a class", copies[:top], reader.place),
         _leaks(audit.leaks[:top]),
     ]
     sections = [Section("", (), rows, "<><")]
@@ -51,24 +55,80 @@ def audit_lines(screen: Screen, audit: Audit, top: int) -> list[Line]:
         more = [f"And {len(found) - top:,} more; --top {len(found)} shows all."] * (
             len(found) > top
         )
-        sections += [section._replace(notes=[*more, *section.notes])] if found else []
+        sections += [section._replace(notes=[*more, *section.notes])] if found and top else []
     return section_lines(screen, sections)
 
 
-def audit_objects(audit: Audit, top: int | None) -> Iterator[dict[str, object]]:
+def audit_objects(
+    audit: Audit, top: int | None, reader: RecallingReader
+) -> Iterator[dict[str, object]]:
+    found = list(_findings(audit, top))
+    rows = reader.rows({str(finding["source"]) for finding in found})
+    for finding in found:
+        if sheet := rows.get(source := str(finding["source"])):
+            finding |= row_object(sheet.header, sheet.rows[0], reader.row_number(source))
+        yield finding
+
+
+def audit_sheet(audit: Audit, top: int | None, reader: RecallingReader) -> Sheet:
+    """A row for each document to look at, and for each leak."""
+    # Source, label and excerpt; finding, suggested class, its probability, and a detail.
+    found = [
+        (s.source, s.label, s.excerpt, "suspect label", s.suggested, f"{s.probability:.6f}", "")
+        for s in audit.suspects[:top]
+    ]
+    conflicts, copies = _by_kind(audit.duplicates)
+    for number, group in enumerate([*conflicts[:top], *copies[:top]], 1):
+        kind = "conflict" if len(group.counts) > 1 else "duplicate"
+        cells = (
+            group.excerpt,
+            kind,
+            _suggested(group) or "",
+            "",
+            f"group {number}: {group.likeness}",
+        )
+        found += [(*pair, *cells) for pair in zip(group.sources, group.labels, strict=True)]
+    sources = {source for source, *_ in found}
+    for leak in audit.leaks[:top]:
+        detail = f"{leak.where} {leak.feature} gives away {leak.label or 'every class'}"
+        found.append(("", "", "", "leak", "", "", detail))
+
+    sheets = reader.rows(sources)
+    if len(sheets) == len(sources) and len({tuple(s.header) for s in sheets.values()}) == 1:
+        own = next(iter(sheets.values()))
+        header = [*own.header, "nb_file", "nb_row"]
+        numeric = own.numeric | {len(header) - 1}
+        starts = {
+            source: (*sheet.rows[0], path, str(reader.row_number(source) or number))
+            for source, sheet in sheets.items()
+            for path, _, number in [source.rpartition(":")]
+        }
+        rows = [(*starts.get(row[0], [""] * len(header)), *row[3:]) for row in found]
+        own = Sheet(header, rows, own.dialect, numeric)
+    else:
+        rows = [(reader.place(source), *cells) for source, *cells in found]
+        own = Sheet(["source", "label", "excerpt"], rows)
+    header = [*own.header, "nb_finding", "nb_suggested", "nb_probability", "nb_detail"]
+    return own._replace(header=header, figures=frozenset({len(header) - 2}))
+
+
+def _findings(audit: Audit, top: int | None) -> Iterator[dict[str, object]]:
     """Every object has `kind`, `source`, `label` and `suggested`, if only as null."""
     for suspect in audit.suspects[:top]:
         yield {"kind": "label", **suspect._asdict()}
     for kind, groups in zip(("conflict", "duplicate"), _by_kind(audit.duplicates), strict=True):
         for group in groups[:top]:
-            # Name a copy with the rarest label, and suggest the commonest unless it has a rival.
-            (commonest, most), *others = group.counts.items()
-            odd = group.labels.index(others[-1][0]) if others else 0
-            suggested = commonest if others and most > others[0][1] else None
+            odd = group.labels.index(list(group.counts)[-1])  # a copy with the rarest label
             first = {"source": group.sources[odd], "label": group.labels[odd]}
-            yield {"kind": kind, **first, "suggested": suggested, **group._asdict()}
+            yield {"kind": kind, **first, "suggested": _suggested(group), **group._asdict()}
     for leak in audit.leaks[:top]:
         yield {"kind": "leak", "source": None, "suggested": None, **leak._asdict()}
+
+
+def _suggested(group: Duplicates) -> str | None:
+    """The commonest of several labels, unless it has a rival."""
+    (commonest, most), *others = group.counts.items()
+    return commonest if others and most > others[0][1] else None
 
 
 def _by_kind(groups: Sequence[Duplicates]) -> tuple[list[Duplicates], list[Duplicates]]:
@@ -87,13 +147,13 @@ def _odds(log_odds: float) -> str:
     return f"{float(f'{exp(log_odds):.2g}'):,.0f}:1"
 
 
-def _duplicates(title: str, groups: Sequence[Duplicates]) -> Section:
+def _duplicates(title: str, groups: Sequence[Duplicates], shown: Callable[[str], str]) -> Section:
     """A row for each label of a group."""
     rows: list[Line] = []
     prose: list[str] = []
     for group in groups:
         for place, (label, count) in enumerate(list(group.counts.items())[:_LABELS_SHOWN]):
-            source = group.sources[group.labels.index(label)]
+            source = shown(group.sources[group.labels.index(label)])
             rows.append(["" if place else group.likeness, name(label), f"{count:,}", source])
         if (hidden := len(group.counts) - _LABELS_SHOWN) > 0:
             rows.append(["", Styled(f"({plural(hidden, 'other')})", QUIET), "", ""])

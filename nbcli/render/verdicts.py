@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from types import SimpleNamespace
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from nbcli.decision import Results
-from nbcli.documents import UNSURE, Batch
-from nbcli.render import encoded, inert, visible
+from nbcli.documents import UNSURE, Batch, Sheet
+from nbcli.render import csv_text, encoded, visible
 from nbcli.render.screen import (
     BAR_WIDTH,
     DOUBTFUL,
@@ -25,11 +26,12 @@ from nbcli.render.screen import (
     table,
     width_of,
 )
+from nbcli.render.sections import fitted
 from nbcli.results import Result
 
 _CLASSES_SHOWN = 10
 _WIDEST_VERDICT = 30  # columns; a longer one pushes its line out of step
-_VERDICT_COLUMNS = ("nb_verdict", "nb_label", "nb_probability")
+_LEAST_EXCERPT = 40
 
 
 def headline(result: Result) -> Line:
@@ -41,40 +43,34 @@ def headline(result: Result) -> Line:
 
 class Printer(NamedTuple):
     screen: Screen
-    format: str  # one of the command's, or "lines" for the lines themselves
+    # One of the command's; "lines" for the lines themselves, or "sheet" for a file to lay out.
+    format: str
     top: int | None = None
     separator: str = "\n"  # after each source
+    with_text: bool = False  # in the formats that otherwise only name a line or a row
 
-    def several(self, batch: Batch, results: Results) -> bytes:
+    def several(self, batch: Batch, results: Results) -> bytes | Sheet:
         """A line for each document."""
         match self.format:
-            case "label":
-                shown = {label: visible(label) for label in results.labels}
-                verdicts = results.verdicts
-                if any(label != text for label, text in shown.items()):
-                    verdicts = [shown.get(verdict, verdict) for verdict in verdicts]
-                return encoded("\n".join([*verdicts, ""]))
-            case "source":
-                return encoded(self.separator.join([*map(self._name, results.sources), ""]))
-            case "tsv":
-                rows = zip(map(self._name, results.sources), _cells(results), strict=True)
-                return encoded("".join(["\t".join([s, *cells]) + "\n" for s, cells in rows]))
+            case "sheet":
+                return self._sheet(batch, results)
             case "csv":
-                pairs = zip(_own_columns(batch)[1], _cells(results), strict=True)
-                return self._csv([*row, *cells] for row, cells in pairs)
+                return self._csv(self._sheet(batch, results).rows)
             case "json":
-                from nbcli.render.jsonl import json_lines, result_object
-
-                return json_lines(map(result_object, results))
+                return _json(batch, results, self.top)
             case "lines":
                 return self._lines(batch.lines() or ())
-        width = min(max(map(width_of, [UNSURE, *results.labels])), _WIDEST_VERDICT)
-        return self.screen.render(self._brief(result, width) for result in results)
+            case "text":
+                return self.screen.render(self._briefs(batch, results))
+        columns = self._columns(batch, results)
+        lines = columns[0] if len(columns) == 1 else map("\t".join, zip(*columns, strict=True))
+        return encoded(self.separator.join([*lines, ""]))
 
-    def header(self, batch: Batch) -> bytes:
-        if self.format != "csv":
+    def header(self, batch: Batch, results: Results) -> bytes | Sheet:
+        if self.format not in ("sheet", "csv"):
             return b""
-        return self._csv([[*_own_columns(batch)[0], *_VERDICT_COLUMNS]])
+        sheet = self._sheet(batch.take([]), results[:0])
+        return sheet if self.format == "sheet" else self._csv([sheet.header])
 
     def alone(self, result: Result) -> bytes:
         """The text for a document that is the only one."""
@@ -94,14 +90,52 @@ class Printer(NamedTuple):
             lines.append([Styled(f"and {more}; --top {len(ranked)} shows all", QUIET)])
         return self.screen.render(lines)
 
-    def _brief(self, result: Result, width: int) -> Line:
-        style = GOOD if result.confident else DOUBTFUL
-        line: list[Cell] = [Styled(result.verdict, style), " " * (width - width_of(result.verdict))]
-        line.append(f"  {percent(result.probability):>6}  {result.source}")
-        if self.top:
-            top = _ranked(result)[: self.top]
-            line.append("  " + ", ".join(f"{c} {percent(result.probabilities[c])}" for c in top))
-        return [*line, Styled(f"  ({result.reason})", QUIET)] if result.reason else line
+    def _briefs(self, batch: Batch, results: Results) -> Iterator[Line]:
+        width = min(max(map(width_of, [UNSURE, *results.labels])), _WIDEST_VERDICT)
+        texts = _texts(batch) if self.with_text else [""] * len(batch)
+        room = max(self.screen.width - 4, _LEAST_EXCERPT)
+        for result, place, text in zip(results, batch.places(), texts, strict=True):
+            style = GOOD if result.confident else DOUBTFUL
+            gap = " " * (width - width_of(result.verdict))
+            line: list[Cell] = [Styled(result.verdict, style), gap]
+            line.append(f"  {percent(result.probability):>6}  {place}")
+            if self.top:
+                top = _ranked(result)[: self.top]
+                line.append(
+                    "  " + ", ".join(f"{c} {percent(result.probabilities[c])}" for c in top)
+                )
+            line += [Styled(f"  ({result.reason})", QUIET)] if result.reason else []
+            yield (
+                [*line, "  ", fitted(text, room) if self.screen.is_terminal else text]
+                if text
+                else line
+            )
+
+    def _columns(self, batch: Batch, results: Results) -> list[Sequence[str]]:
+        """The columns of the formats that are parted by tabs."""
+        columns: list[Sequence[str]] = []
+        if self.format != "label":
+            columns.append(list(map(self._name, results.sources)))
+        if self.format == "tsv":
+            columns += [_shown(results.verdicts), *map(_shown, _likeliest(results, self.top))]
+        elif self.top:
+            columns += map(_shown, _likeliest(results, self.top)[::2])
+        elif self.format == "label":
+            columns.append(_shown(results.verdicts))
+        if self.with_text and self.format == "tsv" and batch.lines() is not None:
+            columns.append(_shown(_texts(batch)))
+        return columns
+
+    def _sheet(self, batch: Batch, results: Results) -> Sheet:
+        own = batch.table() or Sheet(["source"], [[source] for source in batch.sources])
+        columns = [results.verdicts, *_likeliest(results, self.top)]
+        ranks = ["", *(f"_{rank}" for rank in range(2, len(columns) // 2 + 1))]
+        names = ["nb_verdict", *(f"nb_{n}{r}" for r in ranks for n in ("label", "probability"))]
+        chances = frozenset(len(own.header) + at for at in range(2, len(columns), 2))
+        if batch.lines() is not None:
+            names, columns = [*names, "line"], [*columns, _texts(batch)]
+        rows = [(*row, *more) for row, *more in zip(own.rows, *columns, strict=True)]
+        return own._replace(header=[*own.header, *names], rows=rows, figures=chances)
 
     def _name(self, source: str) -> str:
         """A script gets the name as it is, unless that would break its line."""
@@ -109,13 +143,8 @@ class Printer(NamedTuple):
         return source if is_whole and not self.screen.is_terminal else visible(source)
 
     def _csv(self, rows: Iterable[Sequence[str]]) -> bytes:
-        import csv
-
-        lines: list[str] = []
         cells = (map(visible, row) for row in rows) if self.screen.is_terminal else rows
-        # With LF as its line end, older Pythons would leave a cell that has a CR unquoted.
-        csv.writer(SimpleNamespace(write=lines.append)).writerows(map(inert, row) for row in cells)
-        return encoded("".join([line.removesuffix("\r\n") + "\n" for line in lines]))
+        return encoded(csv_text(cells))
 
     def _lines(self, lines: Sequence[bytes]) -> bytes:
         if not self.screen.is_terminal:
@@ -128,11 +157,69 @@ def _ranked(result: Result) -> list[str]:
     return sorted(result.log_scores, key=result.log_scores.__getitem__, reverse=True)
 
 
-def _cells(results: Results) -> Iterable[tuple[str, str, str]]:
-    labels = [visible(results.labels[best]) for best in results.best.tolist()]
-    chances = [f"{chance:.6f}" for chance in results.probability.tolist()]
-    return zip(map(visible, results.verdicts), labels, chances, strict=True)
+def _likeliest(results: Results, top: int | None) -> list[Sequence[str]]:
+    """Two columns for each rank: the class, and its probability."""
+    order = (
+        np.argsort(-results.log_scores, kind="stable")[:, :top] if top else results.best[:, None]
+    )
+    labels = np.array(results.labels, object)
+    columns: list[Sequence[str]] = []
+    for classes in order.T:
+        chances = results.probabilities[np.arange(len(results)), classes].tolist()
+        columns += [labels[classes].tolist(), [f"{chance:.6f}" for chance in chances]]
+    return columns
 
 
-def _own_columns(batch: Batch) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
-    return batch.table() or (["source"], [[source] for source in batch.sources])
+def _shown(cells: Sequence[str]) -> Sequence[str]:
+    return cells if "".join(cells).isprintable() else list(map(visible, cells))
+
+
+def _texts(batch: Batch) -> list[str]:
+    """Each line's text, or each row's cells. Other documents have a name to be opened by."""
+    if sheet := batch.table():
+        return [" | ".join(" ".join(cell.split()) for cell in row if cell) for row in sheet.rows]
+    if batch.lines() is None:
+        return [""] * len(batch)
+    return [content.text for content in batch.contents()]
+
+
+def originals(batch: Batch) -> list[dict[str, object]]:
+    """What JSON adds to each result of a line or a row."""
+    if batch.lines() is not None:
+        return [{"line": text} for text in _texts(batch)]
+    if (sheet := batch.table()) is None:
+        return [{}] * len(batch)
+    numbers: Sequence[int | None] = batch.row_numbers() or [None] * len(batch)
+    return [row_object(sheet.header, *pair) for pair in zip(sheet.rows, numbers, strict=True)]
+
+
+def row_object(header: Sequence[str], row: Sequence[str], number: int | None) -> dict[str, object]:
+    """Columns without a name, or with that of an earlier one, get their number."""
+    cells: dict[str, object] = {}
+    for column, (name, cell) in enumerate(zip(header, row, strict=True), 1):
+        key = name if name and name not in cells else f"{name or 'column'} {column}"
+        cells[key] = cell if type(cell) is str else _json_value(cell)
+    return {"row": cells, "row_number": number}
+
+
+def _json_value(cell: str) -> object:
+    from orjson import Fragment
+
+    from nbcli.readers.tables.cells import Numeral
+
+    if isinstance(cell, Numeral) and cell[-1:].isdigit():
+        return Fragment(str(cell))  # as it was spelt, with all its digits
+    value = getattr(cell, "value", None)
+    return value if isinstance(value, bool) else cell
+
+
+def _json(batch: Batch, results: Results, top: int | None) -> bytes:
+    from nbcli.render.jsonl import json_lines, result_object
+
+    def objects() -> Iterator[dict[str, object]]:
+        for result, original in zip(results, originals(batch), strict=True):
+            ranked = _ranked(result)[:top] if top else ()
+            listed = [{"label": c, "probability": result.probabilities[c]} for c in ranked]
+            yield result_object(result) | ({"top": listed} if top else {}) | original
+
+    return json_lines(objects())

@@ -199,12 +199,20 @@ def test_a_doubtful_number_that_the_format_settles_is_noted():
 @pytest.mark.parametrize(
     ("data", "suffix", "message"),
     [
-        (number_table([1, 2, "about 3", 4]), ".csv", "t:3: 'about 3' in column 'x' is not a num"),
-        (number_table(["950", "1,234"], "\t"), ".tsv", "t:2: '1,234' in column 'x' is ambiguous"),
-        (workbook([["label", "x"], ["a", "1,5"], ["b", 1.234]]), ".xlsx", "t:2: .* ambiguous"),
-        ("label,x\na,1\nb,2\na,1,234\n", ".csv", "t:3: 3 cells under a header of 2"),
+        (
+            number_table([1, 2, "about 3", 4]),
+            ".csv",
+            "t row 4: 'about 3' in column 'x' is not a num",
+        ),
+        (
+            number_table(["950", "1,234"], "\t"),
+            ".tsv",
+            "t row 3: '1,234' in column 'x' is ambiguous",
+        ),
+        (workbook([["label", "x"], ["a", "1,5"], ["b", 1.234]]), ".xlsx", "t row 3: .* ambiguous"),
+        ("label,x\na,1\nb,2\na,1,234\n", ".csv", "t row 4: 3 cells under a header of 2"),
         (CSV + 'ham,"open\nham,shut\n', ".csv", "line 5.*not closed"),
-        (CSV + "and a second line\n", ".csv", "t:4: .* one cell where 2"),
+        (CSV + "and a second line\n", ".csv", "t row 5: .* one cell where 2"),
         ("a,b\nx,p\ny,p\nx,q\n", ".csv", "--label. The columns are 'a', 'b'"),
         ("label,x,x\na,1,2\nb,3,4\n", ".csv", "two columns are called 'x'"),
         ("label,text\n", ".csv", "no rows"),

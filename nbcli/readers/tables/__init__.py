@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from nbcli.documents import MAX_DOCUMENT_BYTES, Batch, Schema
+from nbcli.documents import MAX_DOCUMENT_BYTES, Batch, Parcel, Schema, Sheet, place_of
 from nbcli.errors import InputError
-from nbcli.readers import ReadOptions
+from nbcli.readers import Reader, ReadOptions
 from nbcli.readers.tables.batch import ColumnLayout, TableBatch
 from nbcli.readers.tables.cells import folded, label_of, name_key
 from nbcli.readers.tables.choice import ColumnChoice, feature_names
@@ -49,6 +49,8 @@ def open_table(
             grid = read_spreadsheet(source, stream, wanted)
         case _:
             grid = read_delimited(source, stream, wanted)
+    if suffix.lower() == ".tsv":  # Its tabs say nothing of how a CSV should be.
+        grid = grid._replace(dialect=grid.dialect._replace(delimiter=None))
     return TableFile(source, grid, options, schema, label)
 
 
@@ -111,6 +113,43 @@ class TableFile:
             first += block.rows
 
 
+class RecallingReader(Reader):
+    """For a report that points back at rows, once all have been read."""
+
+    def __init__(
+        self, sources: Sequence[str], options: ReadOptions, keeps_rows: bool = False
+    ) -> None:
+        super().__init__(sources, options)
+        self._layouts: dict[str, ColumnLayout] = {}
+        self._keeps_rows = keeps_rows
+        self._kept: list[TableParcel] = []
+
+    def parcels(self) -> Iterator[Parcel]:
+        for parcel in super().parcels():
+            if isinstance(parcel, TableParcel):
+                self._layouts[parcel.layout.source] = parcel.layout
+                self._kept += [parcel] * self._keeps_rows
+            yield parcel
+
+    def row_number(self, source: str) -> int | None:
+        path, _, number = source.rpartition(":")
+        layout = self._layouts.get(path)
+        is_row = layout and layout.passed_over is not None and number.isdecimal()
+        return layout.row_number(int(number)) if layout and is_row else None
+
+    def place(self, source: str) -> str:
+        return place_of(source, number) if (number := self.row_number(source)) else source
+
+    def rows(self, sources: Collection[str]) -> dict[str, Sheet]:
+        """A sheet of one row for each of these that is a row."""
+        found = {}
+        for batch in (parcel.open() for parcel in self._kept):
+            for position, source in enumerate(batch.sources):
+                if source in sources and (sheet := batch.take([position]).table()):
+                    found[source] = sheet
+        return found
+
+
 def _layout(source: str, grid: Grid, choice: ColumnChoice) -> ColumnLayout:
     schema, numbers = choice.schema, choice.used[Kind.NUMBER]
     texts = [column.position for column in choice.used[Kind.TEXT]]
@@ -123,6 +162,9 @@ def _layout(source: str, grid: Grid, choice: ColumnChoice) -> ColumnLayout:
         dict(zip(schema.text, groups, strict=True)),
         dict(zip(schema.category, categories, strict=True)),
         dict(zip(schema.number, styled, strict=True)),
+        grid.dialect,
+        grid.passed_over,
+        grid.has_numbers,
     )
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import count
 from typing import NamedTuple, Self
 
@@ -11,18 +13,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbcli.arrays import Indexes
-from nbcli.documents import TEXT_COLUMN_BREAK, Batch, Categories, Content
+from nbcli.documents import TEXT_COLUMN_BREAK, Batch, Categories, Content, Dialect, Sheet
 from nbcli.errors import InputError
 from nbcli.readers.batches import NumberedSources
-from nbcli.readers.tables.cells import category_of, is_own_column, name_key, shown
+from nbcli.readers.tables.cells import MISSING, category_of, is_own_column, name_key, shown
 from nbcli.readers.tables.grid import Cells, Parsed, RowBlock
 from nbcli.readers.tables.numeric import (
     NotANumberError,
     NumberStyle,
     parse_numbers,
+    plain_number,
+    readings,
     without_infinities,
 )
 from nbcli.readers.text import text_digest
+
+_SAMPLE_ROWS = 200
 
 
 class ColumnLayout(NamedTuple):
@@ -34,6 +40,47 @@ class ColumnLayout(NamedTuple):
     text: Mapping[str, Sequence[int]]
     category: Mapping[str, int]
     number: Mapping[str, tuple[int, NumberStyle]]
+    # As the `Grid` has them.
+    dialect: Dialect = Dialect()
+    passed_over: Sequence[int] | None = None
+    has_numbers: bool = False
+
+    def row_number(self, number: int) -> int:
+        """Where the row of data that `source` calls `number` is in its spreadsheet."""
+        return number + bisect_left(self.passed_over or (), number)
+
+
+class _WholeBlock:
+    """A block's rows as they are given back, made once for all the batches that come of it."""
+
+    def __init__(self, layout: ColumnLayout, block: RowBlock) -> None:
+        self._layout, self._block = layout, block
+
+    @cached_property
+    def sheet(self) -> Sheet:
+        header, dialect = self._layout.header, self._layout.dialect
+        kept = [column for column, name in enumerate(header) if not is_own_column(name)]
+        columns = list(map(self._block.columns().__getitem__, kept))
+        sheet = Sheet(
+            [header[column] for column in kept], list(zip(*columns, strict=True)), dialect
+        )
+        if self._layout.has_numbers:
+            return sheet
+        texts = {column for group in self._layout.text.values() for column in group}
+        samples = {
+            place: set(columns[place][:_SAMPLE_ROWS]) - MISSING
+            for place, column in enumerate(kept)
+            if column not in texts
+        }
+        found = (readings(cell) for cells in samples.values() for cell in cells)
+        marks = Counter(mark for values in found if len(values) == 1 for mark in values)
+        decimal = max(dialect.decimal + ".,", key=marks.__getitem__)
+        numeric = (
+            place
+            for place, cells in samples.items()
+            if all(plain_number(cell, decimal) is not None for cell in cells)
+        )
+        return sheet._replace(dialect=dialect._replace(decimal=decimal), numeric=frozenset(numeric))
 
 
 class TableBatch(Batch):
@@ -53,6 +100,7 @@ class TableBatch(Batch):
         super().__init__(NumberedSources(layout.source, first, positions), labels)
         self._layout = layout
         self._block = block
+        self._whole = _WholeBlock(layout, block)
         self._parsed = parsed
         self._first = first
         self._positions = positions
@@ -65,6 +113,7 @@ class TableBatch(Batch):
         part = type(self)(
             self._layout, self._block, self._parsed, self._first, self._positions[chosen], labels
         )
+        part._whole = self._whole
         part._numbers = {name: values[chosen] for name, values in self.numbers().items()}
         part._categories = {
             name: Categories(values, codes[chosen])
@@ -103,12 +152,14 @@ class TableBatch(Batch):
             total += _scrambled(column ^ np.uint64(text_digest(name_key(name))))
         return total
 
-    def table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
-        header = self._layout.header
-        kept = [column for column, name in enumerate(header) if not is_own_column(name)]
-        columns = self._block.columns()
-        rows = zip(*(self._own(columns[column]) for column in kept), strict=True)
-        return [header[column] for column in kept], list(rows)
+    def table(self) -> Sheet:
+        whole = self._whole.sheet
+        return whole._replace(rows=[whole.rows[position] for position in self._positions.tolist()])
+
+    def row_numbers(self) -> list[int] | None:
+        if self._layout.passed_over is None:
+            return None
+        return list(map(self._layout.row_number, (self._positions + self._first).tolist()))
 
     def _cells(self, column: int) -> Sequence[str]:
         return self._own(self._parsed.cells[column])
@@ -133,7 +184,7 @@ class TableBatch(Batch):
                 cause = "is ambiguous; write the column with decimal points and no thousands marks"
             else:
                 cause = "is not a number; correct or empty it, or train with --ignore or --category"
-            place = self.sources[cells.index(error.cell)]
+            place = self.places()[cells.index(error.cell)]
             raise InputError(f"{place}: {shown(cell)} in column {name} {cause}") from None
 
 

@@ -34,6 +34,29 @@ _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?[a-z]{1,4})?(?: ?[+-
 _DATE = re.compile(rf"{_DAY}(?:[t ,]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 
 
+class Numeral(str):
+    """A cell that was a number in its file."""
+
+    __slots__ = ()
+
+
+class TypedCell(str):
+    """A cell that was a date, a time or a truth value in its file."""
+
+    value: object
+
+
+def typed_cell_of(value: object) -> str:
+    """As `cell_of`, but able to go back into a workbook as what it was."""
+    if value is None or isinstance(value, str | list):
+        return cell_of(value)
+    if isinstance(value, float | int) and not isinstance(value, bool):
+        return Numeral(cell_of(value))
+    cell = TypedCell(value)
+    cell.value = value
+    return cell
+
+
 def cell_of(value: object) -> str:
     """A value from JSON, a spreadsheet or Python, as a CSV file would have it."""
     if isinstance(value, str):

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, BinaryIO
 
-from nbcli.documents import MAX_DOCUMENT_BYTES
+from nbcli.documents import MAX_DOCUMENT_BYTES, Dialect
 from nbcli.errors import InputError
 from nbcli.readers.tables.cells import TEXT_NAMES, name_key, shown
 from nbcli.readers.tables.grid import (
@@ -38,7 +38,8 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 
 def read_delimited(source: str, stream: BinaryIO, wanted: frozenset[str]) -> Grid:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
-    chunks = line_chunks(source, stream)
+    encodings = [("utf-8", False)]
+    chunks = line_chunks(source, stream, encodings.append)
     lines: list[str] = []
     size = 0
     for chunk in chunks:
@@ -46,8 +47,9 @@ def read_delimited(source: str, stream: BinaryIO, wanted: frozenset[str]) -> Gri
         size += sum(map(len, chunk))
         if len(lines) >= SAMPLE_ROWS or size > MAX_DOCUMENT_BYTES:
             break
+    preamble = ""
     if lines and (declared := _SEPARATOR_LINE.fullmatch(lines[0])) and declared[1] != '"':
-        delimiter, lines = declared[1], lines[1:]
+        delimiter, lines, preamble = declared[1], lines[1:], f"sep={declared[1]}\n"
     else:
         delimiter = _sniff(lines[: 5 * SAMPLE_ROWS], wanted)
     parser = _Parser(source, delimiter)
@@ -56,7 +58,11 @@ def read_delimited(source: str, stream: BinaryIO, wanted: frozenset[str]) -> Gri
         head += parser.feed(next(chunks, None))
     frame = Heading(source, head, wanted, delimiter)
     blocks = chain(cell_blocks(frame.fit(head[frame.start :])), _blocks(chunks, parser, frame))
-    return Grid(frame.header, blocks, frame.notes, _DECIMAL_MARKS.get(delimiter))
+    decimal = _DECIMAL_MARKS.get(delimiter)
+    own = None if delimiter == NO_DELIMITER else delimiter
+    encoding, is_marked = encodings[-1]
+    dialect = Dialect(own, decimal or ".", encoding, "\ufeff" * is_marked + preamble)
+    return Grid(frame.header, blocks, frame.notes, decimal, False, dialect, frame.passed_over)
 
 
 def _blocks(chunks: Iterator[list[str]], parser: _Parser, frame: Heading) -> Iterator[RowBlock]:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES, PARCEL_DOCUMENTS, too_large
+from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES, PARCEL_DOCUMENTS, Dialect, too_large
 from nbcli.readers.text import decode_blocks
 
 Row = list[str]
@@ -79,6 +79,9 @@ class Grid(NamedTuple):
     decimal: str | None = None
     # The format has numbers of its own, which are written with a decimal point.
     has_numbers: bool = False
+    dialect: Dialect = Dialect()
+    # As the `Heading` has it, growing as blocks are read. None if no spreadsheet numbers the rows.
+    passed_over: Sequence[int] | None = None
 
 
 def cell_blocks(rows: Sequence[Sequence[str]]) -> Iterator[CellBlock]:
@@ -96,11 +99,13 @@ def shares(rows: Sequence[_Item], size: int) -> Iterator[Sequence[_Item]]:
         yield rows[index * len(rows) // count : (index + 1) * len(rows) // count]
 
 
-def line_chunks(source: str, stream: BinaryIO) -> Iterator[list[str]]:
+def line_chunks(
+    source: str, stream: BinaryIO, found: Callable[[tuple[str, bool]], None] | None = None
+) -> Iterator[list[str]]:
     """The lines, less their line ends, about a parcel's worth at a time."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     unfinished = ""
-    for text in decode_blocks(iter(lambda: stream.read(PARCEL_BYTES), b"")):
+    for text in decode_blocks(iter(lambda: stream.read(PARCEL_BYTES), b""), found):
         lines = newlines.decode(text).split("\n")
         lines[0] = unfinished + lines[0]
         if len(lines[0]) > MAX_DOCUMENT_BYTES:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Iterable, Sequence
 from statistics import median_low, mode
 
@@ -43,6 +44,8 @@ class Heading:
         first, named = _find_start(rows, wanted | LABEL_NAMES | TEXT_NAMES)
         # Where the data starts in `head`.
         self.start = positions[first] + named
+        # For each row that is not data, how many rows of data come before it.
+        self.passed_over = array("l", [0] * self.start)
         sample = rows[first + named :][:SAMPLE_ROWS]
         self.header_row = rows[first] if named else None
         names = [name.strip() for name in rows[first]] if named else _numbered_names(sample)
@@ -66,12 +69,15 @@ class Heading:
         fitted: list[Row] = []
         for row in rows:
             # In a table of one column an empty cell is a document; a blank line has no cell.
-            if not row or (width > 1 and (row == self.header_row or not "".join(row).strip())):
-                continue
-            if len(row) == 1 < width and row[0].startswith(COMMENT_MARKS):
+            if (
+                not row
+                or (width > 1 and (row == self.header_row or not "".join(row).strip()))
+                or (len(row) == 1 < width and row[0].startswith(COMMENT_MARKS))
+            ):
+                self.passed_over.append(self.rows_read + len(fitted))
                 continue
             if len(row) != width:
-                row = self._resized(row, self.rows_read + len(fitted) + 1)
+                row = self._resized(row, self.rows_read + len(self.passed_over) + len(fitted) + 1)
             fitted.append(row)
         self.rows_read += len(fitted)
         return fitted
@@ -80,14 +86,14 @@ class Heading:
         width = len(self.header)
         if len(row) == 1 and not self._starts_with_text and len(row[0].split()) > 1:
             raise InputError(
-                f"{self.source}:{number}: {shown(row[0])} is one cell where {width} are expected; "
-                "remove the line, or put quotes around a text that has line breaks"
+                f"{self.source} row {number}: {shown(row[0])} is one cell where {width} are "
+                "expected; remove the line, or put quotes around a text that has line breaks"
             )
         if not _filled(row[width:]):
             return row[:width] + [""] * (width - len(row))
         if not self._rejoins:
             raise InputError(
-                f"{self.source}:{number}: {_used_width(row)} cells under a header of {width}; "
+                f"{self.source} row {number}: {_used_width(row)} cells under a header of {width}; "
                 f"name every column, and quote a value that has {self.delimiter!r} in it"
             )
         note = f"Cells beyond the last column were joined to {shown(self.header[-1])}."

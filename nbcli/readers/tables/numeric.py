@@ -26,6 +26,7 @@ _GRAMMARS = {
     )
     for mark, group in (".,", ",.")
 }
+_PLAIN = re.compile(r"-?(?!0[0-9])[0-9](?:[0-9.,\xa0\u202f]{0,13}[0-9])?")
 _LONGEST_NUMBER = 400
 
 
@@ -66,6 +67,11 @@ def is_doubtful(values: dict[str, float]) -> bool:
 
 def is_number(cell: str) -> bool:
     return any(not math.isnan(value) for value in readings(cell).values())
+
+
+def plain_number(cell: str, decimal: str) -> float | None:
+    """The value, if a spreadsheet can hold it and show it as written. 007 and 1e5 may be codes."""
+    return readings(cell).get(decimal) if _PLAIN.fullmatch(cell) else None
 
 
 def shared_unit(cells: Iterable[str]) -> str:

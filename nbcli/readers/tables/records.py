@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import BinaryIO
 
 from nbcli.documents import MAX_DOCUMENT_BYTES, too_large
 from nbcli.errors import InputError
-from nbcli.readers.tables.cells import cell_of, name_key, shown
+from nbcli.readers.tables.cells import Numeral, cell_of, name_key, shown, typed_cell_of
 from nbcli.readers.tables.grid import Grid, Row, RowBlock, cell_blocks, line_chunks
 
 Record = Mapping[str, object]
 _key = lru_cache(maxsize=4096)(name_key)
 # Numbers keep their spelling, as in any other table.
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
+_DECODER = json.JSONDecoder(parse_float=Numeral, parse_int=Numeral, strict=False)
 
 
 def read_json_lines(source: str, stream: BinaryIO) -> Grid:
@@ -43,7 +43,7 @@ def _blocks(
                 f"Keys such as {shown(name)} come too late in the file to be columns; "
                 "add them to the first object to use them."
             )
-        yield from cell_blocks(_rows(keyed, header))
+        yield from cell_blocks(_rows(keyed, header, typed_cell_of))
 
 
 def header_of(records: Iterable[Record]) -> list[str]:
@@ -58,9 +58,11 @@ def rows_of(records: Iterable[Record], header: Sequence[str]) -> list[Row]:
     return _rows(map(_keyed, records), header)
 
 
-def _rows(keyed: Iterable[Record], header: Sequence[str]) -> list[Row]:
+def _rows(
+    keyed: Iterable[Record], header: Sequence[str], cell: Callable[[object], str] = cell_of
+) -> list[Row]:
     keys = [name_key(name) for name in header]
-    return [[cell_of(values.get(key)) for key in keys] for values in keyed]
+    return [[cell(values.get(key)) for key in keys] for values in keyed]
 
 
 def _keyed(record: Record) -> Record:

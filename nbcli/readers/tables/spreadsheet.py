@@ -6,9 +6,14 @@ import io
 from itertools import chain, islice
 from typing import TYPE_CHECKING, BinaryIO
 
-from nbcli.documents import MAX_DOCUMENT_BYTES, MAX_EXPANDED_WORKBOOK_BYTES, PARCEL_DOCUMENTS
+from nbcli.documents import (
+    MAX_DOCUMENT_BYTES,
+    MAX_EXPANDED_WORKBOOK_BYTES,
+    PARCEL_DOCUMENTS,
+    Dialect,
+)
 from nbcli.errors import InputError
-from nbcli.readers.tables.cells import cell_of, name_key, shown
+from nbcli.readers.tables.cells import cell_of, name_key, shown, typed_cell_of
 from nbcli.readers.tables.grid import Grid, cell_blocks
 from nbcli.readers.tables.header import MAX_TITLE_ROWS, Heading
 
@@ -22,14 +27,21 @@ def read_spreadsheet(source: str, stream: BinaryIO, wanted: frozenset[str]) -> G
         raise InputError(f"{source}: the workbook is empty; it needs a header and some rows")
     sheet = max(sheets, key=lambda sheet: (_names_found(sheet, wanted), sheet.height * sheet.width))
     # Rows start at column A, wherever the table does.
-    rows = ([cell_of(value) for value in row[-sheet.width :]] for row in sheet.iter_rows())
+    rows = (list(map(typed_cell_of, row[-sheet.width :])) for row in sheet.iter_rows())
     groups = iter(lambda: list(islice(rows, PARCEL_DOCUMENTS)), [])
     head = next(groups)
     frame = Heading(source, head, wanted)
     if len(sheets) > 1:
         frame.notes.append(f"Read sheet {shown(sheet.name)}, and no other.")
     blocks = (cell_blocks(frame.fit(group)) for group in chain([head[frame.start :]], groups))
-    return Grid(frame.header, chain.from_iterable(blocks), frame.notes, has_numbers=True)
+    return Grid(
+        frame.header,
+        chain.from_iterable(blocks),
+        frame.notes,
+        has_numbers=True,
+        dialect=Dialect(preamble="\ufeff"),  # without the mark, Excel does not take a CSV for UTF-8
+        passed_over=frame.passed_over,
+    )
 
 
 def _visible_sheets(source: str, stream: BinaryIO) -> list[CalamineSheet]:
