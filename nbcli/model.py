@@ -6,6 +6,7 @@ Anything beyond classifying imports its modules when called, to keep one message
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -49,6 +50,22 @@ class Model:
         self.data = data
         self._origin = origin  # the file that it came from, as that was then
         self._scorer: Scorer | None = None
+        # A change replaces `data` whole, so only changes need to take turns.
+        self._changing = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As its file would be, which later releases can read too."""
+        return _unpickled, (store.to_bytes(self.data), self._origin)
+
+    def __copy__(self) -> Model:
+        return Model(self.data, self._origin)
+
+    def __deepcopy__(self, _: object) -> Model:
+        return self.__copy__()
+
+    def __repr__(self) -> str:
+        counts = self.data.counts
+        return f"<nbcli.Model: {len(counts.labels)} classes, {counts.size:,} documents>"
 
     @property
     def labels(self) -> Sequence[str]:
@@ -63,9 +80,10 @@ class Model:
     def scorer(self) -> Scorer:
         if not self.labels:
             raise ModelError("the model has learned nothing yet; run nb train or nb learn")
-        if self._scorer is None or self._scorer.data is not self.data:
-            self._scorer = Scorer(self.data)
-        return self._scorer
+        scorer, data = self._scorer, self.data
+        if scorer is None or scorer.data is not data:
+            scorer = self._scorer = Scorer(data)
+        return scorer
 
     def with_settings(self, **changes: Any) -> Model:
         """The same counts, scored with another `alpha`, `prior` or `unknown`."""
@@ -77,7 +95,8 @@ class Model:
         return self.classify_batch(self._batch_of(document), threshold)[0]
 
     def classify_batch(self, batch: Batch, threshold: Threshold = DEFAULT_THRESHOLD) -> Results:
-        return Results(batch.sources, self.scorer.score(batch), thresholds(threshold, self.labels))
+        scores = self.scorer.score(batch)
+        return Results(batch.sources, scores, thresholds(threshold, scores.labels))
 
     def classify_many(
         self,
@@ -89,13 +108,14 @@ class Model:
     ) -> Results:
         """Many times quicker than `classify` on each."""
         sources: list[str] = []
-        parts = [self.scorer.score(GivenParcel([], [], self.data.schema).open())]
+        parts: list[Scores] = []
         for names, scores in self.stream(
             documents, lambda _, results: (results.sources, results.scores), threshold, jobs, watch
         ):
             sources += names
             parts.append(scores)
-        return Results(sources, Scores.joined(parts), thresholds(threshold, self.labels))
+        parts = parts or [self.scorer.score(GivenParcel([], [], self.data.schema).open())]
+        return Results(sources, Scores.joined(parts), thresholds(threshold, parts[0].labels))
 
     def stream(
         self,
@@ -106,7 +126,8 @@ class Model:
         watch: Watcher,
     ) -> Iterator[T]:
         """Classify a batch at a time, and give what `use` makes of each, which a worker calls."""
-        scorer, levels = self.scorer, thresholds(threshold, self.labels)
+        scorer = self.scorer
+        levels = thresholds(threshold, scorer.data.counts.labels)
 
         def classify(batch: Batch) -> T:
             return use(batch, Results(batch.sources, scorer.score(batch), levels))
@@ -124,7 +145,8 @@ class Model:
         from nbcli.explanation import explain
 
         batch = document if isinstance(document, Batch) else self._batch_of(document)
-        return explain(self.scorer, batch, thresholds(threshold, self.labels), against)
+        scorer = self.scorer
+        return explain(scorer, batch, thresholds(threshold, scorer.data.counts.labels), against)
 
     def info(self, top: int = 10) -> Overview:
         """What the model holds, with the `top` most telling words of each class."""
@@ -148,7 +170,8 @@ class Model:
         from nbcli.evaluation import evaluate
         from nbcli.evaluation.metrics import Examiner
 
-        scorer, examiner = self.scorer, Examiner(self.labels, threshold, max_false_positives, top)
+        scorer = self.scorer
+        examiner = Examiner(scorer.data.counts.labels, threshold, max_false_positives, top)
         return evaluate(scorer, documents, examiner, skip_learned, jobs, watch, progress)
 
     def learn(
@@ -188,7 +211,8 @@ class Model:
         """Drop the rarest features, down to a number of them or a file size in bytes."""
         from nbcli.training.pruning import prune
 
-        self.data = prune(self.data, features, size)
+        with self._changing:
+            self.data = prune(self.data, features, size)
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
         """Without `force`, never over a file that holds something which this model lacks."""
@@ -219,8 +243,14 @@ class Model:
     ) -> Changes:
         from nbcli.training.updating import update
 
-        self.data, changes = update(self.data, source, review, every_copy, jobs, watch)
+        with self._changing:
+            self.data, changes = update(self.data, source, review, every_copy, jobs, watch)
         return changes
+
+
+def _unpickled(content: bytes, origin: tuple[int, ...] | None) -> Model:
+    """Pickles name this function, so it stays where it is."""
+    return Model(store.from_bytes(content), origin)
 
 
 def _relabelled(survey: Survey, label: str | None) -> Survey:

@@ -1,18 +1,25 @@
 """nb as a library inside someone else's program: threads, children, copies and containers."""
 
+import copy
 import errno
 import fcntl
+import gc
+import json
 import os
+import pickle
 import stat
 import subprocess
 import sys
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conftest import ROOT, made_up
+from support import large_model, made_up_rows, saved
 
 import nbcli
 from nbcli import parallel
+from nbcli.methods import METHODS
 
 PRELUDE = """
 import multiprocessing, os, threading, time
@@ -91,6 +98,79 @@ def test_an_event_loop_does_not_hear_the_workers_signals():
             print(len(heard), len(forks))
         asyncio.run(serve())
     """) == ["0", "2"]
+
+
+TEXTS = [text for _, text in made_up(30, seed=1)]
+COPIERS = [copy.copy, copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model))]
+
+
+def scores(model):
+    return model.classify_many(TEXTS).log_scores.tolist()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_pickled_model_is_the_same_model(method):
+    for pairs in made_up(60), made_up_rows(60):
+        model = nbcli.train(pairs, method)
+        again = pickle.loads(pickle.dumps(model))
+        assert json.loads(saved(again)) == json.loads(saved(model))
+        assert again.classify(pairs[0][1]) == model.classify(pairs[0][1])
+
+
+@pytest.mark.parametrize("copier", COPIERS)
+def test_a_copy_outlives_its_file_and_its_original_and_learns_alone(nb, copier):
+    path = nb.write("model.json", large_model())
+    expected, model = scores(nbcli.load(path)), nbcli.load(path)
+    nbcli.train(made_up(4)).save(path, force=True)
+    dropped, kept = copier(model), copier(model)
+    dropped.learn("spam", TEXTS)
+    del dropped
+    gc.collect()
+    assert scores(model) == expected
+    del model
+    gc.collect()
+    assert scores(kept) == expected
+
+
+def test_dropping_a_copy_of_a_models_parts_closes_nothing(nb):
+    model = nbcli.load(nb.write("model.json", large_model()))
+    copy.deepcopy(model.data)
+    gc.collect()
+    assert model.classify(TEXTS[0]).label == "ham"
+
+
+def test_a_file_that_is_written_over_is_never_mixed_with_the_old(nb):
+    small = nbcli.load(nb.write("small.json", saved(nbcli.train(made_up(20)))))
+    os.utime(path := nb.write("large.json", large_model()), (0, 0))
+    large = nbcli.load(path)
+    nb.write("small.json", large_model())
+    nb.write("large.json", large_model()[::-1])
+    assert scores(small) == scores(nbcli.train(made_up(20)))
+    with pytest.raises(nbcli.ModelError, match="written over while in use"):
+        scores(large)
+
+
+def test_threads_that_share_a_freshly_loaded_model_get_the_same_answers(nb):
+    def ask(model, text):
+        weights = [part.weight for part in model.explain(text).contributions]
+        return model.classify(text), model.classify_many([text, text])[1], weights
+
+    path = nb.write("model.json", large_model())
+    texts = [f"{text} {chr(0x4E00 + number)}" for number, text in enumerate(TEXTS)]
+    with ThreadPoolExecutor(6) as pool:
+        found = list(pool.map(ask, [nbcli.load(path)] * len(texts), texts))
+    assert found == list(map(ask, [nbcli.load(path)] * len(texts), texts))
+
+
+def test_what_threads_learn_at_once_all_counts():
+    def work(number):
+        model.learn(f"class {number % 4}", TEXTS[number], new_class=True)
+        return model.classify_many(TEXTS)[0].label
+
+    model = nbcli.train(made_up(4))
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(work, range(12))) <= set(model.labels)
+    assert sum(entry.documents for entry in model.info().classes.values()) == 16
 
 
 def test_jobs_must_be_a_number_of_processes():

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from nbcli.errors import ModelError
 from nbcli.methods.data import ModelData
 from nbcli.store.layout import ModelFile
-from nbcli.store.members import deserialise
+from nbcli.store.members import deserialise, serialise
 
 _WAYS_OUT = "add to it with --update, save elsewhere with -m, or replace it with --force"
 
@@ -23,6 +23,14 @@ def load(path: str) -> ModelData:
         ) from error
     except OSError as error:
         raise ModelError(f"{path}: cannot read the model: {error.strerror}") from error
+
+
+def to_bytes(data: ModelData) -> bytes:
+    return b"".join(serialise(data))
+
+
+def from_bytes(content: bytes) -> ModelData:
+    return deserialise(ModelFile("the pickled model", content))
 
 
 def stamp(path: str) -> tuple[int, ...] | None:
@@ -53,7 +61,6 @@ def locked(path: str) -> Iterator[None]:
 def save(path: str, data: ModelData) -> None:
     """Replace the file, inside `locked(path)`."""
     from nbcli.store.files import replace
-    from nbcli.store.members import serialise
 
     if os.path.exists(path) and not os.path.isfile(path):
         raise ModelError(f"{path}: not a regular file; name a file for the model with -m")

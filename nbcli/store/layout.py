@@ -25,6 +25,7 @@ _SECTIONS = b'\n"sections": '
 _END = b"\n}\n"
 _FOR_PEOPLE = "words"  # No score depends on it.
 _SNIFFED_BYTES = 1 << 14
+_HELD_BYTES = 1 << 20  # A file this small costs nothing to read at once.
 
 
 def lay_out(header: Mapping[str, Any], sections: Mapping[str, Sequence[bytes]]) -> list[bytes]:
@@ -43,18 +44,16 @@ def lay_out(header: Mapping[str, Any], sections: Mapping[str, Sequence[bytes]]) 
 
 
 class ModelFile:
-    """An open model file. It stays whole even if a writer replaces it meanwhile."""
+    """An open model file, or its `content`. It stays whole even if a writer replaces it."""
 
     _descriptor = -1
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, content: bytes | None = None) -> None:
         self.path = path
         self._parsed: dict[str, bytes] = {}
         self._spans: dict[str, tuple[int, int]] = {}
-        self._descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        self.status = os.fstat(self._descriptor)
-        if not stat.S_ISREG(self.status.st_mode):
-            raise self._foreign()
+        self._content = self._open() if content is None else content
+        self.size = self._status.st_size if self._content is None else len(self._content)
         self.header = self._laid_out_header() or self._parse_whole()
         if type(version := self.header.get("version")) is not int or version < 1:
             raise self._damaged()
@@ -74,6 +73,10 @@ class ModelFile:
         if self._descriptor >= 0:
             close(self._descriptor)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy must not share the descriptor, which both would close."""
+        return ModelFile, (self.path, self._bytes_at(0, self.size))
+
     def __contains__(self, name: str) -> bool:
         return name in self._spans
 
@@ -85,8 +88,8 @@ class ModelFile:
         if self._parsed:
             section = self._parsed[name]
             return b"".join([section[offset : offset + size] for offset in offsets])
-        start, descriptor = self._spans[name][0], self._descriptor
-        return b"".join([os.pread(descriptor, size, start + offset) for offset in offsets])
+        start = self._spans[name][0]
+        return b"".join([self._bytes_at(start + offset, size) for offset in offsets])
 
     def value(self, name: str) -> Any:
         value = orjson.loads(self.read(name, [0], self.length(name)))
@@ -103,6 +106,23 @@ class ModelFile:
         except (InputError, ModelError) as error:
             raise self._damaged() from error
 
+    def _open(self) -> bytes | None:
+        """The content if it is small. Otherwise the file stays open."""
+        self._descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
+        self._status = os.fstat(self._descriptor)
+        if not stat.S_ISREG(self._status.st_mode):
+            raise self._foreign()
+        if self._status.st_size > _HELD_BYTES:
+            return None
+        descriptor, self._descriptor = self._descriptor, -1
+        with open(descriptor, "rb") as file:
+            return file.read()
+
+    def _bytes_at(self, offset: int, size: int) -> bytes:
+        if self._content is None:
+            return os.pread(self._descriptor, size, offset)
+        return self._content[offset : offset + size]
+
     def _verify(self, name: str, value: object) -> None:
         if name in self._checksums and self._checksums[name] != _checksum(value):
             raise ValueError(f"{name} is not as it was written")
@@ -110,7 +130,7 @@ class ModelFile:
     def _laid_out_header(self) -> dict[str, Any] | None:
         start, end = b"", -1
         while end < 0:
-            more = os.pread(self._descriptor, len(start) or _SNIFFED_BYTES, len(start))
+            more = self._bytes_at(len(start), len(start) or _SNIFFED_BYTES)
             start += more
             if not (more and start.startswith(_OPENING)):
                 return None
@@ -124,18 +144,17 @@ class ModelFile:
                 end += length
         except (AttributeError, KeyError, TypeError, ValueError):
             return None
-        fits = end + len(_END) == self.status.st_size and type(end) is int
-        return header if fits and os.pread(self._descriptor, len(_END), end) == _END else None
+        fits = end + len(_END) == self.size and type(end) is int
+        return header if fits and self._bytes_at(end, len(_END)) == _END else None
 
     def _parse_whole(self) -> dict[str, Any]:
-        start = os.pread(self._descriptor, _SNIFFED_BYTES, 0)
+        start = self._bytes_at(0, _SNIFFED_BYTES)
         if b"{" not in start[:64]:
             raise self._foreign()
-        with open(self._descriptor, "rb", closefd=False) as file:
-            try:
-                whole: dict[str, Any] = orjson.loads(file.read().removeprefix(b"\xef\xbb\xbf"))
-            except ValueError as error:
-                raise self._damaged() if FORMAT.encode() in start else self._foreign() from error
+        try:
+            whole = orjson.loads(self._bytes_at(0, self.size).removeprefix(b"\xef\xbb\xbf"))
+        except ValueError as error:
+            raise self._damaged() if FORMAT.encode() in start else self._foreign() from error
         if not isinstance(whole, dict) or whole.get("format") != FORMAT:
             raise self._foreign()
         with self.checking():
@@ -144,6 +163,11 @@ class ModelFile:
         return whole
 
     def _damaged(self) -> ModelError:
+        if self._descriptor >= 0 and os.fstat(self._descriptor).st_mtime != self._status.st_mtime:
+            return ModelError(
+                f"{self.path}: the model was written over while in use; load it again, "
+                "and next time put the new one in place with mv"
+            )
         return ModelError(
             f"{self.path}: the model is damaged; restore it from a backup, "
             "or make a new one with nb train --force"

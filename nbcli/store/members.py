@@ -121,7 +121,7 @@ def deserialise(file: ModelFile) -> ModelData:
             bool(header["updated"]),
             bool(header["pruned"]),
         )
-        if file.status.st_size < _CHECKED_WHOLE:
+        if file.size < _CHECKED_WHOLE:
             verify(data)
     return data
 
