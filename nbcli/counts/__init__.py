@@ -86,9 +86,10 @@ class Counts(NamedTuple):
     def minus(self, other: Counts) -> Counts:
         """Take out documents that are among these. A class left with none is dropped."""
         theirs = other.with_labels(self.labels)
+        documents = self.documents - theirs.documents
         left = self._replace(
-            documents=self.documents - theirs.documents,
-            features=self.features.changed(theirs.features.table, -1),
+            documents=documents,
+            features=self.features.changed(theirs.features.table, -1).fitting(documents),
             ledger=self.ledger.minus(theirs.ledger),
             hard=self.hard.minus(theirs.hard),
             columns=_columns_changed(self.columns, theirs.columns, -1),

@@ -39,13 +39,21 @@ class FeatureCounts(NamedTuple):
         after = before.minus(change)
         return self._replace(table=after)._retotalled(before, after)
 
-    def without_half_counted_words(self) -> FeatureCounts:
-        """A word has two counts, and inexact subtraction may take only one of them to zero."""
-        halves = []
+    def fitting(self, documents: Array) -> FeatureCounts:
+        """Without what these numbers of documents by class cannot account for.
+
+        Subtraction is inexact after pruning, and for a document that is now read otherwise.
+        """
+        words = self.table.in_view(View.WORDS)
+        excess = words.values - documents.take(words.cell_classes())
+        parts = [Table(words.cells, excess.astype(words.values.dtype))[excess > 0]]
+        # A word has two counts, of which only one may have gone to zero.
         for view, twin in permutations((View.OCCURRENCES, View.WORDS)):
             words = self.table.in_view(view)
-            halves.append(words[self.table.at(moved_to(twin, words.cells)) == 0])
-        return self.changed(Table.total(halves), -1)
+            parts.append(words[self.table.at(moved_to(twin, words.cells)) == 0])
+        if not documents.all():
+            parts.append(self.table[documents.take(self.table.cell_classes()) == 0])
+        return self.changed(Table.total(parts), -1) if any(map(len, parts)) else self
 
     def _retotalled(self, before: Table, after: Table) -> FeatureCounts:
         old, new = (FeatureCounts.of(table, self.totals.shape[1]) for table in (before, after))
