@@ -11,3 +11,15 @@ class InputError(NbError):
 
 class ModelError(NbError):
     """A model that is missing, damaged, or unfit for what was asked of it."""
+
+
+class MinorProblem(str):
+    """The message about a file that even training goes on without, such as an encrypted PDF."""
+
+
+def require_extra(extra: str, module: str, purpose: str) -> None:
+    """Raise an error that gives the install command, if the extra's module is missing."""
+    from importlib.util import find_spec
+
+    if find_spec(module) is None:
+        raise NbError(f"{purpose} needs the {extra} extra; run pip install 'nb-bayes[{extra}]'")

@@ -114,12 +114,12 @@ def test_a_message_is_known_again_after_a_mail_system_has_touched_it(nb):
     assert counts_of(nb.model()) == counts_of(json.loads(sample_model()))
 
 
-def test_standard_input_is_one_message_or_lines_on_request(nb):
+def test_standard_input_is_a_mailbox_or_lines_on_request(nb):
     with_model(nb)
     mbox = (b"From a@example.com Mon Mar  3 08:00:00 2025\n" + MESSAGE.read_bytes() + b"\n") * 2
-    nb("learn", "spam", stdin=mbox)
+    nb("learn", "spam", stdin=mbox + b"The second has one more line.")
     nb("learn", "ham", "--lines", stdin="one\ntwo\nthree\n")
-    assert documents_of(nb.model()) == {"ham": 23, "spam": 21}
+    assert documents_of(nb.model()) == {"ham": 23, "spam": 22}
 
 
 def test_learn_may_start_with_one_class_and_end_with_none(nb):

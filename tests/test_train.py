@@ -37,7 +37,7 @@ def test_spellings_of_a_label_are_one_class_and_every_copy_counts():
 def test_what_is_skipped_is_counted(nb):
     nb.corpus(TWO)
     nb.write("corpus/notes.txt", "loose")
-    nb.write("corpus/spam/scan.pdf", b"%PDF-1.4\n" + bytes(100))
+    nb.write("corpus/spam/scan.png", b"\x89PNG\r\n" + bytes(100))
     summary = nb("train", "corpus").err
     assert "binary files: 1" in summary and "outside the class folders: 1" in summary
 

@@ -11,7 +11,7 @@ import click
 
 from nbcli.cli import ERROR, complain
 from nbcli.documents import Receipt, Schema, strictly
-from nbcli.errors import InputError
+from nbcli.errors import InputError, MinorProblem
 from nbcli.render.screen import QUIET, Bar, Line, Styled, plural, stderr
 
 if TYPE_CHECKING:
@@ -87,7 +87,10 @@ class Report:
 
     def __call__(self, receipt: Receipt) -> None:
         if self._strict:
-            strictly(receipt)
+            grave = [
+                problem for problem in receipt.problems if not isinstance(problem, MinorProblem)
+            ]
+            strictly(receipt._replace(problems=grave))
         for problem in receipt.problems:
             self.fail(problem)
         self._skipped += receipt.skipped
@@ -104,7 +107,11 @@ class Report:
     def conclude(self, summary: Sequence[Line] = ()) -> int:
         """Show the notes and the summary, and return the exit status."""
         self.bar.close()
-        skipped = [f"Skipped {reason}: {count:,}." for reason, count in self._skipped.items()]
+        # A reason that names its file is a whole sentence.
+        skipped = [
+            f"Skipped {reason}" if reason.endswith(".") else f"Skipped {reason}: {count:,}."
+            for reason, count in self._skipped.items()
+        ]
         lines = [*([note] for note in [*self._source.notes, *skipped]), *summary]
         if lines and not self._quiet:
             stderr().show(lines)

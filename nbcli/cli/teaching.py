@@ -148,13 +148,14 @@ def learn_command(
     """Teach the model documents of one class, or correct it.
 
     A document that it knows is skipped, and one that it knows under another label is moved.
-    Without a SOURCE, standard input is one document. A missing model is started.
+    Without a SOURCE, standard input is one document or an mbox. A missing model
+    is started.
     """
     from nbcli.delivery.following import KeepingReader, telling
     from nbcli.render.models import changes_line
 
     _refuse_slips(verdict, sources)
-    reader = KeepingReader(typed_or(sources), reading._replace(one_message=True))
+    reader = KeepingReader(typed_or(sources), reading._replace(needs_input=True))
     reader.drain_pipes()
     report = Report(reader, quiet, strict=True)
     with (
@@ -191,12 +192,12 @@ def forget_command(
 ) -> int:
     """Take documents out of the model, every copy of them.
 
-    Without a SOURCE, standard input is one document.
+    Without a SOURCE, standard input is one document or an mbox.
     """
     from nbcli.delivery.following import KeepingReader, telling
     from nbcli.render.models import changes_line
 
-    reader = KeepingReader(typed_or(sources), reading._replace(one_message=True))
+    reader = KeepingReader(typed_or(sources), reading._replace(needs_input=True))
     reader.drain_pipes()
     report = Report(reader, quiet, strict=True)
     with (

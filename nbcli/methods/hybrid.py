@@ -12,6 +12,7 @@ from nbcli.counts.table import Table
 from nbcli.documents import PARCEL_BYTES, Progress
 from nbcli.documents.labels import class_numbers
 from nbcli.documents.parsed import ParsedBatch
+from nbcli.errors import require_extra
 from nbcli.features import ORDINARY_VIEWS, Extraction
 from nbcli.features.keys import View, with_slots
 from nbcli.methods import blend
@@ -58,6 +59,7 @@ def fit_linear(
     """The weights, and every document's scores from a fit that left it and its copies out."""
     from scipy import sparse
 
+    require_extra("sklearn", "sklearn", "--method hybrid")
     keys = counts.features.table.keys()[counts.features.table.by_key()[0] > 1]
     scores = np.zeros((len(corpus), len(counts.labels)))
     if not len(keys):

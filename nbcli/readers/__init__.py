@@ -24,7 +24,14 @@ from nbcli.readers.batches import (
     NumberedSources,
 )
 from nbcli.readers.mail.mbox import SEPARATOR_BYTES, envelope_length, split_messages
-from nbcli.readers.sniffing import BINARY_SAMPLE_BYTES, BinaryError, from_bytes, table_suffix_of
+from nbcli.readers.sniffing import (
+    BINARY_SAMPLE_BYTES,
+    BinaryError,
+    NoTextError,
+    converter_for,
+    from_bytes,
+    table_suffix_of,
+)
 from nbcli.readers.streams import (
     COMPRESSED_SUFFIXES,
     STDIN,
@@ -42,8 +49,8 @@ class ReadOptions(NamedTuple):
     labelled: bool = False
     # Each line is a document.
     lines: bool = False
-    # Standard input is one message, never an mbox.
-    one_message: bool = False
+    # Standard input may not be empty.
+    needs_input: bool = False
     # One label for every document.
     label: str | None = None
     # The table columns that a model remembers.
@@ -74,6 +81,7 @@ class Reader:
         self._has_only_tables = any(options.columns) and not any(
             table_suffix(path) or _is_folder(path) for _, path in self._sources
         )
+        self._names_a_table = any(table_suffix(path) for _, path in self._sources)
         self._drained: dict[str, io.BufferedReader] = {}
         # Files that wait to fill a parcel.
         self._files: list[tuple[str, str | None, int]] = []
@@ -86,11 +94,9 @@ class Reader:
 
     def drain_pipes(self) -> None:
         """Wait now for all that standard input and named pipes have to give."""
-        options = self._options
-        is_one = options.one_message and not (options.lines or self._has_only_tables)
         for path in dict.fromkeys(path for _, path in self._sources):
             if may_stall(path):
-                self._drained[path] = drained(path, is_one and path == STDIN)
+                self._drained[path] = drained(path)
 
     def size(self) -> int | None:
         """About how many bytes there are to read, or None if a pipe is among the sources."""
@@ -129,6 +135,11 @@ class Reader:
         own = [] if classes else [entry for entry in listing.files if self._has_labels(entry.name)]
         if not (classes or own or listing.problems):
             raise InputError(f"{path}: no class folders in it; {_LAYOUT}")
+        if classes and self._options.columns.label and not self._names_a_table:
+            raise InputError(
+                f"{path}: its subfolders are the classes, and --label names a table's column; "
+                "leave it out, or give LABEL=PATH for one class"
+            )
         if len(_SPLIT_NAMES.intersection(entry.name.lower() for entry in classes)) > 1:
             self.notes.append(
                 f"The classes of {path} are {', '.join(entry.name for entry in classes)}, which "
@@ -189,6 +200,8 @@ class Reader:
         yield from self._flush()
         try:
             with Input(path, self._drained.pop(path, None)) as source:
+                if path == STDIN and self._options.needs_input and not source.stream.peek().strip():
+                    raise InputError("standard input is empty; pipe in a message, or name a file")
                 if self._options.lines:
                     yield from self._lines(source, label, origin)
                 elif suffix := table_suffix(path):
@@ -197,10 +210,14 @@ class Reader:
                     suffix = table_suffix_of(source.stream.peek(), path)
                     yield from self._table(source, suffix, label)
                 else:
-                    is_one = self._options.one_message and path == STDIN
-                    yield from _message_parcels(source, label, is_one)
+                    yield from _message_parcels(source, label)
         except OSError as error:
             yield Notice([problem(path, error)])
+        except InputError as error:
+            # One file that does not fit must not keep the others from their verdicts.
+            if origin == NAMED and (self._options.labelled or len(self._sources) == 1):
+                raise
+            yield Notice([str(error)])
 
     def _lines(self, source: Input, label: str | None, origin: int) -> Iterator[Parcel]:
         from nbcli.readers.lines import LABEL_PREFIX, line_parcels
@@ -258,14 +275,16 @@ def _regular_size(path: str) -> int | None:
 
 
 def _is_binary_file(path: str) -> bool:
-    """Whether its start shows that it will be skipped. Other faults are reported on reading."""
+    """Whether it will be skipped. Other faults are reported on reading."""
     if table_suffix(path):
         return False
     try:
         with Input(path) as source:
-            from_bytes(source.stream.read(BINARY_SAMPLE_BYTES), path)
+            start = source.stream.read(BINARY_SAMPLE_BYTES)
+            rest = source.stream.read(MAX_DOCUMENT_BYTES) if converter_for(start) else b""
+            from_bytes(start + rest, path)
     except (OSError, InputError) as error:
-        return isinstance(error, BinaryError)
+        return isinstance(error, BinaryError | NoTextError)
     return False
 
 
@@ -284,10 +303,10 @@ def _is_long(path: str, origin: int, size: int) -> bool:
         return False
 
 
-def _message_parcels(source: Input, label: str | None, is_one: bool) -> Iterator[MessagesParcel]:
+def _message_parcels(source: Input, label: str | None) -> Iterator[MessagesParcel]:
     """The messages of an mbox, or else the one document that the source is."""
     start = source.stream.read(SEPARATOR_BYTES)
-    if is_one or not envelope_length(start):
+    if not envelope_length(start):
         data = start + source.stream.read(MAX_DOCUMENT_BYTES)
         yield MessagesParcel([data], [source.path], label, source.progress(len(data)))
         return

@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple, Self, overload
 
 from nbcli.documents import MAX_DOCUMENT_BYTES, MAX_EXPANDED_BYTES, Batch, Content
 from nbcli.errors import InputError
-from nbcli.readers.mail.mbox import envelope_length, split_messages
-from nbcli.readers.sniffing import BinaryError, RawDocument, from_bytes, from_text
+from nbcli.readers.mail.mbox import envelope_length, is_deleted, split_messages
+from nbcli.readers.sniffing import (
+    BinaryError,
+    Extracted,
+    NoTextError,
+    RawDocument,
+    content_of,
+    digest_of,
+    from_bytes,
+    from_text,
+)
 from nbcli.readers.streams import STDIN, expanded, problem
-from nbcli.readers.text import text_digest
+from nbcli.readers.text import digests_as_text
 
 if TYPE_CHECKING:
     from nbcli.arrays import Indexes
@@ -67,21 +77,26 @@ class DocumentBatch(Batch):
         """Add those that can be read, and a problem for each of the others."""
         for data, source in zip(messages, sources, strict=True):
             try:
-                self.add(from_bytes(data, source), source, label)
+                if is_deleted(data):
+                    self.skipped["deleted messages"] += 1
+                else:
+                    self.add(from_bytes(data, source), source, label)
             except InputError as error:
-                self.problems.append(str(error))
+                self.problems.append(problem(source, error))
 
     def contents(self) -> list[Content]:
-        return [
-            Content(document) if isinstance(document, str) else document.content()
-            for document in self._documents
-        ]
+        return list(map(content_of, self._documents))
 
     def digests(self) -> list[int]:
-        return [
-            text_digest(document) if isinstance(document, str) else document.digest()
-            for document in self._documents
-        ]
+        return list(map(digest_of, self._documents))
+
+    def keep_identities(self, knows: Callable[[list[int]], Iterable[bool]]) -> None:
+        """Go on knowing a file by the identity that a stored model learned it under."""
+        for at, document in enumerate(self._documents):
+            if isinstance(document, Extracted) and document.file:
+                digests = [document.identity, *digests_as_text(document.file)]
+                identity = next(compress(digests, knows(digests)), document.identity)
+                self._documents[at] = document._replace(identity=identity)
 
     def take(self, positions: Sequence[int]) -> Self:
         taken = type(self)()
@@ -131,19 +146,18 @@ class FilesParcel(NamedTuple):
                 stored = _read(path)
                 data = expanded(stored)
                 if data is not stored and len(data) <= MAX_DOCUMENT_BYTES:
-                    room -= len(data)
-                    if room < 0:
-                        raise InputError(
-                            f"{path}: it and the files before it expand to more than "
-                            f"{MAX_EXPANDED_BYTES >> 20} MiB; decompress them first"
-                        )
+                    room = _room_after(room, len(data), path)
                 messages = _mbox_messages(data) if origin != IN_MAILDIR else ()
-                if len(messages) > 1:
-                    batch.add_messages(
-                        messages, NumberedSources(path, 1, range(len(messages))), label
-                    )
-                else:
-                    batch.add(from_bytes(data, path), path, label)
+                if messages:
+                    numbered = NumberedSources(path, 1, range(len(messages)))
+                    batch.add_messages(messages, numbered if len(messages) > 1 else [path], label)
+                    continue
+                document = from_bytes(data, path)
+                if isinstance(document, Extracted) and isinstance(document.document, str):
+                    room = _room_after(room, len(document.document), path)
+                batch.add(document, path, label)
+            except NoTextError:
+                batch.skipped[f"{path}, which has no text; a scan needs OCR first."] += 1
             except (OSError, InputError) as error:
                 if isinstance(error, BinaryError) and origin != NAMED:
                     batch.skipped[BINARY_FILES] += 1
@@ -183,10 +197,19 @@ class Notice(NamedTuple):
         return batch
 
 
+def _room_after(room: int, size: int, path: str) -> int:
+    if size > room:
+        raise InputError(
+            f"{path}: it and the files before it expand to more than "
+            f"{MAX_EXPANDED_BYTES >> 20} MiB; decompress them first"
+        )
+    return room - size
+
+
 def _mbox_messages(data: bytes) -> Sequence[bytes]:
     # Data past the limit has been cut short, and is to be refused whole.
-    if envelope_length(data) and len(data) <= MAX_DOCUMENT_BYTES and b"\nFrom " in data:
-        return list(split_messages([data]))
+    if envelope_length(data) and len(data) <= MAX_DOCUMENT_BYTES:
+        return list(split_messages([data])) if b"\nFrom " in data else [data]
     return ()
 
 

@@ -11,8 +11,11 @@ from nbcli.readers import maildir
 from nbcli.readers.streams import problem
 
 _CLUTTER_NAMES = frozenset(("Thumbs.db", "ehthumbs.db", "desktop.ini", "__MACOSX", "Icon\r"))
-_CLUTTER_PREFIXES = (".", "~$")
-_CLUTTER_SUFFIXES = ("~", ".bak", ".swp", ".orig")
+_CLUTTER_PREFIXES = (".", "~$", "dovecot.index", "dovecot-uid")
+_CLUTTER_SUFFIXES = ("~", ".bak", ".swp", ".orig", ".msf", ".emlxpart")
+# Thunderbird and Apple Mail keep these beside their mail.
+_CLUTTER_NAMES |= {"msgFilterRules.dat", "popstate.dat", "filterlog.html", "junklog.html"}
+_CLUTTER_NAMES |= {"Info.plist", "table_of_contents"}
 
 
 class FolderListing(NamedTuple):
@@ -53,6 +56,9 @@ def list_folder(path: str) -> FolderListing:
                 skipped.append("broken links" if not os.path.exists(entry) else "special files")
         except OSError:
             skipped.append("broken links")
+    # Apple Mail keeps copies of attachments beside the messages.
+    if any(entry.name == "Messages" for entry in folders) and ".mbox" in os.path.abspath(path):
+        folders = [entry for entry in folders if entry.name != "Attachments"]
     return FolderListing(files, folders, skipped)
 
 

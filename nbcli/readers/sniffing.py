@@ -1,9 +1,10 @@
-"""Telling by its content what a document is: mail, HTML, plain text, or nothing to read."""
+"""Telling by its content what a document is: mail, HTML, paperwork, text, or nothing to read."""
 
 from __future__ import annotations
 
 import re
 from contextlib import suppress
+from importlib import import_module
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
@@ -11,9 +12,19 @@ from xxhash import xxh3_64_intdigest
 from nbcli.documents import MAX_DOCUMENT_BYTES, Content, too_large
 from nbcli.errors import InputError
 from nbcli.readers.mail import Mail, as_mail
+from nbcli.readers.mail.headers import closed_up
+from nbcli.readers.mail.mbox import inside_emlx
 from nbcli.readers.mail.stamp import unfiltered
-from nbcli.readers.text import MARKS, decode, tidy, wide_codec
+from nbcli.readers.streams import ConversionError
+from nbcli.readers.text import MARKS, decode, is_utf8, text_digest, tidy, wide_codec
 
+_WORKBOOK_MAGIC = _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# For each kind of file that a library turns into text: how it starts, and the module whose
+# `text_of` does that. The module is loaded only when such a file turns up.
+CONVERTERS = {
+    (b"%PDF-",): "nbcli.readers.pdf",
+    (b"{\\rtf", _ZIP, _OLE): "nbcli.readers.office",
+}
 # No group is possessive, since Python 3.11.2 mismatches those.
 _HTML_START = (
     r"(?is)\s*+(?:(?><\?xml[^>]*+>|<!--.*?-->)\s*+){0,1000}"
@@ -29,12 +40,15 @@ _BINARY_MAGIC = (
     b"\xff\xd8\xff",
     b"GIF87a",
     b"GIF89a",
-    b"PK\x03\x04",
+    _ZIP,
     b"\x7fELF",
+    b"// <!-- <mdb:mork",  # Thunderbird's index of a folder
 )
-_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NOT_CONTROLS = bytes((*range(7, 16), *range(26, 256)))
 BINARY_SAMPLE_BYTES = 1024
+_LONGEST_START = 100
+# Some web servers put blank lines or a byte order mark before a file.
+_PADDING = b"\xef\xbb\xbf\r\n "
 # Keeps a page apart from a plain text of the same characters.
 _DIGEST_SEED = 2
 
@@ -52,8 +66,23 @@ class Html(NamedTuple):
         return Content(rendering.text, markup_fields([rendering]))
 
 
+class Extracted(NamedTuple):
+    """A document that was taken out of a file, or that its file had to be mended for."""
+
+    document: str | Mail | Html
+    identity: int
+    # The file, if a stored model may know it as a plain text that was read otherwise.
+    file: bytes | None = None
+
+    def digest(self) -> int:
+        return self.identity
+
+    def content(self) -> Content:
+        return content_of(self.document)
+
+
 # A string is plain text that has been tidied.
-RawDocument = str | Mail | Html
+RawDocument = str | Mail | Html | Extracted
 
 
 class BinaryError(InputError):
@@ -61,21 +90,75 @@ class BinaryError(InputError):
         super().__init__(f"{source}: binary data, not text or mail; convert it to text first")
 
 
+class NoTextError(InputError):
+    def __init__(self, source: str) -> None:
+        super().__init__(f"{source}: it has no text; if it is a scan, run OCR on it first")
+
+
+def content_of(document: RawDocument) -> Content:
+    return Content(document) if isinstance(document, str) else document.content()
+
+
+def digest_of(document: RawDocument) -> int:
+    return text_digest(document) if isinstance(document, str) else document.digest()
+
+
 def from_bytes(data: bytes, source: str) -> RawDocument:
     """The one document that this decompressed data is."""
+    converter = converter_for(data)
     if len(data) > MAX_DOCUMENT_BYTES:
+        if converter and not data.startswith(_WORKBOOK_MAGIC):
+            raise _too_much(source)
         raise BinaryError(source) if is_binary(data) else too_large(source)
+    return _converted(converter, data, source) if converter else _readable(data, source)
+
+
+def converter_for(data: bytes) -> str | None:
+    start = data[:_LONGEST_START].lstrip(_PADDING)
+    for starts, module in CONVERTERS.items():
+        if start.startswith(starts):
+            return module
+    return None
+
+
+def _converted(converter: str, data: bytes, source: str) -> Extracted:
+    text: str | None = import_module(converter).text_of(data.lstrip(_PADDING), source)
+    if text is None:
+        raise BinaryError(source)
+    if len(text) > MAX_DOCUMENT_BYTES:
+        raise _too_much(source)
+    if not (text := tidy(text)):
+        raise NoTextError(source)
+    # Known by its bytes, since the next release of a library may give slightly other text.
+    return Extracted(text, xxh3_64_intdigest(data), None if is_binary(data) else data)
+
+
+def _too_much(source: str) -> ConversionError:
+    return ConversionError(source, f"more than {MAX_DOCUMENT_BYTES >> 20} MiB; split it")
+
+
+def _readable(data: bytes, source: str) -> RawDocument:
+    """Mail, HTML or text."""
     data = unfiltered(data)
     if data.startswith(MARKS):
         data = unfiltered(decode(data).encode())
-    if mail := as_mail(data):
-        # Text under nothing but other filters' fields is the text that it was.
-        if mail.header:
-            return mail
-        data = mail.body
+    if (inside := inside_emlx(data)) and (mail := as_mail(unfiltered(inside))):
+        return Extracted(mail, mail.digest(), data)
+    mail = as_mail(data)
+    # Text under nothing but other filters' fields is the text that it was.
+    document = mail if mail and mail.header else _from_plain(mail.body if mail else data, source)
+    start = mail.header + mail.body[:_LONGEST_START] if mail else data[:BINARY_SAMPLE_BYTES]
+    mended = as_mail(closed_up(data)) if b" :" in start or b"\t:" in start else None
+    if mended and mended != mail:
+        return Extracted(mended, digest_of(document))
+    return document
+
+
+def _from_plain(data: bytes, source: str) -> RawDocument:
     if is_binary(data):
         raise BinaryError(source)
-    return _text_or_html(decode(data))
+    document = _text_or_html(decode(data))
+    return document if is_utf8(data) else Extracted(document, digest_of(document), data)
 
 
 def from_text(text: str, source: str) -> RawDocument:
@@ -87,7 +170,7 @@ def from_text(text: str, source: str) -> RawDocument:
         if len(data) > MAX_DOCUMENT_BYTES:
             raise too_large(source)
         with suppress(BinaryError):
-            return from_bytes(data, source)
+            return _readable(data, source)
     return _text_or_html(text)
 
 
@@ -110,7 +193,7 @@ def table_suffix_of(start: bytes, source: str) -> str:
     return ".jsonl" if re.match(_JSON_START, start) else ".csv"
 
 
-def _text_or_html(text: str) -> RawDocument:
+def _text_or_html(text: str) -> str | Html:
     text = tidy(text)
     if "<" in text and re.match(_HTML_START, text):
         return Html(text.encode("utf-8", "replace").decode())

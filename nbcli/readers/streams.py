@@ -9,8 +9,8 @@ import sys
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
-from nbcli.documents import MAX_DOCUMENT_BYTES
-from nbcli.errors import InputError
+from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES
+from nbcli.errors import InputError, MinorProblem
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -25,6 +25,15 @@ _BZIP2 = tuple(
     b"BZh%d%s" % (level, mark) for level in range(1, 10) for mark in (b"1AY&SY", b"\x17rE8P\x90")
 )
 _MAGIC = (_GZIP, _XZ, *_BZIP2)
+ENCRYPTED = "it is encrypted; save a copy without a password"
+DAMAGED = "it is damaged; restore it, or leave it out"
+
+
+class ConversionError(InputError):
+    """A file such as a PDF cannot be turned into text."""
+
+    def __init__(self, source: str, why: str) -> None:
+        super().__init__(f"{source}: {why}")
 
 
 class Input:
@@ -74,7 +83,7 @@ def table_suffix(path: str) -> str | None:
 def problem(source: str, error: OSError | InputError) -> str:
     """The message for a file that could not be read."""
     if isinstance(error, InputError):
-        return str(error)
+        return MinorProblem(error) if isinstance(error, ConversionError) else str(error)
     way_out = "check its permissions" if isinstance(error, PermissionError) else "check the path"
     if error.errno is None:
         way_out = "restore it, or leave it out"
@@ -135,16 +144,18 @@ def may_stall(path: str) -> bool:
         return False
 
 
-def drained(path: str, is_one_document: bool) -> io.BufferedReader:
-    """Lines, a table or an mbox may be any size, so they go to disk."""
+def drained(path: str) -> io.BufferedReader:
+    """Lines, a table or an mbox may be any size, so what is long goes to disk."""
     pipe = open_raw(path)
     with nullcontext() if path == STDIN else pipe:
-        if is_one_document:
-            return io.BufferedReader(io.BytesIO(pipe.read(MAX_DOCUMENT_BYTES + 1)))
+        start = pipe.read(PARCEL_BYTES)
+        if len(start) < PARCEL_BYTES:
+            return io.BufferedReader(io.BytesIO(start))
         from shutil import copyfileobj
         from tempfile import TemporaryFile
 
         with TemporaryFile() as file:
+            file.write(start)
             copyfileobj(pipe, file)
             file.seek(0)
             return open(os.dup(file.fileno()), "rb")

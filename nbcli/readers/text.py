@@ -147,6 +147,12 @@ def tidy(text: str) -> str:
     return text.lstrip("\ufeff").rstrip()
 
 
+def digests_as_text(data: bytes) -> list[int]:
+    """The identities that a file has as a plain text, whichever encoding is detected."""
+    names = ["utf-8"] if is_utf8(data) else _DETECTED
+    return [text_digest(data.decode(codec, "replace")) for codec in names]
+
+
 def text_digest(text: str) -> int:
     """The identity of a plain text, whether it is a file, a line, a row or a string."""
     return xxh3_64_intdigest(tidy(text).encode("utf-8", "surrogatepass"))

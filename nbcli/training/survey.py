@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import Array, Indexes, Keys
+from nbcli.arrays import KEY, Array, Indexes, Keys
 from nbcli.counts import Counts
 from nbcli.counts.ledger import Ledger
 from nbcli.counts.table import Table
@@ -17,6 +17,7 @@ from nbcli.documents import Batch, Parcel, Source, Watcher
 from nbcli.documents.labels import class_names, class_numbers
 from nbcli.documents.parsed import identities
 from nbcli.parallel import map_batches
+from nbcli.readers.batches import DocumentBatch
 
 _SHELF_MEMORY = 32 << 20
 _NONE = np.zeros(0, np.uint64)
@@ -65,9 +66,18 @@ class Shelf:
         self._file.close()
 
 
-def take_survey(source: Source, shelf: Shelf, jobs: int | None, watch: Watcher) -> Survey:
+def as_known_to(ledger: Ledger, batch: Batch) -> Batch:
+    """Files that are read better now than when the model learned them keep their identity."""
+    if isinstance(batch, DocumentBatch):
+        batch.keep_identities(lambda digests: ledger.knows(np.array(digests, np.uint64) & KEY))
+    return batch
+
+
+def take_survey(
+    source: Source, ledger: Ledger, shelf: Shelf, jobs: int | None, watch: Watcher
+) -> Survey:
     def look(batch: Batch) -> tuple[Sequence[str], Sequence[str | None], Keys, bool]:
-        return batch.sources, batch.labels, identities(batch), batch.has_rows
+        return batch.sources, batch.labels, identities(as_known_to(ledger, batch)), batch.has_rows
 
     sources: list[str] = []
     labels: list[str | None] = []

@@ -22,7 +22,7 @@ from nbcli.training.blend.refitting import with_sample
 from nbcli.training.counting import Accumulator, Tally
 from nbcli.training.finishing import choose_densities
 from nbcli.training.held_out import hold_out_sample, sample_shares
-from nbcli.training.survey import Plan, Shelf, Survey, plan_for, take_survey
+from nbcli.training.survey import Plan, Shelf, Survey, as_known_to, plan_for, take_survey
 
 # May drop or relabel entries before they count.
 Review = Callable[[Survey], Survey]
@@ -54,7 +54,7 @@ def update(
     """Give the documents the labels that they come with, and forget those without any."""
     data.require_counts("be updated exactly", "run nb train --force on all the documents instead")
     with closing(Shelf()) as shelf:
-        survey = review(take_survey(source, shelf, jobs, watch))
+        survey = review(take_survey(source, data.counts.ledger, shelf, jobs, watch))
         plan = plan_for(data.counts, survey, every_copy)
         if not (len(plan.additions) or len(plan.removals)):
             return data, Changes(unchanged=len(survey.keys))
@@ -75,8 +75,6 @@ def _recounted(data: ModelData, added: Counts, removed: Counts) -> ModelData:
     counts = data.counts.plus(added) if added.size else data.counts
     if removed.size:
         counts = counts.minus(removed)
-        if data.pruned:
-            counts = counts._replace(features=counts.features.without_half_counted_words())
     return data._replace(counts=counts, updated=data.updated or bool(added.size))
 
 
@@ -112,7 +110,8 @@ def _count(
     adding, removing = sums = Accumulator(data.method), Accumulator(data.method)
 
     def work(errand: _Errand) -> list[Tally]:
-        batch, (labels, *tables) = errand.parcel.open(), errand.plan
+        batch = as_known_to(data.counts.ledger, errand.parcel.open())
+        labels, tables = errand.plan.labels, errand.plan[1:]
         keys = identities(batch)
         (new, copies), (old, old_copies) = (_documents_for(t, labels, batch, keys) for t in tables)
         marks = data.counts.marks_of(old)

@@ -90,7 +90,7 @@ def test_a_wrong_layout_says_what_is_expected(source, message):
 
 def test_a_class_of_binary_files_is_empty():
     write("c/ham/b")
-    write("c/ham/a", "c/spam/a", "c/spam/more/b", data=b"%PDF-1.7")
+    write("c/ham/a", "c/spam/a", "c/spam/more/b", data=b"GIF89a")
     with pytest.raises(InputError, match="c/spam: an empty class"):
         read("c", labelled=True)
 
@@ -189,10 +189,9 @@ def test_mbox_splitting_is_exact_wherever_blocks_end(seed):
     assert list(split_messages(data[n : n + step] for n in range(0, len(data), step))) == messages
 
 
-@pytest.mark.parametrize(("one_message", "sources"), [(False, ["-:1", "-:2"]), (True, ["-"])])
-def test_standard_input(monkeypatch, one_message, sources):
+def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(MESSAGE * 2)))
-    assert read("-", one_message=one_message).sources == sources
+    assert read("-").sources == ["-:1", "-:2"]
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])

@@ -69,7 +69,7 @@ def test_plain_text_is_read_whole(text):
     assert content(text) == content(text.encode()) == (text, ())
 
 
-@pytest.mark.parametrize("data", [b"%PDF-1.7\nplain enough", bytes(range(256)), b"\0" * 100])
+@pytest.mark.parametrize("data", [b"%!PS-Adobe\nplain enough", bytes(range(256)), b"\0" * 100])
 def test_binary_bytes_are_refused(data):
     with pytest.raises(InputError, match="binary"):
         batch_of([data])

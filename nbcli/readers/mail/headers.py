@@ -32,6 +32,14 @@ def header_end(data: bytes, start: int) -> int:
     return position
 
 
+def closed_up(data: bytes) -> bytes:
+    """The data without the white space that old mailers put before its header's colons."""
+    header = re.match(rb"(?:From .*\n)?(?:(?:[!-9;-~]++[ \t]*+:|[ \t]).*\n?)*", data)
+    if header and (b" :" in header[0] or b"\t:" in header[0]):
+        return re.sub(rb"(?m)^([!-9;-~]++)[ \t]++:", rb"\1:", header[0]) + data[header.end() :]
+    return data
+
+
 def split_fields(header: str) -> list[tuple[str, str]]:
     """Each field as (lower-case name, unfolded value). A line that is no field has no name."""
     fields = []

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from nbcli.readers.mail.headers import decode_words, header_end, parameters, split_fields
+from nbcli.readers.mail.headers import closed_up, decode_words, header_end, parameters, split_fields
 from nbcli.readers.text import decode
 
 _DIGITS = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
@@ -36,7 +36,10 @@ class Part:
     @classmethod
     def of(cls, data: bytes, kind: str = "text/plain") -> Part:
         """`kind` is what it is if it does not say."""
-        end = 0 if data[:1].isspace() else header_end(data, 0)
+        end = 0
+        if not data[:1].isspace():
+            data = closed_up(data)
+            end = header_end(data, 0)
         fields = dict(reversed(split_fields(data[:end].decode("latin-1"))))
         return cls(fields, data[end + data.startswith(b"\n", end) :], kind)
 
