@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
@@ -35,7 +36,11 @@ _RESTYLED = ("table", "button", "select", "textarea")
 # Each selector of a style sheet takes a search of the page. A sheet that needs more is ignored.
 _MOST_SEARCHES = 1000
 _LONGEST_STYLE = 4000
-_TELLING = r"(?i)display|visib|opac|height|width|font|overflow|color|background|position|indent"
+_MOST_PAPERS = 50
+_TELLING = re.compile(
+    r";\s*+(display|visibility|opacity|(?:max-)?(?:height|width)|overflow(?:-y)?|font(?:-size)?"
+    r"|color|background(?:-color|-image)?|position|left|top|text-indent)\s*+:([^;!]*+)(!?)"
+)
 _COMMENT = r"(?s)/\*.*?(?:\*/|$)"
 
 
@@ -64,7 +69,8 @@ class Styles:
             if name in _ATTRIBUTES:
                 declared += _ATTRIBUTES[name].format(attributes[name])
         if declared or "style" in attributes:
-            self._styled[node.mem_id] = node, declared, attributes.get("style") or ""
+            style = attributes.get("style") or ""
+            self._styled[node.mem_id] = node, declared[:_LONGEST_STYLE], style[:_LONGEST_STYLE]
         elif attributes.get("rel") == "stylesheet":
             self._has_all_rules = False
 
@@ -77,11 +83,15 @@ class Styles:
         papers = {key: look.paper for key, look in looks.items() if look.paper}
         # An element may have its size or its background from a rule that is not known.
         sizes, self._paper = (looks, self._paper) if self._has_all_rules else ({}, _UNKNOWN)
+        # Only these inks are worth the climb to an element's background.
+        used = list(dict.fromkeys((self._paper, *papers.values())))[:_MOST_PAPERS]
+        inks = {look.ink for look in looks.values()}
+        faint = {ink for ink in inks if ink and any(_blends(ink, paper) for paper in used)}
         for (node, _, _), look in zip(styled.values(), looks.values(), strict=True):
             if (look.is_gone or look.is_tiny) and node.tag not in ("html", "body"):
                 for unseen in [node] if look.is_gone else _texts(node, sizes, by_size=True):
                     unseen.decompose(recursive=False)
-            if look.ink and _blends(look.ink, self._paper_behind(node, papers)):
+            if look.ink in faint and _blends(look.ink, self._paper_behind(node, papers)):
                 for unseen in _texts(node, looks, by_size=False):
                     unseen.replace_with(" ")  # It still takes up room.
         # The next piece starts within elements that are no longer known.
@@ -141,11 +151,13 @@ def _rules(sheet: str) -> Iterator[tuple[str, str]]:
         elif opened and not (selectors := opened.pop()).startswith("@") and len(opened) < 3:
             text = text[:_LONGEST_STYLE]
             media = "".join(opened).lower().replace("@media", "").replace("only", "").strip()
-            if "print" in media or "color" in media or not re.search(_TELLING, text):
+            names = {name for name, _, _ in _TELLING.findall(";" + text.lower())}
+            # Most rules for phones only set widths.
+            if "print" in media or "color" in media or names <= {"width", "max-width"}:
                 continue
             look = _look(text)
             for selector in selectors.split(","):
-                steps = re.sub(r" ?([>+]) ?", r"\1", " ".join(selector.split())).split(" ")
+                steps = re.split(r"(?<![>+\s])\s++(?![>+])", selector.strip())
                 # A selector of many steps is too slow to search for, so its last must do.
                 is_slow = len(steps) > 2 or "(" in selector or "~" in selector
                 selector = re.sub(r"^.*~|:.*", "", steps[-1]) if is_slow else " ".join(steps)
@@ -159,13 +171,16 @@ def _rules(sheet: str) -> Iterator[tuple[str, str]]:
 
 @lru_cache(maxsize=4096)
 def _look(declared: str) -> Look:
-    style: dict[str, str] = {}
-    important: dict[str, str] = {}
-    for declaration in re.sub(_COMMENT, "", declared.lower()).split(";"):
-        name, _, value = declaration.partition(":")
-        value, mark, _ = value.partition("!")
-        (important if mark else style)[name.strip()] = value.strip()
-    style |= important
+    if "/*" in declared:
+        declared = re.sub(_COMMENT, "", declared)
+    return _look_of(*_TELLING.findall(";" + declared.lower()))
+
+
+# Most styles differ only in what does not matter here.
+@lru_cache(maxsize=4096)
+def _look_of(*declarations: tuple[str, str, str]) -> Look:
+    # What is marked as important comes last.
+    style = {name: value.strip() for name, value, _ in sorted(declarations, key=itemgetter(2))}
 
     def is_below(limit: float, *names: str) -> bool:
         return any(_pixels(style[name]) < limit for name in names if name in style)

@@ -28,8 +28,12 @@ _DETECTED = (
     *(f"iso8859-{part}" for part in (2, 5, 7)),
     *("koi8-r", "koi8-u", "gb18030", "big5hkscs", "euc_jis_2004", "iso2022_jp_2", "utf-8"),
 )
-# A few bytes, such as a lone £, fit many encodings about as well. The common one then wins.
-_HEAD_STARTS = {"cp1252": 0.025, "cp866": -0.15}
+# A few bytes fit many encodings about as well. The common one then wins.
+_HEAD_STARTS = {"cp1252": 0.01, "cp866": -0.15}
+# Curly quotes, dashes, £ and the like in cp1252. With only these, a text is in no other encoding,
+# unless it uses one of the last three as a letter.
+_SIGNS = bytes(range(128)) + "€…‘’“”•–—™\xa0°·£©®".encode("cp1252")
+_SIGN_AS_LETTER = rb"[\xa3\xa9\xae][A-Za-z]{2}"
 # Mailers put a charset's extensions under its old name.
 _WIDER = {"gbk": "gb18030", "euc_jp": "euc_jis_2004", "iso2022_jp": "iso2022_jp_2"}
 # The escapes of ISO-2022-JP for which Python has a codec of their own.
@@ -85,9 +89,11 @@ def wide_codec(data: bytes) -> str | None:
 
 def encoding_of(data: bytes, is_whole: bool = True) -> str:
     """The detected encoding. Data that is not whole may end within a character."""
-    # The detector would say the same, but takes as long to load as all the rest of nb.
+    # The detector takes as long to load as all the rest of nb, so clear cases go without it.
     if is_utf8(data, is_whole) or data.startswith(codecs.BOM_UTF8):
         return "utf-8"
+    if not (data.isascii() or data.translate(None, _SIGNS) or re.search(_SIGN_AS_LETTER, data)):
+        return "cp1252"
     import chardet
 
     # Lines of ASCII would only water down the evidence.
