@@ -26,7 +26,8 @@ def test_flipped_labels_come_first(nb):
     assert {findings[0]["label"], findings[0]["suggested"]} == {"ham", "spam"}
 
     text = nb("audit", "data.csv", "--top", 3).out
-    assert findings[2]["source"] in text and f"And {len(odds) - 3} more" in text
+    assert f"data.csv row {findings[2]['row_number']} " in text
+    assert f"And {len(odds) - 3} more" in text
 
 
 def test_clean_documents_have_no_findings(nb):
@@ -108,3 +109,17 @@ def test_a_column_that_training_would_leave_out_is_still_reported(nb):
 def test_tiny_and_unfit_sources(nb):
     assert nbcli.audit([("a", "one"), ("b", "two")]).suspects == []
     assert "one class" in nb.refuses("audit", write_rows(nb, "one.csv", made_up(20, ("ham",))))
+
+
+def test_a_topic_word_is_no_leak_but_a_tag_is():
+    chance = random.Random(0)
+
+    def somewhere(word, text):
+        words = text.split()
+        words.insert(chance.randrange(len(words)), word)
+        return " ".join(words)
+
+    marks = {"refunds": "a refund for", "delivery": "parcel", "spam": "[spam]", "other": ""}
+    pairs = [(label, somewhere(marks[label], text)) for label, text in made_up(160, list(marks))]
+    leaks = {leak.feature for leak in nbcli.audit(pairs).leaks}
+    assert leaks - {"a", "for"} == {"spam"}

@@ -85,6 +85,11 @@ class ParsedBatch(Batch):
         parts = contents, self._keys, self._numbers, self._categories
         return type(self)(self.sources, self.labels, *parts)
 
+    def known_as(self, keys: Keys) -> Self:
+        """The same documents under other identities."""
+        parts = self._contents, keys, self._numbers, self._categories
+        return type(self)(self.sources, self.labels, *parts)
+
     def open(self) -> Self:
         return self
 

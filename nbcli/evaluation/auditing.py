@@ -51,7 +51,9 @@ def audit(
         progress("training", counted, len(corpus))
 
     data = train(corpus, Settings(), jobs, counting)
-    marks = held_out_marks(data, corpus, jobs, partial(progress, "judging labels"))
+    steps = partial(progress, "judging labels")
+    # Near copies stay in, to vouch for each other's labels.
+    marks = held_out_marks(data, corpus, jobs, steps, near_copies=False)
     progress("looking for duplicates and leaks", 0, 1)
     return Audit(
         len(corpus),

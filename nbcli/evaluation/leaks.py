@@ -1,6 +1,7 @@
 """Words, headers and columns that alone give a class away.
 
-An honest word can be peculiar to a class, but is seldom in nearly all of its documents as well.
+An honest word can be peculiar to a class, and even be in nearly all of its documents, as "refund"
+is in requests for one. But people put it in different places, where a program stamps it in one.
 """
 
 from __future__ import annotations
@@ -10,20 +11,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import KEY, Array, Indexes, Keys, run_bounds
+from nbcli.arrays import KEY, Array, Indexes, Keys, distinct, run_bounds
 from nbcli.counts import Counts
 from nbcli.documents.labels import class_numbers
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.features import ORDINARY_VIEWS, Extraction
 from nbcli.features.keys import View
+from nbcli.features.windows import combine
 from nbcli.readers.tables.choice import LeftOutNote
 from nbcli.readers.tables.profile import LEAK_ROWS, LEAK_SHARE
+from nbcli.tokenizer import hash_words, tokenize, words
+from nbcli.tokenizer.hashing import STEM_LENGTH
 
 _COVER = 0.85  # of the class's documents, which have the feature
 _PURITY = 0.95  # of the documents with the feature, which are of the class
 _STRAY = 0.02  # of the other documents, which may have it
 _HEADER_VIEWS = (View.ROUTE, View.HEADERS)
-_TRACED = 24  # documents of a class, in which to find the headers behind its features
+_TRACED = 24  # documents of a class, in which to see what is behind its features
+_STAMPED = 0.8  # of the documents with a word, which have it first, last or between the same two
 
 
 class Leak(NamedTuple):
@@ -38,11 +43,12 @@ class Leak(NamedTuple):
 def find_leaks(counts: Counts, corpus: ParsedBatch) -> list[Leak]:
     """`counts` are those of `corpus`."""
     classes = class_numbers(corpus.labels, counts.labels)
-    words = _telltales(counts, [View.WORDS])
-    spellings = counts.vocabulary().spell(np.array(list(words), np.uint64))
+    telltales = _telltales(counts, [View.WORDS])
+    spellings = counts.vocabulary().spell(np.array(list(telltales), np.uint64))
     of_words = (
         leak._replace(where="word", feature=word)
-        for leak, word in zip(words.values(), spellings, strict=True)
+        for leak, word in zip(telltales.values(), spellings, strict=True)
+        if not _is_topic(word, leak, _some_of(corpus, classes, counts, leak.label))
     )
     return [
         *_columns(corpus, classes, counts),
@@ -93,12 +99,33 @@ def _totals(ordered: Array, values: Array) -> Array:
     return totals
 
 
+def _some_of(
+    corpus: ParsedBatch, classes: Indexes, counts: Counts, label: str | None
+) -> ParsedBatch:
+    members = (classes == counts.labels.index(label or "")).nonzero()[0]
+    return corpus.take(members[:: max(len(members) // _TRACED, 1)])
+
+
+def _is_topic(word: str, leak: Leak, sample: ParsedBatch) -> bool:
+    is_name = word[:STEM_LENGTH] in {part[:STEM_LENGTH] for part in words(leak.label or "")}
+    tokens = tokenize([content.text for content in sample.contents()])
+    places = (tokens.hashes.exact == hash_words([word])).nonzero()[0]
+    texts = tokens.bounds.searchsorted(places, "right") - 1
+    before, after = places - 1, (places + 1) % len(tokens.starts)
+    neighbours = combine(tokens.hashes.masked[before], tokens.hashes.masked[after])
+    _, kinds, sizes = np.unique(neighbours, return_inverse=True, return_counts=True)
+    is_framed = sizes[kinds] == sizes.max(initial=0)
+    if is_name:  # It may well be in a set phrase, but not in brackets.
+        is_framed &= ~(tokens.is_word[before] | tokens.is_word[after])
+    stamps = places == tokens.bounds[texts], places + 1 == tokens.bounds[texts + 1], is_framed
+    return all(len(distinct(texts[stamp])) < _STAMPED * len(distinct(texts)) for stamp in stamps)
+
+
 def _headers(corpus: ParsedBatch, classes: Indexes, counts: Counts) -> Iterator[Leak]:
     """One for each header and class, named by its most telling word."""
     telltales = _telltales(counts, _HEADER_VIEWS)
     for label in dict.fromkeys(leak.label for leak in telltales.values()):
-        members = (classes == counts.labels.index(label or "")).nonzero()[0]
-        sample = corpus.take(members[:: max(len(members) // _TRACED, 1)])
+        sample = _some_of(corpus, classes, counts, label)
         wanted = np.array(
             [key for key, leak in telltales.items() if leak.label == label], np.uint64
         )

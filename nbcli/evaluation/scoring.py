@@ -24,6 +24,7 @@ from nbcli.scorer import Scorer
 from nbcli.training import train
 from nbcli.training.blend.fitting import fit_blend
 from nbcli.training.held_out import folds_for, hold_out, hold_out_sample, shares
+from nbcli.training.near_copies import Families, prints_of
 
 _OVERFITTED_BELOW = 1000  # documents
 
@@ -31,7 +32,9 @@ _OVERFITTED_BELOW = 1000  # documents
 Steps = Callable[[int, int], None]
 
 
-def held_out_marks(data: ModelData, corpus: ParsedBatch, jobs: int | None, steps: Steps) -> Marks:
+def held_out_marks(
+    data: ModelData, corpus: ParsedBatch, jobs: int | None, steps: Steps, near_copies: bool = True
+) -> Marks:
     """Score every document, with as many learned copies of it taken out as `corpus` has."""
     if data.counts.has_only_columns:
         return _held_out_rows(data, corpus, jobs, steps)
@@ -47,9 +50,12 @@ def held_out_marks(data: ModelData, corpus: ParsedBatch, jobs: int | None, steps
     new = (~learned).nonzero()[0]
     parts = [new[part] for part in in_parcels(lengths[new]) if len(part)]
     if learned.any():
-        order = keys.argsort()
-        ordered = keys[order]
-        for share in shares(data, _one_of_each(corpus.take(learned.nonzero()[0]))):
+        order = learned.nonzero()[0]
+        known = corpus.take(order)
+        heads = _heads(known, jobs) if near_copies else known.digests()
+        order, ordered = order[heads.argsort()], np.sort(heads)
+        least = folds_for(data, 0, len(known))
+        for share in shares(data, _one_of_each(known.known_as(heads)), least):
             # Dealt, not cut, so that a long share's pieces each keep its mix of classes.
             pieces = min(ceil(share.size / PARCEL_BYTES) or 1, len(share))
             for wanted in (share.digests()[piece::pieces] for piece in range(pieces)):
@@ -68,7 +74,7 @@ def fold_marks(
 ) -> Marks:
     """Score each fold with a model trained on the others."""
     classes = class_numbers(corpus.labels, class_names(corpus.labels))
-    keys = corpus.digests()
+    keys = _heads(corpus, jobs)
     if corpus.schema and corpus.schema.has_values and not corpus.schema.text:
         # Rows without text are equal by chance, as new rows will be: they are not copies.
         keys = fair_order(with_slots(keys, classes)).argsort().astype(np.uint64)
@@ -149,6 +155,12 @@ def _dealt(keys: Keys, classes: Indexes, folds: int) -> Indexes:
     homes = np.empty(len(unique), np.intp)
     homes[strata.argsort(kind="stable")] = np.arange(len(unique)) % folds
     return homes[copies]
+
+
+def _heads(corpus: ParsedBatch, jobs: int | None) -> Keys:
+    """For each document, an identity that it shares with its near copies."""
+    ledger = Ledger.of(corpus.digests(), class_numbers(corpus.labels, class_names(corpus.labels)))
+    return Families.among(prints_of(corpus, jobs), ledger).joined(corpus).digests()
 
 
 def _one_of_each(corpus: ParsedBatch) -> ParsedBatch:

@@ -12,7 +12,7 @@ from nbcli.methods import Settings
 from nbcli.methods.data import ModelData
 from nbcli.parallel import map_batches
 from nbcli.readers.given import Documents, unlabelled_source
-from nbcli.training.counting import count_source
+from nbcli.training.counting import accumulated
 from nbcli.training.finishing import finish
 
 
@@ -37,18 +37,23 @@ def train(
         raise InputError(f"--unlabeled does not go with --method {settings.method}; drop one")
     everything = parse_all(source, jobs, watch) if data.method.fit else None
     if everything is None:
-        counts, sampled = count_source(source, data.method, jobs, watch)
+        accumulator = accumulated(source, data.method, jobs, watch)
     else:
-        counts, sampled = count_source(everything, data.method, jobs)
+        accumulator = accumulated(everything, data.method, jobs, strictly)
+    counts = accumulator.counts()
     _require_classes(counts.labels)
+    families = accumulator.families(counts.ledger)
+    sampled = families.joined(accumulator.reservoir.documents(len(counts.labels)))
     data = data._replace(schema=source.schema or Schema(), counts=counts)
-    supervised = finish(data, sampled, everything, jobs, progress)
-    if pile is None:
-        return supervised.data
-    from nbcli.training.unlabelled import learn_from_pile
+    data = families.counted_in(data)
+    supervised = finish(data, sampled, everything and families.joined(everything), jobs, progress)
+    finished = supervised.data
+    if pile is not None:
+        from nbcli.training.unlabelled import learn_from_pile
 
-    documents = parse_all(unlabelled_source(pile, data.schema), jobs, watch)
-    return learn_from_pile(data, supervised, sampled, documents, jobs, progress)
+        documents = parse_all(unlabelled_source(pile, data.schema), jobs, watch)
+        finished = learn_from_pile(data, supervised, sampled, documents, jobs, progress)
+    return finished._replace(counts=finished.counts._replace(ledger=counts.ledger))
 
 
 def _require_classes(labels: Sequence[str]) -> None:

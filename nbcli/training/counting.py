@@ -9,12 +9,14 @@ import numpy as np
 
 from nbcli.arrays import KEY, SLOTS, Array, Indexes
 from nbcli.counts import Counts, count, total
+from nbcli.counts.ledger import Ledger
 from nbcli.counts.vocabulary import Speller
 from nbcli.documents import PARCEL_BYTES, Batch, Source, Watcher, strictly
 from nbcli.documents.parsed import ParsedBatch, in_parcels
 from nbcli.features import ORDINARY_VIEWS, Extraction
 from nbcli.methods.formula import Budget, Method
 from nbcli.parallel import map_batches
+from nbcli.training.near_copies import Families, Prints
 
 _LONGEST_CHARGED = 4000  # characters; most views look only at a document's start
 _FIXED_WORK = 4  # on each character, as so many classes
@@ -72,6 +74,7 @@ _MOST_CHARACTERS = 3 * PARCEL_BYTES  # counted in one piece
 class Tally(NamedTuple):
     counts: Counts
     candidates: ParsedBatch
+    prints: Prints
 
 
 class Accumulator:
@@ -82,6 +85,7 @@ class Accumulator:
         self._views = method.views
         self._speller = Speller()  # It spells a word only once, so every tally must be added.
         self._parts = [Counts.empty()]
+        self._prints: list[Prints] = []
         self._waiting = 0
 
     def tally(
@@ -90,17 +94,20 @@ class Accumulator:
         corpus = ParsedBatch.of(batch)
         lengths, candidates = corpus.lengths(), self.reservoir.candidates(corpus)
         if len(corpus) <= SLOTS and lengths.sum() <= _MOST_CHARACTERS:
-            return Tally(self._count(corpus, copies, marks), candidates)
+            counts, prints = self._count(corpus, copies, marks)
+            return Tally(counts, candidates, prints)
         # A parcel of files can hold far more than it promised: mailboxes, or compressed text.
         parts = [
             self._count(corpus.take(part), _among(copies, part), _among(marks, part))
             for part in in_parcels(lengths)
         ]
-        return Tally(total(parts), candidates)
+        all_counts, all_prints = zip(*parts, strict=True)
+        return Tally(total(all_counts), candidates, Prints.joined(all_prints))
 
     def add(self, tally: Tally) -> None:
         self.reservoir.add(tally.candidates)
         self._parts.append(tally.counts)
+        self._prints.append(tally.prints)
         self._waiting += len(tally.counts.features.table) + len(tally.counts.ledger.table)
         if self._waiting > max(_LEAST_WAITING_CELLS, len(self._parts[0].features.table)):
             self.counts()
@@ -110,23 +117,35 @@ class Accumulator:
         self._parts, self._waiting = [total(parts)], 0
         return self._parts[0]
 
-    def _count(self, corpus: ParsedBatch, copies: Indexes | None, marks: Array | None) -> Counts:
+    def families(self, ledger: Ledger) -> Families:
+        """`ledger` has the documents that were added."""
+        return Families.among(Prints.joined(self._prints), ledger)
+
+    def _count(
+        self, corpus: ParsedBatch, copies: Indexes | None, marks: Array | None
+    ) -> tuple[Counts, Prints]:
         views = self._views & ORDINARY_VIEWS if marks is None else self._views
         extraction = Extraction(corpus.contents(), views)
         counts = count(corpus, extraction.features(), copies, marks)
-        return counts._replace(vocabulary=self._speller(extraction).itself)
+        counts = counts._replace(vocabulary=self._speller(extraction).itself)
+        return counts, Prints.of(corpus, extraction)
 
 
 def _among(values: Array | None, positions: Indexes) -> Array | None:
     return None if values is None else values[positions]
 
 
+def accumulated(source: Source, method: Method, jobs: int | None, watch: Watcher) -> Accumulator:
+    accumulator = Accumulator(method)
+    for tally in map_batches(accumulator.tally, source.parcels(), jobs, watch):
+        accumulator.add(tally)
+    return accumulator
+
+
 def count_source(
     source: Source, method: Method, jobs: int | None, watch: Watcher = strictly
 ) -> tuple[Counts, ParsedBatch]:
     """The counts, and a sample of the documents."""
-    accumulator = Accumulator(method)
-    for tally in map_batches(accumulator.tally, source.parcels(), jobs, watch):
-        accumulator.add(tally)
+    accumulator = accumulated(source, method, jobs, watch)
     counts = accumulator.counts()
     return counts, accumulator.reservoir.documents(len(counts.labels))

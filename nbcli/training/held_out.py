@@ -32,29 +32,35 @@ class Fold(NamedTuple):
 
 
 def shares(data: ModelData, corpus: ParsedBatch, least: int = 1) -> list[ParsedBatch]:
-    """Deal distinct, learned documents into folds, each class evenly."""
-    keys = corpus.digests()
+    """Deal learned documents into folds: each class evenly, and those of one identity together."""
+    keys, kinds = np.unique(corpus.digests(), return_inverse=True)
     learned = data.counts.ledger.entries(keys)
     folds = max(folds_for(data, len(learned), int(learned.values.sum())), least)
     starts, _ = learned.find(keys)
-    order = np.lexsort((keys, learned.cell_classes()[starts]))
-    return [corpus.take(order[fold::folds]) for fold in range(min(folds, len(corpus)))]
+    turns = np.lexsort((keys, learned.cell_classes()[starts])).argsort()[kinds]
+    order = turns.argsort(kind="stable")
+    homes = turns[order] % max(folds, 1)
+    return [corpus.take(order[homes == fold]) for fold in range(min(folds, len(keys)))]
 
 
 def hold_out(
     data: ModelData, share: ParsedBatch, whole: bool = False, ledger: Ledger | None = None
 ) -> Fold:
-    """Take these distinct, learned documents out: every copy, or those that `ledger` has.
+    """Take these learned documents out: every copy, or those that `ledger` has.
 
+    Of several with one identity, which are near copies, the first stands for any that are missing.
     Unless `whole`, what is left of the model is good only for scoring them.
     """
-    counts, keys = data.counts, share.digests()
-    order = keys.argsort()
+    counts = data.counts
+    keys, firsts, sizes = np.unique(share.digests(), return_index=True, return_counts=True)
     learned = (ledger or counts.ledger).entries(keys)
-    documents = share.take(order.repeat(learned.find(keys[order])[1]))
+    classes = learned.find(keys)[1]
+    documents = share.take(firsts.repeat(classes))
     documents.labels = [counts.labels[number] for number in learned.cell_classes().tolist()]
-    copies = learned.values.astype(np.intp)
-    return _without(data, documents, copies, np.minimum(counts.marks_of(documents), copies), whole)
+    copies = learned.values - (sizes - 1).repeat(classes)
+    marks = np.minimum(counts.marks_of(documents), copies)
+    followers = share.take(np.delete(np.arange(len(share)), firsts))
+    return _without(data, documents, copies, marks, whole, followers)
 
 
 def sample_shares(
@@ -108,10 +114,15 @@ def _without(
     copies: Indexes | None,
     marks: Array | None,
     whole: bool,
+    followers: ParsedBatch | None = None,
 ) -> Fold:
     counts = data.counts
     features = Extraction(documents.contents(), data.method.views).features(data.is_blended)
     own = count(documents, features, copies, marks)
+    if followers:
+        own = own.plus(
+            count(followers, Extraction(followers.contents(), data.method.views).features())
+        )
     needed = features if data.method.is_sparse and not whole else counts.features.table
     rest = counts.holding_out(own, needed.keys())
     return Fold(documents, features, data._replace(counts=rest))
