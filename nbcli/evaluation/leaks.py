@@ -113,8 +113,8 @@ def _is_topic(word: str, leak: Leak, sample: ParsedBatch) -> bool:
     texts = tokens.bounds.searchsorted(places, "right") - 1
     before, after = places - 1, (places + 1) % len(tokens.starts)
     neighbours = combine(tokens.hashes.masked[before], tokens.hashes.masked[after])
-    _, kinds, sizes = np.unique(neighbours, return_inverse=True, return_counts=True)
-    is_framed = sizes[kinds] == sizes.max(initial=0)
+    kinds = np.unique(neighbours, return_inverse=True)[1]
+    is_framed = kinds == np.bincount(kinds, minlength=1).argmax()
     if is_name:  # It may well be in a set phrase, but not in brackets.
         is_framed &= ~(tokens.is_word[before] | tokens.is_word[after])
     stamps = places == tokens.bounds[texts], places + 1 == tokens.bounds[texts + 1], is_framed
