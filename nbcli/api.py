@@ -40,6 +40,7 @@ def train(
     prior: str | None = None,
     unknown: str = "count",
     density: str = "auto",
+    multi_label: bool | None = None,
     unlabeled: Documents | None = None,
     jobs: int | None = None,
     watch: Watcher = strictly,
@@ -50,7 +51,7 @@ def train(
 
     source, settings = (
         labelled_source(documents, None),
-        Settings(method, alpha, prior, unknown, density),
+        Settings(method, alpha, prior, unknown, density, multi_label),
     )
     return Model(training.train(source, settings, jobs, watch, progress, unlabeled))
 

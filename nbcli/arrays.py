@@ -53,6 +53,11 @@ def distinct(values: Array) -> Array:
     return ordered[run_bounds(ordered)[:-1]]
 
 
+def logistic(log_odds: Floats) -> Floats:
+    chances: Floats = np.exp(-np.logaddexp(0, -log_odds))
+    return chances
+
+
 def softmax(scores: Floats) -> Floats:
     """Along the last axis. Scores that are all minus infinity give equal shares."""
     top = scores.max(axis=-1, keepdims=True)

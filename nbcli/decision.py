@@ -1,15 +1,16 @@
-"""Log scores to verdicts: softmax and thresholds."""
+"""Log scores to verdicts: probabilities and thresholds."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 from typing import TypeAlias, overload
 
 import numpy as np
 
-from nbcli.arrays import Floats, Indexes, Mask, softmax
+from nbcli.arrays import Floats, Indexes, Mask, logistic, softmax
 from nbcli.documents import UNSURE
-from nbcli.documents.labels import find_class, label_key
+from nbcli.documents.labels import NO_LABEL, find_class, label_key
 from nbcli.errors import InputError
 from nbcli.results import Doubt, Result, Scores
 
@@ -55,40 +56,52 @@ def parse_share(text: str, name: str = "threshold") -> float:
     return share
 
 
-def verdict_numbers(verdicts: Iterable[str], labels: Sequence[str]) -> list[int]:
-    """The numbers that `Results.verdict_numbers` gives these verdicts."""
-    return [len(labels) if label_key(v) == UNSURE else find_class(v, labels) for v in verdicts]
-
-
 class Results(Sequence[Result]):
     """Many documents' results, as arrays and as a sequence."""
 
     def __init__(self, sources: Sequence[str], scores: Scores, levels: Floats) -> None:
         self.sources = sources
-        self.scores = scores
-        self._scores = scores
-        self.labels, self.log_scores, self.doubts, self.familiarity = scores
-        self.levels = levels
-        self.probabilities: Floats = softmax(self.log_scores)
+        self.scores, self.levels = scores, levels
+        self.labels, self.log_scores, self.doubts, self.familiarity, is_multi_label = scores
+        self.probabilities: Floats = (logistic if is_multi_label else softmax)(self.log_scores)
         self.best: Indexes = self.log_scores.argmax(axis=1)
-        self.probability: Floats = self.probabilities.max(axis=1)
-        self.confident: Mask = (self.probability >= levels[self.best]) & (self.doubts == Doubt.NONE)
-
-    @property
-    def verdict_numbers(self) -> Indexes:
-        """The best class's number, or for `unsure` the number of classes."""
-        return np.where(self.confident, self.best, len(self.labels))
+        self.probability: Floats = self.probabilities[np.arange(len(self.best)), self.best]
+        is_sound = self.doubts == Doubt.NONE
+        self.confident: Mask = (self.probability >= levels[self.best]) & is_sound
+        # How sure the model is of its least sure decision about each document.
+        self.certainty = self.probability
+        self.given: Mask | None = None  # with several labels, those that reach their threshold
+        if is_multi_label:
+            self.given = (self.probabilities >= levels) & is_sound[:, None]
+            has_none = (1 - self.probabilities >= levels).all(axis=1) & is_sound
+            self.confident = self.given.any(axis=1) | has_none
+            self.certainty = logistic(np.abs(self.log_scores).min(axis=1))
 
     @property
     def verdicts(self) -> list[str]:
-        verdicts: list[str] = np.array([*self.labels, UNSURE], object)[
-            self.verdict_numbers
-        ].tolist()
+        if self.given is not None:
+            return [result.verdict for result in self]
+        names = np.array([*self.labels, UNSURE], object)
+        verdicts: list[str] = names[np.where(self.confident, self.best, -1)].tolist()
         return verdicts
+
+    def among(self, verdicts: Iterable[str]) -> Mask:
+        """Which documents have any of these verdicts, or of these labels."""
+        found = np.zeros(len(self), bool)
+        for verdict in verdicts:
+            if label_key(verdict) == UNSURE:
+                found |= ~self.confident
+            elif self.given is None:
+                found |= self.confident & (self.best == find_class(verdict, self.labels))
+            elif label_key(verdict) == NO_LABEL:
+                found |= self.confident & ~self.given.any(axis=1)
+            else:
+                found |= self.given[:, find_class(verdict, self.labels)]
+        return found
 
     def take(self, positions: Indexes) -> Results:
         sources = [self.sources[position] for position in positions.tolist()]
-        return Results(sources, self._scores.take(positions), self.levels)
+        return Results(sources, self.scores.take(positions), self.levels)
 
     def __len__(self) -> int:
         return len(self.best)
@@ -120,4 +133,5 @@ class Results(Sequence[Result]):
             level,
             reason,
             self.familiarity.item(index),
+            None if self.given is None else list(compress(self.labels, self.given[index])),
         )

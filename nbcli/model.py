@@ -21,7 +21,7 @@ from nbcli.documents import (
     silently,
     strictly,
 )
-from nbcli.documents.labels import class_names, find_class
+from nbcli.documents.labels import Label, as_set, class_names, class_of, find_class, members_of
 from nbcli.errors import ModelError
 from nbcli.methods.data import ModelData
 from nbcli.parallel import map_batches
@@ -34,7 +34,7 @@ from nbcli.readers.given import (
     unlabelled_source,
 )
 from nbcli.results import Explanation, Result, Scores
-from nbcli.scorer import Scorer
+from nbcli.scorer import LabelScorer, Scorer, scorer_for
 
 if TYPE_CHECKING:
     from nbcli.evaluation.metrics import Evaluation
@@ -49,7 +49,7 @@ class Model:
     def __init__(self, data: ModelData, origin: tuple[int, ...] | None = None) -> None:
         self.data = data
         self._origin = origin  # the file that it came from, as that was then
-        self._scorer: Scorer | None = None
+        self._scorer: Scorer | LabelScorer | None = None
         # A change replaces `data` whole, so only changes need to take turns.
         self._changing = threading.RLock()
 
@@ -69,20 +69,20 @@ class Model:
 
     @property
     def labels(self) -> Sequence[str]:
-        return self.data.counts.labels
+        return self.data.labels
 
     @property
     def schema(self) -> Schema | None:
         """The table columns that the model uses; None until it has learned anything."""
-        return self.data.schema if self.labels else None
+        return self.data.schema if self.data.counts.labels else None
 
     @property
-    def scorer(self) -> Scorer:
+    def scorer(self) -> Scorer | LabelScorer:
         if not self.labels:
             raise ModelError("the model has learned nothing yet; run nb train or nb learn")
         scorer, data = self._scorer, self.data
         if scorer is None or scorer.data is not data:
-            scorer = self._scorer = Scorer(data)
+            scorer = self._scorer = scorer_for(data)
         return scorer
 
     def with_settings(self, **changes: Any) -> Model:
@@ -127,7 +127,7 @@ class Model:
     ) -> Iterator[T]:
         """Classify a batch at a time, and give what `use` makes of each, which a worker calls."""
         scorer = self.scorer
-        levels = thresholds(threshold, scorer.data.counts.labels)
+        levels = thresholds(threshold, scorer.labels)
 
         def classify(batch: Batch) -> T:
             return use(batch, Results(batch.sources, scorer.score(batch), levels))
@@ -141,12 +141,14 @@ class Model:
         document: Document | Batch,
         against: str | None = None,
         threshold: Threshold = DEFAULT_THRESHOLD,
+        label: str | None = None,
     ) -> Explanation:
+        """The evidence for `label`, by default the best class."""
         from nbcli.explanation import explain
 
         batch = document if isinstance(document, Batch) else self._batch_of(document)
         scorer = self.scorer
-        return explain(scorer, batch, thresholds(threshold, scorer.data.counts.labels), against)
+        return explain(scorer, batch, thresholds(threshold, scorer.labels), against, label)
 
     def info(self, top: int = 10) -> Overview:
         """What the model holds, with the `top` most telling words of each class."""
@@ -171,12 +173,12 @@ class Model:
         from nbcli.evaluation.metrics import Examiner
 
         scorer = self.scorer
-        examiner = Examiner(scorer.data.counts.labels, threshold, max_false_positives, top)
+        examiner = Examiner(scorer.labels, threshold, max_false_positives, top)
         return evaluate(scorer, documents, examiner, skip_learned, jobs, watch, progress)
 
     def learn(
         self,
-        label: str,
+        label: Label,
         documents: Documents,
         *,
         new_class: bool = False,
@@ -184,11 +186,12 @@ class Model:
         watch: Watcher = strictly,
     ) -> Changes:
         """Skip the documents known under `label`, move those under another, and add the rest."""
-        class_names([label])  # refuses a name that no class may have
-        if not new_class:
-            self._guard_against_typing(label)
+        name = class_of(label)
+        (name,) = class_names([as_set(name) if self.data.settings.multi_label else name])
+        for member in () if new_class else members_of(name):
+            self._guard_against_typing(member)
         source = unlabelled_source(documents, self.schema)
-        return self._update(source, lambda survey: _relabelled(survey, label), False, jobs, watch)
+        return self._update(source, lambda survey: _relabelled(survey, name), False, jobs, watch)
 
     def forget(
         self, documents: Documents, *, jobs: int | None = None, watch: Watcher = strictly

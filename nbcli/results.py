@@ -10,6 +10,7 @@ import numpy as np
 
 from nbcli.arrays import Array, Floats
 from nbcli.documents import UNSURE
+from nbcli.documents.labels import NO_LABEL
 
 
 class Doubt(IntEnum):
@@ -31,15 +32,18 @@ class Scores(NamedTuple):
     log_scores: Floats  # documents by classes
     doubts: Array
     familiarity: Floats
+    # Each label is then judged by itself, and its log score is its log odds.
+    is_multi_label: bool = False
 
     @staticmethod
     def joined(parts: Sequence[Scores]) -> Scores:
-        labels, *arrays = zip(*parts, strict=True)
-        return Scores(labels[0], *map(np.concatenate, arrays))
+        labels, log_scores, doubts, familiarity, is_multi_label = zip(*parts, strict=True)
+        arrays = np.concatenate(log_scores), np.concatenate(doubts), np.concatenate(familiarity)
+        return Scores(labels[0], *arrays, is_multi_label[0])
 
     def take(self, positions: Array) -> Scores:
-        labels, log_scores, doubts, familiarity = self
-        return Scores(labels, log_scores[positions], doubts[positions], familiarity[positions])
+        arrays = self.log_scores[positions], self.doubts[positions], self.familiarity[positions]
+        return Scores(self.labels, *arrays, self.is_multi_label)
 
 
 class Result(NamedTuple):
@@ -54,10 +58,14 @@ class Result(NamedTuple):
     threshold: float  # the one for `label`
     reason: str | None  # why the verdict is unsure
     familiarity: float = 0.0  # the share of its words and pairs of words that the model knows
+    # Where a document may have several labels, those that reach their threshold.
+    labels: Sequence[str] | None = None
 
     @property
     def verdict(self) -> str:
-        return self.label if self.confident else UNSURE
+        if not self.confident:
+            return UNSURE
+        return self.label if self.labels is None else ",".join(self.labels) or NO_LABEL
 
 
 class Contribution(NamedTuple):
@@ -88,3 +96,4 @@ class Explanation(NamedTuple):
     # For a table row, the same weights summed by column, text columns included.
     columns: Mapping[str, float]
     set_aside: Sequence[str] = ()  # passages, such as a greeting, that had no say
+    label: str = ""  # what weights above zero favour: the best class, or one of several labels

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from math import log
 from typing import TYPE_CHECKING
@@ -54,7 +54,7 @@ def column_scorer(data: ModelData, densities: Mapping[str, str]) -> ColumnScorer
 
 class Scorer:
     def __init__(self, data: ModelData) -> None:
-        self.data = data
+        self.data, self.labels = data, data.counts.labels
         self.classes = len(data.counts.labels)
         self.bias, self.terms = data.formula()
         self.views = {View.WORDS, *(view for term in self.terms for view in term.views)}
@@ -64,11 +64,9 @@ class Scorer:
         self._new_words = by_class(self._limits.new_words, data.counts.labels)
 
     def score(self, batch: Batch) -> Scores:
-        step = documents_at_a_time(self.classes)
-        if len(batch) > step:
-            positions = range(len(batch))
-            parts = (batch.take(positions[at : at + step]) for at in positions[::step])
-            return Scores.joined(list(map(self.score, parts)))
+        return Scores.joined(list(map(self._score, _in_steps(batch, self.classes))))
+
+    def _score(self, batch: Batch) -> Scores:
         match = self._match(batch.contents(), bool(self._new_words.any()))
         scores = self._judged(batch, match)
         if cores := self._cores(batch.contents(), match, scores):
@@ -171,6 +169,47 @@ class Scorer:
             is_new = (match.new_words(best) >= self._new_words[best]) & (self._new_words[best] > 0)
             scores.doubts[is_new & (scores.doubts == Doubt.NONE)] = Doubt.NEW_WORDS
         return scores
+
+
+class LabelScorer:
+    """Scores each of several labels against its absence, from one reading of the documents."""
+
+    def __init__(self, data: ModelData) -> None:
+        self.data, self.labels = data, data.labels
+        self.scorers = [Scorer(_lenient(model)) for model in data.by_label()]
+
+    def score(self, batch: Batch) -> Scores:
+        views = {view for scorer in self.scorers for view in scorer.views}
+        parts = _in_steps(batch, len(self.labels))
+        return Scores.joined(
+            [self.score_features(p, Extraction(p.contents(), views).features()) for p in parts]
+        )
+
+    def score_features(self, batch: Batch, features: Features) -> Scores:
+        each = [scorer.score_features(batch, features) for scorer in self.scorers]
+        with np.errstate(invalid="ignore"):
+            odds = np.stack([-np.diff(part.log_scores)[:, 0] for part in each], axis=1)
+        odds[np.isnan(odds)] = 0  # Both sides are ruled out.
+        doubts = np.min([part.doubts for part in each], axis=0)
+        return Scores(self.labels, odds, doubts, each[0].familiarity, is_multi_label=True)
+
+
+def _lenient(model: ModelData) -> ModelData:
+    """A word or two may be all the reason for a label, so only plainly foreign text is doubted."""
+    floors = {side: floor / 2 for side, floor in model.blend.floors.items()}
+    blend = model.blend._replace(floors=floors, new_words={}, opening_share=0.0, usual_words=0.0)
+    return model._replace(blend=blend)
+
+
+def scorer_for(data: ModelData) -> Scorer | LabelScorer:
+    return LabelScorer(data) if data.settings.multi_label else Scorer(data)
+
+
+def _in_steps(batch: Batch, classes: int) -> Iterator[Batch]:
+    step, positions = documents_at_a_time(classes), range(len(batch))
+    if len(batch) <= step:
+        return iter([batch])
+    return (batch.take(positions[at : at + step]) for at in positions[::step])
 
 
 def _normalised(log_scores: Floats) -> Floats:

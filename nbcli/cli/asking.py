@@ -118,6 +118,13 @@ def classify_command(
 @options.threshold
 @options.output_format("text", "json")
 @click.option(
+    "--for",
+    "label",
+    metavar="LABEL",
+    shell_complete=options.complete_class,
+    help="The class or label to explain.  [default: the best; of several, each that is given]",
+)
+@click.option(
     "--against",
     metavar="LABEL",
     shell_complete=options.complete_class,
@@ -134,6 +141,7 @@ def explain_command(
     sources: tuple[str, ...],
     threshold: tuple[str, ...],
     format_name: str,
+    label: str | None,
     against: str | None,
     top: int,
     page_path: str | None,
@@ -163,13 +171,20 @@ def explain_command(
         file = PageFile(page_path, [model_path, *(sources or ["-"])])
         page = ExplanationPage(file, top)
 
+    def each_label(document: Batch) -> list[nbcli.Explanation]:
+        first = model.explain(document, against, threshold, label)
+        others = [
+            given for given in first.result.labels or () if not label and given != first.label
+        ]
+        return [first, *(model.explain(document, against, threshold, other) for other in others)]
+
     def explained(batch: Batch) -> list[tuple[nbcli.Explanation, dict[str, object]]]:
-        each = (batch.take([position]) for position in range(len(batch)))
-        found = [model.explain(one, against, threshold) for one in each]
+        found = [(e, at) for at in range(len(batch)) for e in each_label(batch.take([at]))]
         if format_name == "json":
-            return list(zip(found, originals(batch), strict=True))
-        places = zip(found, batch.places(), strict=True)
-        return [(e._replace(result=e.result._replace(source=at)), {}) for e, at in places]
+            more = originals(batch)
+            return [(explanation, more[at]) for explanation, at in found]
+        places = batch.places()
+        return [(e._replace(result=e.result._replace(source=places[at])), {}) for e, at in found]
 
     with Report(source, quiet, with_bar=not screen.is_terminal) as report:
         gap: list[list[str]] = []

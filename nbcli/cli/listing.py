@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nbcli.arrays import Indexes
-from nbcli.decision import Results, Threshold, verdict_numbers
+from nbcli.decision import Results, Threshold
 from nbcli.documents import Batch, Sheet, Watcher
 from nbcli.documents.parsed import identities
 from nbcli.errors import InputError
@@ -19,7 +19,7 @@ from nbcli.render.verdicts import Printer
 
 
 class _Candidate(NamedTuple):
-    probability: float
+    certainty: float
     identity: int
     text: bytes | Sheet
 
@@ -47,8 +47,9 @@ class Listing:
         printer: Printer | None,
     ) -> None:
         self._model, self._threshold = model, threshold
-        self._is_wanted = np.full(len(model.labels) + 1, not wanted)
-        self._is_wanted[verdict_numbers(wanted, model.labels)] = True
+        self._wanted = wanted
+        if wanted:  # A mistyped one is refused before any input is waited for.
+            model.classify_many([], threshold).among(wanted)
         self._least_sure, self._printer = least_sure, printer
         self.kept = 0  # documents
 
@@ -65,7 +66,7 @@ class Listing:
 
     def _page(self, batch: Batch, results: Results) -> _Printout:
         printer = self._printer
-        kept = self._is_wanted[results.verdict_numbers].nonzero()[0]
+        kept = results.among(self._wanted).nonzero()[0] if self._wanted else np.arange(len(batch))
         if not (printer and len(batch)):
             return _Printout(len(batch), len(kept))
         page = _Printout(len(batch), len(kept), printer.header(batch, results))
@@ -85,16 +86,16 @@ class Listing:
         contents, has_cells = batch.contents(), bool(batch.numbers() or batch.categories())
         kept = np.sort(kept[np.unique(keys[kept], return_index=True)[1]])
         kept = kept[[has_cells or bool(contents[place].text.strip()) for place in kept.tolist()]]
-        for place in kept[results.probability[kept].argsort(kind="stable")][: self._least_sure]:
+        for place in kept[results.certainty[kept].argsort(kind="stable")][: self._least_sure]:
             text = printer.several(batch.take([int(place)]), results[place : place + 1])
-            yield _Candidate(results.probability.item(place), keys.item(place), text)
+            yield _Candidate(results.certainty.item(place), keys.item(place), text)
 
     def _least_sure_first(self, pages: Iterable[_Printout]) -> Iterator[bytes | Sheet]:
         best: list[_Candidate] = []
         for page in pages:
             known = {candidate.identity for candidate in best}
             best += [candidate for candidate in page.candidates if candidate.identity not in known]
-            best = sorted(best, key=lambda candidate: candidate.probability)[: self._least_sure]
+            best = sorted(best, key=lambda candidate: candidate.certainty)[: self._least_sure]
         yield from (candidate.text for candidate in best)
 
     def _alike(self, pages: Iterable[_Printout]) -> Iterator[_Printout]:

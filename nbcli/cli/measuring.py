@@ -17,7 +17,7 @@ from nbcli.render.screen import stderr, stdout
 if TYPE_CHECKING:
     from nbcli.readers import ReadOptions
 
-_TRAINING_ONLY = ("method", "density", "category", "number")
+_TRAINING_ONLY = ("method", "density", "multi_label", "category", "number")
 
 
 @click.command(
@@ -86,7 +86,7 @@ def eval_command(
     named: dict[str, object] = {**chosen, **reading.columns._asdict()}
     if not folds and (name := next(filter(named.get, _TRAINING_ONLY), None)):
         raise click.UsageError(
-            f"--{name} goes with --folds; a model keeps what it was trained with."
+            f"--{name.replace('_', '-')} goes with --folds; a model keeps what it was trained with."
         )
     file = None if page_path is None else PageFile(page_path, [model_path, *sources])
     model = None if folds else nbcli.load(model_path).with_settings(**chosen)

@@ -167,6 +167,7 @@ class ChosenSettings(TypedDict, total=False):
     prior: str
     unknown: str
     density: str
+    multi_label: bool
 
 
 _READING: list[Decorator[Any]] = [
@@ -196,7 +197,13 @@ labelled_reading = group(
     "reading",
     lambda **given: _read_options(**given)._replace(labelled=True),
     *_READING,
-    click.option("--label", metavar="COLUMN", help="The table column that holds the labels."),
+    click.option(
+        "--label",
+        multiple=True,
+        metavar="COLUMN",
+        callback=lambda _context, _parameter, names: names[0] if len(names) == 1 else names or None,
+        help="The table column that holds the labels. Repeat it for columns of 0 and 1.",
+    ),
     _column("--category", "A table column that holds categories."),
     _column("--number", "A table column that holds numbers."),
     _column("--ignore", "A table column to leave out."),
@@ -211,5 +218,11 @@ settings = group(
         "--density",
         type=click.Choice(DENSITIES),
         help="The shape of number columns.  [default: auto, the best on held-out rows]",
+    ),
+    click.option(
+        "--multi-label/--single-label",
+        default=None,
+        help="Whether a document can have several labels, as in 'bug, ui'.  "
+        "[default: if the labels look so]",
     ),
 )

@@ -113,10 +113,11 @@ def _update(
     with reader.following(), Report(reader, quiet) as report:
         with nbcli.editing(path, create=Settings(**chosen)) as model:
             for name, value in chosen.items():
-                if (stored := getattr(model.data.settings, name)) != value:
+                if (stored := getattr(model.data.settings, name) or False) != value:
+                    option = name.replace("_", "-") if value is not False else "single-label"
                     raise ModelError(
                         f"{path}: its {name} is {stored or 'the default'}, which --update keeps; "
-                        f"leave out --{name}, or run nb train without --update"
+                        f"leave out --{option}, or run nb train without --update"
                     )
             reader.look(model, jobs, report.fail)
             changes = model.update(reader, jobs=jobs, watch=report)

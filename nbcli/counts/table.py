@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from nbcli.arrays import KEY, SLOT, Array, Indexes, Keys, lengths_of, ranges, run_bounds
+from nbcli.arrays import KEY, SLOT, Array, Indexes, Keys, distinct, lengths_of, ranges, run_bounds
 from nbcli.features.keys import View, keys_among, slots_of, view_slice, with_slots
 
 
@@ -121,3 +122,25 @@ class Table:
         if not len(self):
             return positions, np.zeros(len(cells), bool)
         return positions, self.cells.take(positions, mode="clip") == cells
+
+
+class RegroupedTable(Table):
+    """Another table `relabelled`, as far as it is needed."""
+
+    def __init__(self, table: Table, classes: Indexes) -> None:
+        self._table, self._classes = table, classes
+
+    @property
+    def cells(self) -> Keys:  # type: ignore[override]
+        return self._whole.cells
+
+    @property
+    def values(self) -> Array:  # type: ignore[override]
+        return self._whole.values
+
+    def covering(self, keys: Keys) -> Table:
+        return self._table.rows(distinct(keys)).relabelled(self._classes)
+
+    @cached_property
+    def _whole(self) -> Table:
+        return self._table.relabelled(self._classes)

@@ -40,10 +40,14 @@ class Categories(NamedTuple):
 class Schema(NamedTuple):
     """The table columns that a model uses."""
 
-    label: str | None = None
+    label: str | tuple[str, ...] | None = None  # several are columns of 0 and 1, one a label
     text: tuple[str, ...] = ()
     category: tuple[str, ...] = ()
     number: tuple[str, ...] = ()
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        return (self.label,) if isinstance(self.label, str) else tuple(self.label or ())
 
     @property
     def has_values(self) -> bool:

@@ -7,8 +7,9 @@ everything that adds and subtracts counts treats it as any other document.
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
 from itertools import chain
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,6 +21,8 @@ MAX_CLASSES = 10_000
 MAX_LABEL_LENGTH = 200
 NO_LABEL = "none"  # the verdict on a document that has none of the labels
 
+Label: TypeAlias = str | Collection[str]
+
 _JOINER = "\x1f"  # between the labels of a set, and by itself the empty set
 _SEPARATORS = str.maketrans(",;|", _JOINER * 3)  # as people write sets
 
@@ -27,6 +30,11 @@ _SEPARATORS = str.maketrans(",;|", _JOINER * 3)  # as people write sets
 def set_of(labels: Iterable[str]) -> str:
     """The class of a document that has all these labels."""
     return _JOINER.join(filter(str.strip, labels)) or _JOINER
+
+
+def class_of(label: Label) -> str:
+    """The class of a label, or of several, as a program gives them."""
+    return set_of(map(str, label)) if isinstance(label, list | tuple | Set) else str(label)
 
 
 def members_of(name: str) -> list[str]:
@@ -61,14 +69,35 @@ def are_sets(labels: Collection[str]) -> bool:
     )
 
 
-def membership(classes: Sequence[str]) -> tuple[list[str], Mask]:
-    """The labels in these sets, and as sets by labels which has which."""
-    members = list(map(members_of, classes))
-    every = list(chain.from_iterable(members))
-    labels = class_names(every)
+def labels_in(classes: Iterable[str]) -> list[str]:
+    """Those of all these sets."""
+    return class_names(_all_members(classes))
+
+
+def membership(classes: Sequence[str], labels: Sequence[str]) -> Mask:
+    """Which of the sets has which of the labels."""
+    owners = np.arange(len(classes)).repeat([len(members_of(name)) for name in classes])
+    places = class_numbers(_all_members(classes), labels)
     has = np.zeros((len(classes), len(labels)), bool)
-    has[np.arange(len(classes)).repeat(list(map(len, members))), class_numbers(every, labels)] = 1
-    return labels, has
+    has[owners[places >= 0], places[places >= 0]] = True
+    return has
+
+
+def sides_of(label: str) -> list[str]:
+    """The two classes that one of several labels is scored as."""
+    return [label, f"not {label}"]
+
+
+def scores_for(classes: Collection[str]) -> int:
+    """How many scores a document gets from a model of these classes."""
+    return 2 * len(labels_in(classes)) if any(map(is_set, classes)) else len(classes)
+
+
+def as_classes(labels: Sequence[str | None], multi_label: bool | None) -> list[str | None]:
+    """The labels as a model of that kind reads them."""
+    read = as_set if multi_label else as_single
+    names = {label: label and read(label) for label in set(labels)}
+    return list(map(names.__getitem__, labels))
 
 
 def label_key(label: str) -> str:
@@ -81,6 +110,10 @@ def class_names(labels: Iterable[str | None], settled: Sequence[str] = ()) -> li
     """One name for each class, in order. `settled` names stay; otherwise lower case wins."""
     spellings = {_checked(label) for label in set(labels) if label is not None}
     names = {label_key(name): name for name in [*sorted(spellings), *settled]}
+    if any(map(is_set, names)):  # A label has one spelling in all the sets.
+        every = chain(sorted(_all_members(spellings)), _all_members(settled))
+        spelled = {label_key(label): label for label in every}
+        names = {key: set_of(map(spelled.__getitem__, members_of(key))) for key in names}
     if len(names) > MAX_CLASSES:
         raise InputError(
             f"more than {MAX_CLASSES:,} classes or sets of labels, which is the limit; "
@@ -110,6 +143,10 @@ def find_class(label: str, names: Sequence[str], way_out: str = "") -> int:
     listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
     hint = f"did you mean '{close[0]}'?" if close else f"its classes are {listed}."
     raise InputError(f"the model has no class '{label}'; {hint} {way_out}".strip())
+
+
+def _all_members(classes: Iterable[str]) -> list[str]:
+    return [label for name in classes for label in members_of(name)]
 
 
 def _printable(label: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nbcli.decision import DEFAULT_THRESHOLD, Threshold
 from nbcli.documents import Batch, Progress, Watcher, silently, strictly
-from nbcli.documents.labels import class_names
+from nbcli.documents.labels import as_classes, class_names, labels_in
 from nbcli.documents.parsed import ParsedBatch, identities
 from nbcli.errors import InputError
 from nbcli.evaluation.marks import Marks, Mistake, surest_mistakes
@@ -16,7 +16,7 @@ from nbcli.evaluation.scoring import fold_marks, held_out_marks
 from nbcli.methods import Settings
 from nbcli.parallel import map_batches
 from nbcli.readers.given import Labelled, labelled_source
-from nbcli.scorer import Scorer
+from nbcli.scorer import LabelScorer, Scorer
 from nbcli.training import parse_all
 
 _WAYS_OUT = "cross-validate with --folds 10, or leave such documents out with --skip-learned"
@@ -31,7 +31,7 @@ class _Examined(NamedTuple):
 
 
 def evaluate(
-    scorer: Scorer,
+    scorer: Scorer | LabelScorer,
     documents: Labelled,
     examiner: Examiner,
     skip_learned: bool,
@@ -62,6 +62,7 @@ def evaluate(
             waiting.append(part.learned)
     if waiting:
         learned = ParsedBatch.joined(waiting)
+        learned.labels = as_classes(learned.labels, data.settings.multi_label)
         steps = partial(progress, "scoring learned documents")
         marks.append(held_out_marks(data, learned, jobs, steps))
         mistakes += surest_mistakes(marks[-1], learned, examiner.top)
@@ -89,7 +90,12 @@ def cross_validate(
     """Score every document with a model trained on the folds that it is not in."""
     source, settings = labelled_source(documents, None), (settings or Settings()).checked()
     corpus = parse_all(source, jobs, watch)
-    examiner = Examiner(class_names(corpus.labels), threshold, max_false_positives, top)
+    settings = settings.fitting(set(filter(None, corpus.labels)))
+    corpus.labels = as_classes(corpus.labels, settings.multi_label)
+    names = class_names(corpus.labels)
+    examiner = Examiner(
+        labels_in(names) if settings.multi_label else names, threshold, max_false_positives, top
+    )
     steps = partial(progress, f"training {folds} models")
     marks = fold_marks(corpus, folds, settings, jobs, steps)
     return examiner.evaluation(marks, surest_mistakes(marks, corpus, top))._replace(folds=folds)

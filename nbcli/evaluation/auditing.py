@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from math import log
 from typing import NamedTuple
@@ -12,15 +12,18 @@ import numpy as np
 from nbcli.arrays import Indexes
 from nbcli.counts.ledger import Ledger
 from nbcli.documents import Progress, Receipt, Watcher, silently, strictly
+from nbcli.documents.labels import as_classes
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.evaluation.duplicates import Duplicates, find_duplicates
 from nbcli.evaluation.leaks import Leak, find_leaks, left_out_columns
 from nbcli.evaluation.marks import Marks, Mistake, mistakes_at
 from nbcli.evaluation.scoring import held_out_marks
 from nbcli.methods import Settings
+from nbcli.methods.data import ModelData
 from nbcli.readers.given import Labelled, labelled_source
 from nbcli.results import Doubt
 from nbcli.training import parse_all, train
+from nbcli.training.several_labels import by_label
 
 SUSPECT_ODDS = 4  # how many times likelier than its label another class must be
 
@@ -51,6 +54,7 @@ def audit(
         progress("training", counted, len(corpus))
 
     data = train(corpus, Settings(), jobs, counting)
+    corpus.labels = as_classes(corpus.labels, data.settings.multi_label)
     steps = partial(progress, "judging labels")
     # Near copies stay in, to vouch for each other's labels.
     marks = held_out_marks(data, corpus, jobs, steps, near_copies=False)
@@ -58,16 +62,26 @@ def audit(
     return Audit(
         len(corpus),
         float(marks.right.mean()),
-        mistakes_at(_suspects(marks, corpus, data.counts.ledger), marks, corpus),
+        mistakes_at(_suspects(marks, corpus), marks, corpus),
         find_duplicates(corpus, marks, jobs),
-        [*left_out_columns(source.notes), *find_leaks(data.counts, corpus)],
+        [*left_out_columns(source.notes), *_leaks(data, corpus)],
     )
 
 
-def _suspects(marks: Marks, corpus: ParsedBatch, ledger: Ledger) -> Indexes:
+def _leaks(data: ModelData, corpus: ParsedBatch) -> Iterator[Leak]:
+    if not data.settings.multi_label:
+        yield from find_leaks(data.counts, corpus)
+        return
+    for model, sided in by_label(data, corpus):
+        label, absence = model.labels
+        leaks = find_leaks(model.counts, sided)
+        yield from (leak._replace(label=label) for leak in leaks if leak.label != absence)
+
+
+def _suspects(marks: Marks, corpus: ParsedBatch) -> Indexes:
     is_suspect = (marks.log_odds >= log(SUSPECT_ODDS)) & (marks.doubts < Doubt.RULED_OUT)
     # A document that recurs, mostly under this label, has its copies to vouch for it.
-    agreeing = ledger.copies(corpus.digests(), marks.truth)
+    agreeing = Ledger.of(corpus.digests(), marks.truth).copies(corpus.digests(), marks.truth)
     _, kinds, copies = np.unique(corpus.digests(), return_inverse=True, return_counts=True)
     suspects = (is_suspect & ((agreeing < 2) | (2 * agreeing <= copies[kinds]))).nonzero()[0]
     return suspects[np.argsort(-marks.log_odds[suspects], kind="stable")]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nbcli.documents.labels import shown_class
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.evaluation.marks import Marks, excerpts
 from nbcli.tokenizer import words
@@ -35,7 +36,7 @@ def find_duplicates(corpus: ParsedBatch, marks: Marks, jobs: int | None) -> list
     found = []
     texts = excerpts(corpus, members[starts])
     for group, excerpt in zip(np.split(members, starts)[1:], texts, strict=True):
-        labels = [marks.labels[number] for number in marks.truth[group].tolist()]
+        labels = [shown_class(marks.labels[number]) for number in marks.truth[group].tolist()]
         sources = [corpus.sources[position] for position in group.tolist()]
         likeness = _likeness(corpus.take(group))
         counts = dict(Counter(labels).most_common())

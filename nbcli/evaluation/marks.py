@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import compress
 from math import isnan
 from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import Array, Floats, Indexes, Mask, softmax
+from nbcli.arrays import Array, Floats, Indexes, Mask, logistic, softmax
 from nbcli.documents import Batch
-from nbcli.documents.labels import class_names, class_numbers
+from nbcli.documents.labels import (
+    as_classes,
+    class_names,
+    class_numbers,
+    members_of,
+    membership,
+    set_of,
+    shown_class,
+)
 from nbcli.results import Doubt, Scores
 
 _EXCERPT = 200  # characters
@@ -23,9 +32,15 @@ class Marks(NamedTuple):
     probability: Floats  # of the best class
     log_odds: Floats  # of the best class against the document's label
     doubts: Array
+    # With several labels a document, each one's probability. The classes are then sets, the best
+    # has the labels that are likelier than not, and the odds are of the label that fared worst.
+    chances: Mapping[str, Floats] = {}
 
     @staticmethod
     def of(given: Sequence[str | None], scores: Scores) -> Marks:
+        given = as_classes(given, scores.is_multi_label)
+        if scores.is_multi_label:
+            return _of_sets(given, scores)
         labels = class_names(given, settled=scores.labels)
         best, known = scores.log_scores.argmax(axis=1), class_numbers(given, scores.labels)
         rows = np.arange(len(best))
@@ -44,17 +59,24 @@ class Marks(NamedTuple):
     def joined(parts: Sequence[Marks]) -> Marks:
         labels = class_names(label for part in parts for label in part.labels)
         columns = []
-        for names, truth, best, *rest in parts:
+        for names, truth, best, *rest, _ in parts:
             places = class_numbers(names, labels).astype(np.int16)
             columns.append([places[truth], places[best], *rest])
-        return Marks(labels, *map(np.concatenate, zip(*columns, strict=True)))
+        truth, best, probability, log_odds, doubts = map(np.concatenate, zip(*columns, strict=True))
+        chances = {
+            label: np.concatenate([p.chances.get(label, np.zeros(len(p.truth))) for p in parts])
+            for label in {label for part in parts for label in part.chances}
+        }
+        return Marks(labels, truth, best, probability, log_odds, doubts, chances)
 
     @staticmethod
     def gathered(parts: Sequence[tuple[Indexes, Marks]]) -> Marks:
         """In order, from parts that each say which documents they are of."""
-        labels, *columns = Marks.joined([marks for _, marks in parts])
+        labels, *columns, chances = Marks.joined([marks for _, marks in parts])
         order = np.concatenate([positions for positions, _ in parts]).argsort()
-        return Marks(labels, *(np.take(column, order) for column in columns))
+        truth, best, probability, log_odds, doubts = (np.take(column, order) for column in columns)
+        chances = {label: own[order] for label, own in chances.items()}
+        return Marks(labels, truth, best, probability, log_odds, doubts, chances)
 
     @property
     def right(self) -> Mask:
@@ -65,6 +87,21 @@ class Marks(NamedTuple):
     def confidence(self) -> Floats:
         """The highest threshold at which each document gets a verdict; -1 if there is none."""
         return np.where(self.doubts == Doubt.NONE, self.probability, -1)
+
+
+def _of_sets(given: Sequence[str | None], scores: Scores) -> Marks:
+    odds = scores.log_scores
+    kinds, best = np.unique(odds > 0, axis=0, return_inverse=True)
+    guessed = [set_of(compress(scores.labels, kind)) for kind in kinds]
+    labels = class_names([*given, *guessed], settled=scores.labels)
+    truth = class_numbers(given, labels)
+    has = membership(labels, scores.labels)
+    worst = np.where(has[truth], -odds, odds).max(axis=1)
+    has_unknown = has.sum(axis=1) < [len(members_of(name)) for name in labels]
+    worst[has_unknown[truth]] = np.inf
+    chances = dict(zip(scores.labels, logistic(odds).T, strict=True))
+    best = class_numbers(guessed, labels)[best.ravel()]
+    return Marks(labels, truth, best, logistic(abs(worst)), worst.clip(0), scores.doubts, chances)
 
 
 class Mistake(NamedTuple):
@@ -82,8 +119,8 @@ def mistakes_at(positions: Indexes, marks: Marks, batch: Batch) -> list[Mistake]
     return [
         Mistake(
             batch.sources[position],
-            marks.labels[marks.truth[position]],
-            marks.labels[marks.best[position]],
+            shown_class(marks.labels[marks.truth[position]]),
+            shown_class(marks.labels[marks.best[position]]),
             marks.probability.item(position),
             marks.log_odds.item(position),
             excerpt,

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import Floats, Mask
+from nbcli.arrays import Array, Floats, Mask
 from nbcli.decision import Threshold, thresholds
-from nbcli.documents.labels import class_numbers
+from nbcli.documents.labels import class_numbers, find_class, labels_in, membership, sides_of
 from nbcli.evaluation.false_positives import FalsePositives, false_positives, parse_limit
 from nbcli.evaluation.marks import Marks, Mistake
+from nbcli.results import Doubt
 
 BINS = 10
 _LEVELS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)
+_LABEL_LEVELS = (0.2, 0.3, 0.4, *_LEVELS[1:-1])
 
 
 class ClassFigures(NamedTuple):
@@ -64,6 +68,11 @@ class Evaluation(NamedTuple):
     held_out: int = 0  # learned documents, scored with their counts taken out
     skipped: int = 0  # learned documents, left out on request
     folds: int | None = None
+    micro_f1: float = 0.0  # over all labels together; with one a document, it is the accuracy
+    # Then a document is accurate if all its labels are, each label that is given is a verdict,
+    # coverage is the share of true labels that are given, and each label's figures are those at
+    # the threshold.
+    multi_label: bool = False
 
 
 class Examiner:
@@ -75,33 +84,84 @@ class Examiner:
         self.top = top
         self._labels = labels
         self._levels = thresholds(threshold, labels)
+        self._level = self._levels.item(0) if np.ptp(self._levels) == 0 else None
         self._limit = None if limit is None else parse_limit(limit, labels)
 
     def evaluation(self, marks: Marks, mistakes: Sequence[Mistake]) -> Evaluation:
+        figures = self._of_labels(marks) if marks.chances else self._of_classes(marks)
+        worst = sorted(mistakes, key=lambda mistake: (-mistake.probability, -mistake.log_odds))
+        return figures._replace(mistakes=worst[: self.top])
+
+    def _of_classes(self, marks: Marks) -> Evaluation:
         right, confidence = marks.right, marks.confidence
         classes, bins = _classes(marks), _bins(marks.probability, right)
         places = class_numbers(marks.labels, self._labels)
-        level = self._levels.item(0) if np.ptp(self._levels) == 0 else None
-        gaps = sum(abs(bin.accuracy - bin.probability) * bin.documents for bin in bins)
         return Evaluation(
             len(right),
             float(right.mean()),
-            gaps / len(right),
-            sum(figures.f1 for figures in classes.values()) / len(classes),
+            _calibration_error(bins),
+            fmean(figures.f1 for figures in classes.values()),
             classes,
             _confusion(marks),
             bins,
-            _coverage(level, right, confidence >= self._levels[places[marks.best]]),
+            _coverage(self._level, right, confidence >= self._levels[places[marks.best]]),
             [_coverage(level, right, confidence >= level) for level in _LEVELS],
-            sorted(mistakes, key=lambda m: (-m.probability, -m.log_odds))[: self.top],
+            [],
             self._limit and false_positives(marks, *self._limit),
             [marks.labels[number] for number in (places < 0).nonzero()[0].tolist()],
+            micro_f1=float(right.mean()),
+        )
+
+    def _of_labels(self, marks: Marks) -> Evaluation:
+        labels = labels_in([*marks.labels, *marks.chances])
+        has = membership(marks.labels, labels)[marks.truth]
+        chances = np.zeros(has.shape)
+        chances[:, class_numbers(list(marks.chances), labels)] = np.array(
+            [*marks.chances.values()]
+        ).T
+        places, is_likely = class_numbers(labels, self._labels), chances >= 0.5
+        bins = _bins(chances[is_likely], has[is_likely])
+        confidence = np.where((marks.doubts == Doubt.NONE)[:, None] & (places >= 0), chances, -1)
+        given = confidence >= self._levels[places]
+        counts = np.array([side.sum(axis=0) for side in (has, given, has & given)])
+        classes = _figures(labels, counts)
+
+        def coverage(level: float | None, given: Mask) -> Coverage:
+            recall = (has & given).sum() / max(has.sum(), 1)
+            return _coverage(level, has.ravel(), given.ravel())._replace(coverage=float(recall))
+
+        def alarms(label: str, limit: float) -> FalsePositives:
+            own = find_class(label, labels)
+            truth, best = (~side[:, own] * 1 for side in (has, is_likely))
+            two = marks._replace(labels=sides_of(label), truth=truth, best=best)
+            return false_positives(two._replace(probability=chances[:, own]), label, limit)
+
+        return Evaluation(
+            len(has),
+            float(marks.right.mean()),
+            _calibration_error(bins),
+            fmean([figures.f1 for figures in classes.values()] or [0]),
+            classes,
+            {},
+            bins,
+            coverage(self._level, given),
+            [coverage(level, confidence >= level) for level in _LABEL_LEVELS],
+            [],
+            self._limit and alarms(*self._limit),
+            list(compress(labels, places < 0)),
+            micro_f1=float(2 * counts[2].sum() / max(counts[:2].sum(), 1)),
+            multi_label=True,
         )
 
 
 def _classes(marks: Marks) -> dict[str, ClassFigures]:
     sides = marks.truth, marks.best, marks.best[marks.right]
-    counts = (np.bincount(side, minlength=len(marks.labels)).tolist() for side in sides)
+    counts = [np.bincount(side, minlength=len(marks.labels)) for side in sides]
+    return _figures(marks.labels, np.array(counts))
+
+
+def _figures(labels: Sequence[str], counts: Array) -> dict[str, ClassFigures]:
+    """The rows of `counts` are the documents that have each label, that get it, and both."""
     return {
         label: ClassFigures(
             documents,
@@ -110,7 +170,7 @@ def _classes(marks: Marks) -> dict[str, ClassFigures]:
             right / (documents or 1),
             2 * right / (documents + predicted),
         )
-        for label, documents, predicted, right in zip(marks.labels, *counts, strict=True)
+        for label, documents, predicted, right in zip(labels, *counts.tolist(), strict=True)
         if documents or predicted
     }
 
@@ -133,6 +193,11 @@ def _bins(probability: Floats, right: Mask) -> list[Bin]:
         for number, (count, claimed, correct) in enumerate(zip(*sums, strict=True))
         if count
     ]
+
+
+def _calibration_error(bins: Sequence[Bin]) -> float:
+    gaps = sum(abs(bin.accuracy - bin.probability) * bin.documents for bin in bins)
+    return gaps / max(sum(bin.documents for bin in bins), 1)
 
 
 def _coverage(level: float | None, right: Mask, is_sure: Mask) -> Coverage:

@@ -20,7 +20,7 @@ from nbcli.methods.blend.calibration import Calibration, fair_order
 from nbcli.methods.data import ModelData
 from nbcli.parallel import in_order
 from nbcli.results import Scores
-from nbcli.scorer import Scorer
+from nbcli.scorer import scorer_for
 from nbcli.training import train
 from nbcli.training.blend.fitting import fit_blend
 from nbcli.training.held_out import folds_for, hold_out, hold_out_sample, shares
@@ -45,7 +45,7 @@ def held_out_marks(
         documents = corpus.take(positions)
         if learned[positions[0]]:
             return Marks.of(documents.labels, _unlearned_scores(data, documents))
-        return Marks.of(documents.labels, Scorer(data).score(documents))
+        return Marks.of(documents.labels, scorer_for(data).score(documents))
 
     new = (~learned).nonzero()[0]
     parts = [new[part] for part in in_parcels(lengths[new]) if len(part)]
@@ -87,7 +87,7 @@ def fold_marks(
 
     def marked(positions: Indexes) -> Marks:
         rest = np.delete(np.arange(len(corpus)), positions)
-        scorer = Scorer(train(corpus.take(rest), settings, jobs=1))
+        scorer = scorer_for(train(corpus.take(rest), settings, jobs=1))
         tested = corpus.take(positions).parcels()
         return Marks.joined([Marks.of(p.labels, scorer.score(p)) for p in tested if len(p)])
 
@@ -110,7 +110,7 @@ def _held_out_rows(data: ModelData, corpus: ParsedBatch, jobs: int | None, steps
     def marked(positions: Indexes) -> Marks:
         rows = corpus.take(positions)
         rest = hold_out_sample(data, rows).data if learned[positions[0]] else data
-        return Marks.of(rows.labels, Scorer(rest).score(rows))
+        return Marks.of(rows.labels, scorer_for(rest).score(rows))
 
     old, new = order[learned[order]], (~learned).nonzero()[0]
     folds = folds_for(data, len(old), len(old))
@@ -126,7 +126,9 @@ def _unlearned_scores(data: ModelData, documents: ParsedBatch) -> Scores:
     counts = fold.data.counts
     rest = fold.data._replace(blend=_blend_without(data, documents.digests()))
     rows = fold.documents.digests().searchsorted(documents.digests())
-    scores = Scorer(rest).score_features(fold.documents, fold.features).take(rows)
+    scores = scorer_for(rest).score_features(fold.documents, fold.features).take(rows)
+    if scores.is_multi_label:
+        return scores
     return scores._replace(log_scores=np.where(counts.documents > 0, scores.log_scores, -np.inf))
 
 

@@ -15,21 +15,38 @@ from nbcli.errors import InputError, ModelError
 from nbcli.explanation.evidence import Evidence, Sides
 from nbcli.methods.blend.passages import blanked
 from nbcli.results import Contribution, Doubt, Explanation
-from nbcli.scorer import Scorer
+from nbcli.scorer import LabelScorer, Scorer
 
 
-def explain(scorer: Scorer, batch: Batch, levels: Floats, against: str | None) -> Explanation:
-    """Explain a batch of one document. If `against` is its best class, the runner-up stands in."""
-    labels = scorer.data.counts.labels
-    if len(labels) < 2:
+def explain(
+    scorer: Scorer | LabelScorer,
+    batch: Batch,
+    levels: Floats,
+    against: str | None,
+    label: str | None,
+) -> Explanation:
+    """Explain a batch of one document: by default, its best class against the runner-up.
+
+    One of several labels is always compared with its own absence.
+    """
+    labels = scorer.labels
+    if isinstance(scorer, Scorer) and len(labels) < 2:
         raise ModelError("the model knows only one class; teach it another with nb learn")
     document = ParsedBatch.of(batch)
     if len(document) != 1:
         raise InputError("explain takes one document at a time")
     results = Results(document.sources, scorer.score(document), levels)
-    best, rival = np.argsort(-results.log_scores[0], kind="stable")[:2].tolist()
-    asked = best if against is None else find_class(against, labels)
-    sides = Sides(best, rival if asked == best else asked)
+    scores = results.log_scores[0]
+    favoured = int(scores.argmax()) if label is None else find_class(label, labels)
+    if isinstance(scorer, LabelScorer):
+        if against is not None:
+            raise InputError("each label is weighed against its own absence; name one with --for")
+        scorer, sides = scorer.scorers[favoured], Sides(0, 1)
+        scores = np.array([scores[favoured], 0])
+    else:
+        asked = [] if against is None else [find_class(against, labels)]
+        rivals = *asked, *np.argsort(-scores, kind="stable")[:2].tolist()
+        sides = Sides(favoured, next(rival for rival in rivals if rival != favoured))
 
     text, (core,) = document.contents()[0].text, scorer.as_read(document)
     evidence = Evidence(scorer, document.rewritten([core]), sides)
@@ -37,14 +54,17 @@ def explain(scorer: Scorer, batch: Batch, levels: Floats, against: str | None) -
     columns = {part.feature: part.weight for part in contributions if part.kind == "column"}
     return Explanation(
         results[0],
-        labels[sides.against],
-        float(sides.odds(results.log_scores[0])),
+        scorer.labels[sides.against],
+        float(sides.odds(scores)),
         evidence.bias(),
         contributions,
-        fewest_to_flip(scorer, document, best, contributions),
+        fewest_to_flip(scorer, document, sides.best, contributions)
+        if scores.argmax() == sides.best
+        else None,
         text,
         evidence.text_columns() | columns if columns or len(scorer.data.schema.text) > 1 else {},
         blanked(text, core.text),
+        labels[favoured],
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from nbcli.counts import Counts
 from nbcli.documents import Schema
+from nbcli.documents.labels import shown_class
 from nbcli.features.keys import View
 from nbcli.methods import Settings
 from nbcli.methods.data import Estimate, ModelData
@@ -50,21 +51,29 @@ class Overview(NamedTuple):
 def overview(data: ModelData, top: int) -> Overview:
     verify(data)
     counts = data.counts
-    sizes = counts.documents.tolist(), counts.words.tolist(), _telling_words(counts, top)
+    if data.settings.multi_label:
+        classes = [_classes(model.counts, top)[0] for model in data.by_label()]
+    else:
+        classes = _classes(counts, top)
     return Overview(
         data.settings,
         data.is_blended,
-        dict(zip(counts.labels, map(ClassSummary, *sizes), strict=True)),
+        dict(zip(data.labels, classes, strict=True)),
         counts.vocabulary_size,
         counts.feature_count,
         data.schema,
-        counts.columns.describe(counts.labels) if counts.columns else [],
+        counts.columns.describe(list(map(shown_class, counts.labels))) if counts.columns else [],
         data.densities,
         data.estimate,
         data.updated,
         data.pruned,
         data.fitted is not None,
     )
+
+
+def _classes(counts: Counts, top: int) -> list[ClassSummary]:
+    sizes = counts.documents.tolist(), counts.words.tolist()
+    return list(map(ClassSummary, *sizes, _telling_words(counts, top)))
 
 
 def _telling_words(counts: Counts, top: int) -> list[list[TellingWord]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from importlib import import_module
 from math import isfinite
 from typing import TYPE_CHECKING, NamedTuple
@@ -38,10 +39,18 @@ class Settings(NamedTuple):
     prior: str | None = None  # None is the method's own
     unknown: str = "count"
     density: str = "auto"
+    multi_label: bool | None = None  # None leaves it to the labels that are first learned
 
     @property
     def has_uniform_prior(self) -> bool:
         return (self.prior or method_named(self.method).prior) == "uniform"
+
+    def fitting(self, labels: Collection[str]) -> Settings:
+        """With `multi_label` set, if it was left open and these labels call for it."""
+        from nbcli.documents.labels import are_sets
+
+        is_due = self.multi_label is None and are_sets(labels)
+        return self._replace(multi_label=True).checked() if is_due else self
 
     def checked(self) -> Settings:
         choices = {"method": METHODS, "prior": PRIORS, "unknown": UNKNOWNS, "density": DENSITIES}
@@ -51,4 +60,11 @@ class Settings(NamedTuple):
                 raise InputError(f"{value!r} is not a {name}; choose from {', '.join(allowed)}")
         if not (isfinite(self.alpha) and self.alpha >= 0):
             raise InputError(f"alpha cannot be {self.alpha}; give 0 or more, such as 1 or 0.1")
+        if self.multi_label not in (None, False, True):
+            raise InputError(f"multi_label cannot be {self.multi_label!r}; give True or False")
+        if self.multi_label and method_named(self.method).fit:
+            raise InputError(
+                f"--method {self.method} cannot give a document several labels; "
+                "choose another method, or give --single-label"
+            )
         return self._replace(alpha=float(self.alpha))

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from nbcli import features
 from nbcli.counts import Counts
-from nbcli.counts.table import Table
+from nbcli.counts.ledger import Ledger
+from nbcli.counts.table import RegroupedTable, Table
 from nbcli.documents import Schema
+from nbcli.documents.labels import labels_in, membership, sides_of
 from nbcli.errors import ModelError
 from nbcli.methods import Settings, method_named
 from nbcli.methods.blend.calibration import Calibration, Sample
@@ -25,6 +29,13 @@ class Estimate(NamedTuple):
     accuracy: float
 
 
+class LabelFit(NamedTuple):
+    """What one of several labels has to itself."""
+
+    blend: Calibration
+    sample: Callable[[], Sample] = Sample.empty
+
+
 class ModelData(NamedTuple):
     settings: Settings
     schema: Schema
@@ -39,6 +50,12 @@ class ModelData(NamedTuple):
     # It holds something from learn, --update or merge, which training afresh would lose.
     updated: bool = False
     pruned: bool = False
+    label_fits: Mapping[str, LabelFit] = {}
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """Those that verdicts are made of. With several a document, the classes are their sets."""
+        return labels_in(self.counts.labels) if self.settings.multi_label else self.counts.labels
 
     @property
     def method(self) -> Method:
@@ -57,6 +74,23 @@ class ModelData(NamedTuple):
     def is_calibrated(self) -> bool:
         """Whether its scores pass through a temperature."""
         return self.is_blended if self.method.blends else self.blend.fitted_at > 0
+
+    def by_label(self) -> Iterator[ModelData]:
+        """For each of several labels, a model of two classes: the sets with it, and the rest."""
+        labels, counts = self.labels, self.counts
+        settings = self.settings._replace(multi_label=False)
+        bare = counts._replace(
+            features=counts.features._replace(table=Table.empty()), ledger=Ledger(), hard=Ledger()
+        )
+        for label, has in zip(labels, membership(counts.labels, labels).T, strict=True):
+            sides = (~has).astype(np.intp)
+            two = bare.regrouped(sides_of(label), sides)
+            two = two._replace(
+                features=two.features._replace(table=RegroupedTable(counts.features.table, sides)),
+                ledger=Ledger(RegroupedTable(counts.ledger.table, sides)),
+            )
+            blend, sample = self.label_fits.get(label, LabelFit(self.blend))
+            yield self._replace(settings=settings, counts=two, blend=blend, sample=sample)
 
     def formula(self) -> Formula:
         is_textbook = self.method.blends and not self.is_blended

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import NamedTuple, TypeAlias
 
 from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Batch, Parcel, Schema
+from nbcli.documents.labels import Label, class_of
 from nbcli.errors import InputError
 from nbcli.readers import Reader
 from nbcli.readers.batches import batch_of
@@ -77,7 +78,7 @@ def _size(document: object) -> int:
 
 
 Documents: TypeAlias = Document | Iterable[Document] | Reader | GivenDocuments
-Labelled: TypeAlias = Iterable[tuple[str, Document]] | Reader
+Labelled: TypeAlias = Iterable[tuple[Label, Document]] | Reader
 
 
 def unlabelled_source(documents: Documents, schema: Schema | None) -> Reader | GivenDocuments:
@@ -92,4 +93,4 @@ def unlabelled_source(documents: Documents, schema: Schema | None) -> Reader | G
 def labelled_source(documents: Labelled, schema: Schema | None) -> Reader | GivenDocuments:
     if isinstance(documents, Reader):
         return documents.using(schema)
-    return GivenDocuments(((str(label), document) for label, document in documents), schema)
+    return GivenDocuments(((class_of(label), document) for label, document in documents), schema)

@@ -7,6 +7,7 @@ import re
 import select
 import time
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import repeat
 from typing import NamedTuple, Self
 
@@ -18,6 +19,7 @@ from nbcli.documents import (
     Content,
     too_large,
 )
+from nbcli.documents.labels import set_of
 from nbcli.readers.batches import NumberedSources
 from nbcli.readers.sniffing import BinaryError, is_binary
 from nbcli.readers.streams import Input
@@ -32,7 +34,7 @@ from nbcli.readers.text import (
 )
 
 LABEL_PREFIX = "__label__"
-_LABELS = re.compile(rf"\s*{LABEL_PREFIX}(\S+)\s*(?:{LABEL_PREFIX}\S+\s*)*")
+_LABELS = re.compile(rf"\s*{LABEL_PREFIX}\S+\s*(?:,?\s*{LABEL_PREFIX}\S+\s*)*")
 # A pipe has run dry when its writer pauses this long, or fails to fill a parcel in this long.
 _PAUSE_SECONDS = 0.02
 _FILL_SECONDS = 0.25
@@ -66,7 +68,7 @@ class LinesParcel(NamedTuple):
             for position, text in enumerate(texts):
                 if prefix := _LABELS.match(text):
                     texts[position] = text[prefix.end() :]
-                    labels[position] = self.label or prefix[1]
+                    labels[position] = self.label or _label_of(prefix[0])
         batch = LinesBatch(self, range(len(texts)), texts, labels)
         if self.needs_labels and None in labels:
             batch = batch.take([position for position, label in enumerate(labels) if label])
@@ -128,6 +130,12 @@ class LinesBatch(Batch):
     def lines(self) -> list[bytes]:
         lines = self._parcel.raw_lines()
         return [lines[offset] for offset in self._offsets]
+
+
+@lru_cache(maxsize=4096)
+def _label_of(prefixes: str) -> str:
+    labels = [label.strip() for label in prefixes.split(LABEL_PREFIX)[1:]]
+    return set_of(label.rstrip(", \t") for label in labels) if len(labels) > 1 else labels[0]
 
 
 def line_parcels(source: Input, label: str | None, needs_labels: bool) -> Iterator[LinesParcel]:

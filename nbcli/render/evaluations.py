@@ -55,7 +55,7 @@ def evaluation_object(evaluation: Evaluation) -> dict[str, object]:
 def summary(evaluation: Evaluation) -> Section:
     documents, verdicts = evaluation.documents, evaluation.verdicts
     wrong = plural(round(documents * (1 - evaluation.accuracy)), "mistake")
-    commonest = max(figures.documents for figures in evaluation.classes.values()) / documents
+    commonest = max((f.documents for f in evaluation.classes.values()), default=0) / documents
     level = "the thresholds" if verdicts.threshold is None else _share(verdicts.threshold)
     right = (
         f"; {percent(verdicts.accuracy)} of those are right"
@@ -70,6 +70,16 @@ def summary(evaluation: Evaluation) -> Section:
         ("calibration error", percent(evaluation.calibration_error), "probability against outcome"),
         ("verdicts", percent(verdicts.coverage), f"at {level}{right}"),
     ]
+    if evaluation.multi_label:
+        facts[1] = "micro F1", percent(evaluation.micro_f1), f"over all the labels, at {level}"
+        facts[4] = (
+            "labels found",
+            percent(verdicts.coverage),
+            f"at {level}{right.replace('those', 'those given')}",
+        )
+        facts.append(
+            ("accuracy", percent(evaluation.accuracy), "documents with every label right at 50%")
+        )
     rows: list[Line] = [
         [name, Styled(figure, STRONG), Styled(gloss, QUIET)] for name, figure, gloss in facts
     ]
@@ -101,7 +111,7 @@ def classes(evaluation: Evaluation) -> Section:
 def matrix(evaluation: Evaluation, width: int) -> Section | None:
     """None if it does not fit. Where the classes' names are too wide, numbers head the columns."""
     labels, confusion = list(evaluation.classes), evaluation.confusion
-    if len(labels) > _MOST_IN_MATRIX:
+    if len(labels) > _MOST_IN_MATRIX or not confusion:
         return None
     grid = [[_count(confusion.get(a, {}).get(b, 0), a == b) for b in labels] for a in labels]
     names, numbers = list(map(name, labels)), [str(n + 1) for n in range(len(labels))]

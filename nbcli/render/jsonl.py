@@ -32,7 +32,7 @@ def result_object(result: Result) -> dict[str, object]:
         "verdict": result.verdict,
         "reason": result.reason,
         "familiarity": result.familiarity,
-    }
+    } | ({} if result.labels is None else {"labels": result.labels})
 
 
 def explanation_object(explanation: Explanation) -> dict[str, object]:
@@ -42,6 +42,7 @@ def explanation_object(explanation: Explanation) -> dict[str, object]:
         for part in explanation.contributions
     ]
     return result_object(explanation.result) | {
+        "for": explanation.label,
         "against": explanation.against,
         "log_odds": explanation.log_odds,
         "bias": explanation.bias,

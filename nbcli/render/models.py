@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from math import sqrt
 from typing import TYPE_CHECKING
 
+from nbcli.documents.labels import membership
 from nbcli.methods.data import BLEND_DOCUMENTS, ModelData
 from nbcli.render.screen import QUIET, STRONG, Line, Styled, percent, plural, table
 
@@ -20,12 +21,20 @@ _LEFT_OUT = ("left out", "", "")
 def summary_lines(data: ModelData, path: str) -> list[Line]:
     """After training, merging or pruning."""
     counts = data.counts
-    classes = plural(len(counts.labels), "class", "classes")
+    documents, words, labels = counts.documents, counts.words, data.labels
+    classes = f"in {plural(len(labels), 'class', 'classes')}"
+    if data.settings.multi_label:
+        has = membership(counts.labels, labels)
+        documents, words, classes = (
+            documents @ has,
+            words @ has,
+            f"with {plural(len(labels), 'label')}",
+        )
     lines: list[Line] = [
-        ["Saved ", Styled(path, STRONG), f": {plural(counts.size, 'document')} in {classes}."]
+        ["Saved ", Styled(path, STRONG), f": {plural(counts.size, 'document')} {classes}."]
     ]
-    if len(counts.labels) <= _CLASSES_SUMMARISED:
-        sizes = zip(counts.labels, counts.documents.tolist(), counts.words.tolist(), strict=True)
+    if len(labels) <= _CLASSES_SUMMARISED:
+        sizes = zip(labels, documents.tolist(), words.tolist(), strict=True)
         rows = [[label, f"{documents:,}", f"{words:,}"] for label, documents, words in sizes]
         width = 3 if counts.vocabulary_size else 2
         header = ["class", "documents", "words"][:width]
@@ -95,6 +104,10 @@ def changes_line(changes: Changes, data: ModelData, unchanged: str = "already kn
 def _facts(data: ModelData) -> list[Line]:
     counts = data.counts
     facts = [["method", _method(data)]]
+    if data.settings.multi_label:
+        facts.append(
+            ["labels", "several a document, split at , ; or | (--single-label keeps them whole)"]
+        )
     if counts.vocabulary_size:
         features = plural(counts.feature_count, "feature") + (", pruned" if data.pruned else "")
         facts.append(["vocabulary", f"{plural(counts.vocabulary_size, 'word')} ({features})"])
@@ -129,4 +142,5 @@ def _accuracy(data: ModelData) -> str:
     margin = 2 * sqrt(centre * (1 - centre) / (documents + 4))
     span = f"{percent(max(centre - margin, 0))} to {percent(min(centre + margin, 1))}"
     when = " when trained" if data.updated or data.pruned else ""
+    span += ", with every label right" if data.settings.multi_label else ""
     return f"about {percent(accuracy)} ({span}) on {documents:,} held-out documents{when}"

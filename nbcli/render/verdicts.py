@@ -35,6 +35,12 @@ _LEAST_EXCERPT = 40
 
 
 def headline(result: Result) -> Line:
+    if result.confident and result.labels is not None:
+        given = (f"{label} at {percent(result.probabilities[label])}" for label in result.labels)
+        why = (
+            ", ".join(given) or f"the likeliest is {result.label}, at {percent(result.probability)}"
+        )
+        return [Styled(result.verdict, f"{STRONG} {GOOD}"), f": {why}"]
     if result.confident:
         sure = f"{percent(result.probability)} meets the {result.threshold * 100:.10g}% threshold"
         return [Styled(result.label, f"{STRONG} {GOOD}"), f": {sure}"]

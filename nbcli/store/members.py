@@ -22,7 +22,7 @@ from nbcli.documents.labels import class_names
 from nbcli.features.keys import VIEWS, View
 from nbcli.methods import DENSITIES, Settings
 from nbcli.methods.blend.calibration import Calibration, Sample, Temperature, starting_factors
-from nbcli.methods.data import Estimate, ModelData
+from nbcli.methods.data import Estimate, LabelFit, ModelData
 from nbcli.store.layout import ModelFile, lay_out
 from nbcli.store.packing import StoredTable, pack
 
@@ -40,7 +40,8 @@ def serialise(data: ModelData) -> list[bytes]:
         "updated": data.updated,
         "pruned": data.pruned,
         "estimate": data.estimate and data.estimate._asdict(),
-        "blend": data.blend._asdict() | {"temperature": data.blend.temperature._asdict()},
+        "blend": _blend_json(data.blend),
+        "label_blends": {label: _blend_json(fit.blend) for label, fit in data.label_fits.items()},
         "views": {
             view.name.lower(): {"features": size, "totals": counts.features.totals[view].tolist()}
             for view, size in zip(View, counts.features.sizes.tolist(), strict=True)
@@ -55,6 +56,9 @@ def serialise(data: ModelData) -> list[bytes]:
     if data.fitted is not None:
         sections |= pack("fitted", data.fitted)
     sections["sample"] = [orjson.dumps(_sample_json(data.sample()))]
+    if data.label_fits:
+        samples = {label: _sample_json(fit.sample()) for label, fit in data.label_fits.items()}
+        sections["label_samples"] = [orjson.dumps(samples)]
     return lay_out(header, sections)
 
 
@@ -72,6 +76,10 @@ def _word_counts(counts: Counts) -> dict[str, dict[str, int]]:
         label: dict(zip(words[start:end], values[start:end], strict=True))
         for label, (start, end) in zip(counts.labels, bounds, strict=True)
     }
+
+
+def _blend_json(blend: Calibration) -> dict[str, Any]:
+    return blend._asdict() | {"temperature": blend.temperature._asdict()}
 
 
 def _sample_json(sample: Sample) -> dict[str, Any]:
@@ -101,6 +109,11 @@ def deserialise(file: ModelFile) -> ModelData:
         with file.checking():
             return read()
 
+    label_samples = on_demand(lambda: file.value("label_samples"))
+
+    def label_fit(label: str, blend: dict[str, Any]) -> LabelFit:
+        return LabelFit(_blend(blend), on_demand(lambda: _sample(label_samples()[label], 2)))
+
     with file.checking():
         header = file.header
         schema = _schema(header["schema"])
@@ -120,6 +133,7 @@ def deserialise(file: ModelFile) -> ModelData:
             _count(header["feature_version"]),
             bool(header["updated"]),
             bool(header["pruned"]),
+            {label: label_fit(label, b) for label, b in header.get("label_blends", {}).items()},
         )
         if file.size < _CHECKED_WHOLE:
             verify(data)
@@ -130,6 +144,8 @@ def verify(data: ModelData) -> None:
     """Read every part that has not been read yet."""
     data.counts.vocabulary()
     data.sample()
+    for fit in data.label_fits.values():
+        fit.sample()
     for table in data.counts.ledger.table, data.counts.hard.table, data.fitted:
         if table:
             table.keys()
@@ -171,8 +187,9 @@ def _vocabulary(file: ModelFile, counts: Counts) -> Vocabulary:
 
 def _schema(member: dict[str, Any]) -> Schema:
     label, columns = member["label"], [member[kind] for kind in Schema._fields[1:]]
-    _require(all(isinstance(name, str) for name in [label or "", *chain(*columns)]))
-    return Schema(label, *map(tuple, columns))
+    schema = Schema(tuple(label) if isinstance(label, list) else label, *map(tuple, columns))
+    _require(all(isinstance(name, str) for name in chain(schema.label_columns, *columns)))
+    return schema
 
 
 def _blend(member: dict[str, Any]) -> Calibration:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from nbcli.counts import Counts
 from nbcli.documents import Progress, Schema, Source, Watcher, silently, strictly
+from nbcli.documents.labels import as_classes, class_names, class_numbers, scores_for, shown_class
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.errors import InputError
 from nbcli.methods import Settings
@@ -41,12 +42,22 @@ def train(
     else:
         accumulator = accumulated(everything, data.method, jobs, strictly)
     counts = accumulator.counts()
-    _require_classes(counts.labels)
+    # Only now is it known whether `bug, ui` is one label or two.
+    data = data._replace(settings=data.settings.fitting(counts.labels))
+    several = data.settings.multi_label
+    if several and pile is not None:
+        raise InputError("--unlabeled needs one label a document; drop it, or give --single-label")
+    names = as_classes(counts.labels, several)
+    counts = counts.regrouped(classes := class_names(names), class_numbers(names, classes))
+    _require_classes(classes)
     families = accumulator.families(counts.ledger)
-    sampled = families.joined(accumulator.reservoir.documents(len(counts.labels)))
+    sampled = families.joined(accumulator.reservoir.documents(scores_for(classes)))
+    everything = everything and families.joined(everything)
+    for documents in filter(None, (sampled, everything)):
+        documents.labels = as_classes(documents.labels, several)
     data = data._replace(schema=source.schema or Schema(), counts=counts)
     data = families.counted_in(data)
-    supervised = finish(data, sampled, everything and families.joined(everything), jobs, progress)
+    supervised = finish(data, sampled, everything, jobs, progress)
     finished = supervised.data
     if pile is not None:
         from nbcli.training.unlabelled import learn_from_pile
@@ -58,7 +69,7 @@ def train(
 
 def _require_classes(labels: Sequence[str]) -> None:
     if len(labels) < 2:
-        found = f"only one class, '{labels[0]}'" if labels else "no labelled documents"
+        found = f"only one class, '{shown_class(labels[0])}'" if labels else "no labelled documents"
         raise InputError(
             f"found {found}, and training needs two or more classes; give a folder with a "
             "subfolder for each class (corpus/spam/, corpus/ham/), or spam=PATH ham=PATH"

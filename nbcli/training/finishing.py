@@ -61,6 +61,14 @@ def finish(
         data, held_out = _with_fitted_weights(data, everything, progress)
     elif not folds:
         held_out = None
+    elif data.settings.multi_label:
+        from nbcli.training.several_labels import calibrate_labels, textbook_estimate, try_labels
+
+        if not data.is_blended:
+            return Finished(data._replace(estimate=textbook_estimate(map(without, folds))))
+        size = sampled.size * len(data.labels) // len(folds)
+        tried = in_order(lambda share: try_labels(without(share)), folds, jobs, lambda _: size)
+        return Finished(calibrate_labels(data, tried))
     elif data.is_blended:
         trials = list(in_order(lambda share: try_fold(without(share)), folds, fold_jobs))
         data, held_out = calibrate(data, trials, everything, jobs, progress)

@@ -10,7 +10,7 @@ from nbcli.arrays import distinct
 from nbcli.counts import total
 from nbcli.documents import Schema
 from nbcli.errors import ModelError
-from nbcli.methods.blend.calibration import Sample
+from nbcli.methods.blend.calibration import Calibration, Sample
 from nbcli.methods.data import ModelData
 from nbcli.training.blend.refitting import averaged, with_sample
 
@@ -19,6 +19,7 @@ def merge(parts: Sequence[ModelData]) -> ModelData:
     for data in parts:
         data.require_counts("be merged", "run nb train on all the documents instead")
         _require_alike(parts[0], data)
+    several = any(data.settings.multi_label for data in parts)
     counts = total([data.counts for data in parts])
     largest = max(parts, key=lambda data: data.counts.size)
     alike = [data for data in parts if len(data.counts.labels) == len(counts.labels)]
@@ -27,8 +28,17 @@ def merge(parts: Sequence[ModelData]) -> ModelData:
         blend=averaged(alike or parts, counts.labels),
         estimate=None,
         updated=True,
+        settings=largest.settings._replace(multi_label=True) if several else largest.settings,
         pruned=any(data.pruned for data in parts),
     )
+    if several:  # Its labels keep the blends of the largest part that has them.
+        by_size = sorted(parts, key=lambda data: data.counts.size)
+        fits = {label: fit for data in by_size for label, fit in data.label_fits.items()}
+        return merged._replace(
+            blend=Calibration(merged.blend.factors),
+            sample=Sample.empty,
+            label_fits=fits,
+        )
     sample = Sample.joined([Sample.empty(), *(data.sample() for data in alike)])
     return with_sample(merged, sample.shuffled())
 
@@ -43,7 +53,7 @@ def _require_alike(first: ModelData, other: ModelData) -> None:
     for name, mine, theirs in zip(
         first.settings._fields, first.settings, other.settings, strict=True
     ):
-        if mine != theirs:
+        if mine != theirs and name != "multi_label":
             raise ModelError(
                 f"the models differ in --{name} ({mine} and {theirs}); "
                 "run nb train with the same options for each"

@@ -10,7 +10,7 @@ from nbcli.counts.table import Table
 from nbcli.errors import InputError
 from nbcli.features.keys import View, moved_to, view_slice, views_of
 from nbcli.methods.blend.calibration import Sample
-from nbcli.methods.data import ModelData
+from nbcli.methods.data import LabelFit, ModelData
 from nbcli.store.members import serialise
 
 _CLOSE_ENOUGH = 0.97  # of the size that was asked for
@@ -28,7 +28,8 @@ def prune(data: ModelData, features: int | None, size: int | None) -> ModelData:
         return pruned
 
     # Scores of the whole model say little of a much smaller one, and they take room.
-    ranking.data = data._replace(sample=Sample.empty)
+    bare = {label: LabelFit(fit.blend) for label, fit in data.label_fits.items()}
+    ranking.data = data._replace(sample=Sample.empty, label_fits=bare)
     if (least := _bytes(pruned := ranking.keeping(1))) > size:
         raise InputError(f"the ledger and settings alone take {least:,} bytes; allow more")
     fewest = 1
@@ -68,16 +69,23 @@ class _Ranking:
 
         # Every text will now seem less familiar, and the least familiar most of all.
         lowering = (self._recognised(kept) / self._recognised(kept | True)) ** 2
-        floors = {label: floor * lowering for label, floor in data.blend.floors.items()}
-        blend = data.blend._replace(floors=floors)
-        sample = data.sample()
-        sample = sample._replace(familiarity=sample.familiarity * np.float16(lowering))
-        return data._replace(counts=counts, blend=blend, sample=lambda: sample, pruned=True)
+        blend, sample = _less_familiar(LabelFit(data.blend, data.sample), lowering)
+        fits = {label: _less_familiar(fit, lowering) for label, fit in data.label_fits.items()}
+        return data._replace(
+            counts=counts, blend=blend, sample=sample, pruned=True, label_fits=fits
+        )
 
     def _recognised(self, kept: Mask) -> float:
         """How many words and pairs of the training documents others would have made known."""
         counted = np.isin(views_of(self.keys), [View.WORDS, View.PAIRS]) & (self.seen > 1)
         return float(self.seen[counted & kept].sum() + 1)
+
+
+def _less_familiar(fit: LabelFit, lowering: float) -> LabelFit:
+    floors = {label: floor * lowering for label, floor in fit.blend.floors.items()}
+    sample = fit.sample()
+    sample = sample._replace(familiarity=sample.familiarity * np.float16(lowering))
+    return LabelFit(fit.blend._replace(floors=floors), sample.itself)
 
 
 def _bytes(data: ModelData) -> int:

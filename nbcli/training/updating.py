@@ -13,6 +13,7 @@ from nbcli.counts import Counts
 from nbcli.counts.ledger import Ledger
 from nbcli.counts.table import Table
 from nbcli.documents import Batch, Parcel, Schema, Source, Watcher
+from nbcli.documents.labels import as_classes, scores_for
 from nbcli.documents.parsed import ParsedBatch, identities
 from nbcli.methods.blend.calibration import Sample
 from nbcli.methods.data import ModelData
@@ -55,6 +56,9 @@ def update(
     data.require_counts("be updated exactly", "run nb train --force on all the documents instead")
     with closing(Shelf()) as shelf:
         survey = review(take_survey(source, data.counts.ledger, shelf, jobs, watch))
+        if not data.counts.labels:
+            data = data._replace(settings=data.settings.fitting(set(filter(None, survey.labels))))
+        survey = survey._replace(labels=as_classes(survey.labels, data.settings.multi_label))
         plan = plan_for(data.counts, survey, every_copy)
         if not (len(plan.additions) or len(plan.removals)):
             return data, Changes(unchanged=len(survey.keys))
@@ -63,12 +67,28 @@ def update(
     if not data.counts.labels:
         data = ModelData(data.settings, source.schema or Schema(), Counts.empty())
     changed = _recounted(data, added, removed)
+    changes = _changes(survey, added.ledger, removed.ledger)
+    # Hold the new documents out, to learn from them what training would.
+    shares = (
+        sample_shares(changed, sampled, added.with_labels(changed.counts.labels).ledger)
+        if added.size
+        else []
+    )
+    if shares and not changed.densities:
+        changed = changed._replace(densities=choose_densities(changed, shares))
+    shares = shares if changed.is_blended and len(changed.counts.labels) > 1 else []
+    if changed.settings.multi_label:
+        from nbcli.training.several_labels import try_labels, with_label_samples
+
+        tried = in_order(lambda share: try_labels(hold_out_sample(changed, share)), shares, jobs)
+        return with_label_samples(changed, removed.ledger, tried), changes
     sample = data.sample() if changed.counts.labels == data.counts.labels else Sample.empty()
     sample = sample.take(~removed.ledger.knows(sample.keys))
-    if added.size:
-        changed, latest = _tried_on(changed, sampled, added, jobs)
+    if shares:
+        trials = in_order(lambda share: try_fold(hold_out_sample(changed, share)), shares, jobs)
+        changed, latest = count_again(changed, list(trials), changed.blend)
         sample = Sample.joined([sample, latest.shuffled()])
-    return with_sample(changed, sample), _changes(survey, added.ledger, removed.ledger)
+    return with_sample(changed, sample), changes
 
 
 def _recounted(data: ModelData, added: Counts, removed: Counts) -> ModelData:
@@ -76,19 +96,6 @@ def _recounted(data: ModelData, added: Counts, removed: Counts) -> ModelData:
     if removed.size:
         counts = counts.minus(removed)
     return data._replace(counts=counts, updated=data.updated or bool(added.size))
-
-
-def _tried_on(
-    data: ModelData, sampled: ParsedBatch, added: Counts, jobs: int | None
-) -> tuple[ModelData, Sample]:
-    """Hold the new documents out, to learn from them what training would."""
-    folds = sample_shares(data, sampled, added.with_labels(data.counts.labels).ledger)
-    if not data.densities:
-        data = data._replace(densities=choose_densities(data, folds))
-    if not data.is_blended or len(data.counts.labels) < 2:
-        return data, Sample.empty()
-    trials = list(in_order(lambda share: try_fold(hold_out_sample(data, share)), folds, jobs))
-    return count_again(data, trials, data.blend)
 
 
 def _errands(survey: Survey, plan: Plan, shelf: Shelf) -> Iterator[_Errand]:
@@ -121,8 +128,11 @@ def _count(
         for accumulator, tally in zip(sums, tallies, strict=True):
             accumulator.add(tally)
     added, removed = adding.counts(), removing.counts()
-    classes = max(len(data.counts.labels), len(added.labels))
-    return added, removed, adding.reservoir.documents(classes)
+    return (
+        added,
+        removed,
+        adding.reservoir.documents(scores_for({*data.counts.labels, *added.labels})),
+    )
 
 
 def _documents_for(

@@ -90,6 +90,10 @@ class Sample(NamedTuple):
         facts = self.model_sizes[chosen], self.familiarity[chosen], self.new_words[chosen]
         return Sample(self.keys[chosen], self.classes[chosen], *facts, scores)
 
+    def itself(self) -> Sample:
+        """Stands wherever a sample is loaded on demand."""
+        return self
+
     def shuffled(self) -> Sample:
         return self.take(fair_order(self.keys))
 

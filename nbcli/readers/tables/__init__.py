@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from functools import cache
-from itertools import chain
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
+from itertools import chain, compress
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from nbcli.documents import MAX_DOCUMENT_BYTES, Batch, Parcel, Schema, Sheet, place_of
+from nbcli.documents.labels import set_of
 from nbcli.errors import InputError
 from nbcli.readers import Reader, ReadOptions
 from nbcli.readers.tables.batch import ColumnLayout, TableBatch
-from nbcli.readers.tables.cells import folded, label_of, name_key
+from nbcli.readers.tables.cells import category_of, folded, labels_of, name_key, shown
 from nbcli.readers.tables.choice import ColumnChoice, feature_names
 from nbcli.readers.tables.delimited import read_delimited
 from nbcli.readers.tables.grid import CellBlock, Grid, RowBlock, cell_blocks
@@ -22,6 +23,8 @@ from nbcli.readers.tables.profile import PROFILED_ROWS, Kind, number_style, prof
 from nbcli.readers.tables.records import Record, header_of, read_json_lines, rows_of
 from nbcli.readers.tables.spreadsheet import read_spreadsheet
 
+_TICKS: dict[str | None, bool] = dict.fromkeys(("1", "true", "yes", "y", "x"), True)
+_TICKS |= dict.fromkeys(("0", "false", "no", "n", None), False)
 TOTAL_WORDS = frozenset(
     {"total", "totals", "grand total", "sum", "summe", "gesamt", "итого", "всього", "разом", "合计"}
 )
@@ -40,7 +43,7 @@ def open_table(
     `schema` has the columns to look for, or is None to infer them. `label` is given to every row.
     """
     schemas = (options.columns, schema or Schema())
-    names = [name for given in schemas for name in (given.label, *feature_names(given)) if name]
+    names = [name for given in schemas for name in (*given.label_columns, *feature_names(given))]
     wanted = frozenset(map(name_key, names))
     match suffix.lower():
         case ".jsonl":
@@ -58,8 +61,8 @@ class TableParcel(NamedTuple):
     layout: ColumnLayout
     block: RowBlock
     first: int
-    # The position of the label column, or else the label of every row.
-    label: int | str | None
+    # The positions of the label columns, or else the label of every row.
+    label: tuple[int, ...] | str | None
 
     @property
     def size(self) -> int:
@@ -69,8 +72,8 @@ class TableParcel(NamedTuple):
         plain = {at for at, style in self.layout.number.values() if style.is_plain}
         parsed, rows = self.block.parse(plain), self.block.rows
         positions = np.arange(rows)
-        if isinstance(self.label, int):
-            labels = list(map(cache(label_of), parsed.cells[self.label]))
+        if isinstance(self.label, tuple):
+            labels = self._labels({at: parsed.cells[at] for at in self.label})
             if not all(labels):
                 positions = np.flatnonzero([label is not None for label in labels])
                 labels = list(filter(None, labels))
@@ -80,6 +83,24 @@ class TableParcel(NamedTuple):
         if len(batch) < rows:
             batch.skipped["rows without a label"] = rows - len(batch)
         return batch
+
+    def _labels(self, columns: Mapping[int, Sequence[str]]) -> list[str | None]:
+        if len(columns) == 1:
+            return list(map(lru_cache(None, typed=True)(labels_of), *columns.values()))
+        names = [self.layout.header[at] for at in columns]
+
+        @cache
+        def ticked(*cells: str) -> str | None:
+            marks = [category_of(cell) for cell in cells]
+            for name, mark in zip(names, marks, strict=True):
+                if mark not in _TICKS:
+                    raise InputError(
+                        f"{self.layout.source}: column {shown(name)} has {shown(mark or '')}; "
+                        "with several --label columns, each holds 1 or 0"
+                    )
+            return set_of(compress(names, map(_TICKS.get, marks))) if any(marks) else None
+
+        return list(map(ticked, *columns.values()))
 
 
 class TableFile:
@@ -103,7 +124,7 @@ class TableFile:
         choice = ColumnChoice(source, profiles(grid.header, head), options, schema, needs_label)
         self.schema = choice.schema
         self.notes[:0] = choice.notes()
-        self._label = choice.label.position if choice.label else label
+        self._label = tuple(column.position for column in choice.labels) or label
         self._layout = _layout(source, grid, choice)
 
     def parcels(self) -> Iterator[TableParcel]:

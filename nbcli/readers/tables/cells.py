@@ -6,6 +6,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from nbcli.documents.labels import set_of
+
 # Case matters: "na" and "none" are ordinary words.
 MISSING = frozenset(
     {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N"}
@@ -57,6 +59,12 @@ def typed_cell_of(value: object) -> str:
     return cell
 
 
+class ListCell(str):
+    """A list, which in the label column is several labels."""
+
+    items: Sequence[str]
+
+
 def cell_of(value: object) -> str:
     """A value from JSON, a spreadsheet or Python, as a CSV file would have it."""
     if isinstance(value, str):
@@ -65,7 +73,9 @@ def cell_of(value: object) -> str:
     if isinstance(value, float):
         return "" if value != value else str(value).removesuffix(".0")
     if isinstance(value, list | tuple):
-        return ", ".join(map(cell_of, value))
+        cell = ListCell(", ".join(items := list(map(cell_of, value))))
+        cell.items = items
+        return cell
     return "" if value is None else str(value)
 
 
@@ -88,6 +98,15 @@ def label_of(cell: str) -> str | None:
         return None
     whole = _WHOLE_NUMBER.fullmatch(cell)
     return (whole[1] or whole[2]) if whole else cell
+
+
+def labels_of(cell: str) -> str | None:
+    """The class that a cell of the label column names."""
+    return (
+        set_of(filter(None, map(label_of, cell.items)))
+        if isinstance(cell, ListCell)
+        else label_of(cell)
+    )
 
 
 def category_of(cell: str) -> str | None:

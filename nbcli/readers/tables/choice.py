@@ -40,8 +40,9 @@ class ColumnChoice:
             # A table to classify need not have the columns that training left out.
             if column := self._find(name) if model else self._require(name, "--ignore"):
                 self._left_out[column] = Kind.IGNORED
-        self.label = self._choose_label() if needs_label else None
-        self._unwanted_label = self._find(named.label or (model and model.label))
+        self.labels = self._choose_labels() if needs_label else []
+        unwanted = named.label_columns or (model or Schema()).label_columns
+        self._unwanted_labels = list(map(self._find, unwanted))
 
         if model is not None and (model.category or model.number or len(model.text) > 1):
             self.used = self._matched(model)
@@ -57,15 +58,16 @@ class ColumnChoice:
         if model is None or not feature_names(model):
             names = (tuple(column.name for column in self.used[kind]) for kind in TYPES)
             model = Schema(model.label if model else None, *names)
-        if self.label and model.label is None:
-            model = model._replace(label=self.label.name)
+        if self.labels and model.label is None:
+            first, *more = (column.name for column in self.labels)
+            model = model._replace(label=(first, *more) if more else first)
         self.schema = model
 
     def notes(self) -> list[str]:
         """What was chosen, less what the model had fixed."""
         model = self._model or Schema()
-        fixed = {self._find(name) for name in (model.label, *feature_names(model))}
-        roles = {"labels are": [self.label] if self.label else []}
+        fixed = {self._find(name) for name in (*model.label_columns, *feature_names(model))}
+        roles = {"labels are": self.labels}
         roles |= {_ROLES[kind]: columns for kind, columns in self.used.items()}
         clauses = [
             f"{role} in {_listed(columns)}"
@@ -85,11 +87,12 @@ class ColumnChoice:
         note.leaking_columns = [c.name for c, reason in reasons.items() if reason is Kind.LEAK]
         return note
 
-    def _choose_label(self) -> Profile:
-        if self._named.label is not None:
-            return self._require(self._named.label, "--label")
-        if column := self._find(self._model and self._model.label):
-            return column
+    def _choose_labels(self) -> list[Profile]:
+        if names := self._named.label_columns:
+            return [self._require(name, "--label") for name in names]
+        names = (self._model or Schema()).label_columns
+        if any(map(self._find, names)):
+            return [self._require(name, _MODEL) for name in names]
         features = (*feature_names(self._named), *feature_names(self._model or Schema()))
         taken = {self._find(name) for name in features}
         free = [c for c in self._available() if c not in taken and c.kind is not Kind.OWN]
@@ -103,7 +106,7 @@ class ColumnChoice:
             [c for c in free if c.kind is not Kind.TEXT and len(self._columns) == 2],
         ):
             if len(candidates) == 1:
-                return candidates[0]
+                return candidates
         raise self._error("it is not evident which column is the label; name it with --label")
 
     def _as_named(self) -> dict[Kind, list[Profile]]:
@@ -117,9 +120,11 @@ class ColumnChoice:
         unique = [column for column, kind in kinds.items() if kind is Kind.DISTINCT]
         if len(unique) == 1 and not any(kind in TYPES for kind in kinds.values()):
             kinds[unique[0]] = Kind.TEXT  # names or addresses, with nothing else to go by
-        if self.label and Kind.TEXT in kinds.values():
+        if Kind.TEXT in kinds.values():
             for column, kind in kinds.items():
-                if kind in (Kind.CATEGORY, Kind.NUMBER) and column.gives_away(self.label):
+                if kind in (Kind.CATEGORY, Kind.NUMBER) and any(
+                    map(column.gives_away, self.labels)
+                ):
                     kinds[column] = Kind.LEAK
         self._left_out |= {column: kind for column, kind in kinds.items() if kind not in TYPES}
         used = {kind: [column for column in kinds if kinds[column] is kind] for kind in TYPES}
@@ -145,7 +150,7 @@ class ColumnChoice:
         if self._named.text:
             return self._as_named()[Kind.TEXT]
         column = self._find(name)
-        if column and column is not self.label:
+        if column and column not in self.labels:
             return [column]
         free = [c for c in self._features() if c not in taken and c.key not in LABEL_NAMES]
         texts = [column for column in free if column.kind is Kind.TEXT]
@@ -163,7 +168,7 @@ class ColumnChoice:
     def _refuse_double_use(self) -> None:
         keys: set[str] = set()
         chosen = [column for columns in self.used.values() for column in columns]
-        for column in filter(None, [self.label, *chosen]):
+        for column in [*self.labels, *chosen]:
             if column.key in keys:
                 raise self._error(f"{shown(column.name)} is named for two roles; give it one")
             if any(
@@ -178,7 +183,7 @@ class ColumnChoice:
         return (c for c in self._columns if firsts[c.key] is c and c not in self._left_out)
 
     def _features(self) -> list[Profile]:
-        return [c for c in self._available() if c not in (self.label, self._unwanted_label)]
+        return [c for c in self._available() if c not in (*self.labels, *self._unwanted_labels)]
 
     def _find(self, name: str | None) -> Profile | None:
         if name is None:

@@ -1,0 +1,89 @@
+"""Calibrate a model whose documents have several labels: each as a blend of two classes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from nbcli.arrays import Mask
+from nbcli.counts.ledger import Ledger
+from nbcli.documents.labels import class_numbers, membership
+from nbcli.documents.parsed import ParsedBatch
+from nbcli.methods.blend.calibration import Calibration, Sample
+from nbcli.methods.data import Estimate, LabelFit, ModelData
+from nbcli.scorer import LabelScorer
+from nbcli.training.blend import try_fold
+from nbcli.training.blend.refitting import with_sample
+from nbcli.training.held_out import Fold
+
+_TRUST = 100.0  # in what all the labels have in common, against what one label's sample says
+
+
+def try_labels(fold: Fold) -> list[Sample]:
+    """For each label, the members' scores of the held-out documents."""
+    each = by_label(fold.data, fold.documents)
+    return [try_fold(Fold(sided, fold.features, model)).sample for model, sided in each]
+
+
+def textbook_estimate(folds: Iterable[Fold]) -> Estimate:
+    def are_right(fold: Fold) -> Mask:
+        scores = LabelScorer(fold.data).score_features(fold.documents, fold.features)
+        right: Mask = (scores.log_scores > 0) == _truth(fold.data, fold.documents)
+        return right
+
+    return _estimate(np.concatenate(list(map(are_right, folds))))
+
+
+def calibrate_labels(data: ModelData, tried: Iterable[Sequence[Sample]]) -> ModelData:
+    """Fit one blend to all the labels, which a rare or a new label relies on, and then each."""
+    from nbcli.training.blend.fitting import fit_blend
+
+    samples, models = _joined(tried), list(data.by_label())
+    largest = max(models, key=lambda model: model.counts.documents.min()).counts
+    pooled = largest._replace(documents=np.sum([model.counts.documents for model in models], 0))
+    shared = Calibration(fit_blend(Sample.joined(samples), pooled, Calibration()).blend.factors)
+    fits, right = {}, []
+    for label, model, sample in zip(data.labels, models, samples, strict=True):
+        blend, scores = fit_blend(sample, model.counts, shared, _TRUST)
+        fits[label] = LabelFit(blend, sample.bounded(2 * len(models)).itself)
+        right.append(scores.argmax(axis=1) == sample.classes)
+    return data._replace(blend=shared, label_fits=fits, estimate=_estimate(np.array(right).T))
+
+
+def with_label_samples(
+    data: ModelData, removed: Ledger, tried: Iterable[Sequence[Sample]]
+) -> ModelData:
+    """Keep each label calibrated while the counts change."""
+    fits, labels = {}, data.labels
+    latest = _joined(tried) or [Sample.empty()] * len(labels)
+    for label, model, new in zip(labels, data.by_label(), latest, strict=True):
+        old = model.sample()
+        model = with_sample(
+            model, Sample.joined([old.take(~removed.knows(old.keys)), new.shuffled()])
+        )
+        fits[label] = LabelFit(model.blend, model.sample().bounded(2 * len(labels)).itself)
+    return data._replace(label_fits=fits)
+
+
+def by_label(data: ModelData, documents: ParsedBatch) -> Iterator[tuple[ModelData, ParsedBatch]]:
+    """Each label's model of two classes, with the documents under those two."""
+    for model, has in zip(data.by_label(), _truth(data, documents).T, strict=True):
+        sided = documents.rewritten(documents.contents())
+        sided.labels = np.array(model.labels, object)[(~has).astype(np.intp)].tolist()
+        yield model, sided
+
+
+def _truth(data: ModelData, documents: ParsedBatch) -> Mask:
+    """As documents by labels."""
+    classes = data.counts.labels
+    return membership(classes, data.labels)[class_numbers(documents.labels, classes)]
+
+
+def _joined(tried: Iterable[Sequence[Sample]]) -> list[Sample]:
+    return list(map(Sample.joined, zip(*tried, strict=True)))
+
+
+def _estimate(right: Mask) -> Estimate:
+    """A document is right if every one of its labels is."""
+    return Estimate(len(right), round(float(right.all(axis=1).mean()), 5))
