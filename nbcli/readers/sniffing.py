@@ -105,15 +105,17 @@ def digest_of(document: RawDocument) -> int:
 
 def from_bytes(data: bytes, source: str) -> RawDocument:
     """The one document that this decompressed data is."""
-    converter = converter_for(data)
     if len(data) > MAX_DOCUMENT_BYTES:
-        if converter and not data.startswith(_WORKBOOK_MAGIC):
+        if converter_for(data) and not data.startswith(_WORKBOOK_MAGIC):
             raise _too_much(source)
         raise BinaryError(source) if is_binary(data) else too_large(source)
+    data = unfiltered(data)
+    converter = converter_for(data)
     return _converted(converter, data, source) if converter else _readable(data, source)
 
 
 def converter_for(data: bytes) -> str | None:
+    """The module that can read a file which starts so, if it needs one."""
     start = data[:_LONGEST_START].lstrip(_PADDING)
     for starts, module in CONVERTERS.items():
         if start.startswith(starts):
@@ -139,7 +141,6 @@ def _too_much(source: str) -> ConversionError:
 
 def _readable(data: bytes, source: str) -> RawDocument:
     """Mail, HTML or text."""
-    data = unfiltered(data)
     if data.startswith(MARKS):
         data = unfiltered(decode(data).encode())
     if (inside := inside_emlx(data)) and (mail := as_mail(unfiltered(inside))):
@@ -170,7 +171,7 @@ def from_text(text: str, source: str) -> RawDocument:
         if len(data) > MAX_DOCUMENT_BYTES:
             raise too_large(source)
         with suppress(BinaryError):
-            return _readable(data, source)
+            return _readable(unfiltered(data), source)
     return _text_or_html(text)
 
 
