@@ -10,7 +10,9 @@ from typing import NamedTuple
 from nbcli import store
 from nbcli.counts import Counts
 from nbcli.documents import Progress, Schema, Watcher, silently, strictly
+from nbcli.documents.parsed import ParsedBatch
 from nbcli.errors import InputError
+from nbcli.features.keys import View
 from nbcli.methods import Settings
 from nbcli.methods.data import ModelData
 from nbcli.model import Model
@@ -53,7 +55,14 @@ def train(
         labelled_source(documents, None),
         Settings(method, alpha, prior, unknown, density, multi_label),
     )
-    return Model(training.train(source, settings, jobs, watch, progress, unlabeled))
+
+    def note_leaks(counts: Counts, sample: ParsedBatch) -> None:
+        if counts.features.sizes[View.HEADERS]:
+            from nbcli.evaluation.leaks import header_warnings
+
+            source.notes += header_warnings(counts, sample)
+
+    return Model(training.train(source, settings, jobs, watch, progress, unlabeled, note_leaks))
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -24,9 +24,12 @@ from nbcli.tokenizer import hash_words, tokenize, words
 from nbcli.tokenizer.hashing import STEM_LENGTH
 
 _COVER = 0.85  # of the class's documents, which have the feature
+# A filter that stamps its verdict on mail misses some, so a header need not cover as many.
+_HEADER_COVER = 0.7
 _PURITY = 0.95  # of the documents with the feature, which are of the class
 _STRAY = 0.02  # of the other documents, which may have it
 _HEADER_VIEWS = (View.ROUTE, View.HEADERS)
+_MOST_WARNINGS = 3
 _TRACED = 24  # documents of a class, in which to see what is behind its features
 _STAMPED = 0.8  # of the documents with a word, which have it first, last or between the same two
 
@@ -57,6 +60,19 @@ def find_leaks(counts: Counts, corpus: ParsedBatch) -> list[Leak]:
     ]
 
 
+def header_warnings(counts: Counts, sample: ParsedBatch) -> list[str]:
+    """`sample` is some of the counted documents."""
+    leaks = _headers(sample, class_numbers(sample.labels, counts.labels), counts)
+    # Tags, links and attachments are the sender's own, and no header.
+    leaks = (leak for leak in leaks if not leak.feature.startswith("<"))
+    return [
+        f"The header '{leak.feature}' gives {leak.label} away: {leak.inside:,} of its "
+        f"{leak.documents:,} messages have it, and {leak.outside:,} of the others. If a filter "
+        "added it, remove it and train again, or the accuracy below is too high."
+        for leak in sorted(leaks, key=_strongest_first)[:_MOST_WARNINGS]
+    ]
+
+
 def left_out_columns(notes: Sequence[str]) -> list[Leak]:
     """The leaking columns that a reader, by its notes, has kept out of the documents."""
     left_out = (note for note in notes if isinstance(note, LeftOutNote))
@@ -68,10 +84,12 @@ def _strongest_first(leak: Leak) -> tuple[float, int, str]:
     return -(leak.inside or 0) / (leak.documents or 1), leak.outside or 0, leak.feature
 
 
-def _marking(counts: Counts, classes: Indexes, inside: Array, anywhere: Array) -> dict[int, Leak]:
+def _marking(
+    counts: Counts, classes: Indexes, inside: Array, anywhere: Array, cover: float = _COVER
+) -> dict[int, Leak]:
     """Of some counts of features by class, the places of those that mark the class."""
     sizes, outside = counts.documents[classes], anywhere - inside
-    marks = (inside >= LEAK_ROWS) & (inside >= _COVER * sizes) & (inside >= _PURITY * anywhere)
+    marks = (inside >= LEAK_ROWS) & (inside >= cover * sizes) & (inside >= _PURITY * anywhere)
     marks &= outside <= _STRAY * (counts.size - sizes)
     return {
         at: Leak(
@@ -81,13 +99,15 @@ def _marking(counts: Counts, classes: Indexes, inside: Array, anywhere: Array) -
     }
 
 
-def _telltales(counts: Counts, views: Sequence[View]) -> dict[int, Leak]:
+def _telltales(counts: Counts, views: Sequence[View], cover: float = _COVER) -> dict[int, Leak]:
     """By their keys, and as yet without names."""
     found: dict[int, Leak] = {}
     for view in views:
         table = counts.features.table.in_view(view)
         keys = table.cell_keys()
-        marking = _marking(counts, table.cell_classes(), table.values, np.repeat(*table.by_key()))
+        marking = _marking(
+            counts, table.cell_classes(), table.values, np.repeat(*table.by_key()), cover
+        )
         found |= {keys.item(place): leak for place, leak in marking.items()}
     return found
 
@@ -123,7 +143,7 @@ def _is_topic(word: str, leak: Leak, sample: ParsedBatch) -> bool:
 
 def _headers(corpus: ParsedBatch, classes: Indexes, counts: Counts) -> Iterator[Leak]:
     """One for each header and class, named by its most telling word."""
-    telltales = _telltales(counts, _HEADER_VIEWS)
+    telltales = _telltales(counts, _HEADER_VIEWS, _HEADER_COVER)
     for label in dict.fromkeys(leak.label for leak in telltales.values()):
         sample = _some_of(corpus, classes, counts, label)
         wanted = np.array(

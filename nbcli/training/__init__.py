@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from nbcli.counts import Counts
 from nbcli.documents import Progress, Schema, Source, Watcher, silently, strictly
@@ -31,8 +31,9 @@ def train(
     watch: Watcher = strictly,
     progress: Progress = silently,
     pile: Documents | None = None,
+    inspect: Callable[[Counts, ParsedBatch], None] | None = None,
 ) -> ModelData:
-    """`pile` is unlabelled documents to learn from as well."""
+    """`pile` is unlabelled documents to learn from too. `inspect` sees the counts and a sample."""
     data = ModelData(settings.checked(), Schema(), Counts.empty())
     if data.method.fit and pile is not None:
         raise InputError(f"--unlabeled does not go with --method {settings.method}; drop one")
@@ -55,6 +56,8 @@ def train(
     everything = everything and families.joined(everything)
     for documents in filter(None, (sampled, everything)):
         documents.labels = as_classes(documents.labels, several)
+    if inspect:
+        inspect(counts, sampled)
     data = data._replace(schema=source.schema or Schema(), counts=counts)
     data = families.counted_in(data)
     supervised = finish(data, sampled, everything, jobs, progress)

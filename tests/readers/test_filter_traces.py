@@ -104,3 +104,13 @@ def test_a_rewritten_link_is_the_link_that_it_was(link):
 )
 def test_only_a_known_gateway_is_believed(link, host):
     assert dict(content(f"<a href='{link}'>go</a>").fields)["<link>"] == host
+
+
+@pytest.mark.parametrize("field", ["X-Acme-Rating", "X-Apple-MoveToFolder"])
+def test_train_warns_of_a_header_that_gives_the_label_away(nb, field):
+    # The other filter has missed a fifth of the spam.
+    labels = [("ham", "good")] * 40 + [("spam", "bad")] * 32 + [("spam", "good")] * 8
+    pairs = [(label, f"{field}: {said}\n{PLAIN} {n}") for n, (label, said) in enumerate(labels)]
+    warning = "The header 'x-acme-rating: bad' gives spam away: 32 of its 40 messages"
+    said = nb("train", nb.corpus(pairs)).err
+    assert warning in said if "Acme" in field else "away" not in said
