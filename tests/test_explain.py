@@ -1,5 +1,6 @@
 """An explanation accounts for the whole verdict."""
 
+import random
 import re
 
 import pytest
@@ -78,3 +79,34 @@ def test_words_come_with_their_counts(nb):
     with_model(nb, "three")
     text = nb("explain", SAMPLES / "three-query.txt").out
     assert re.search(r"треба +1 +0 ", text) and re.search(r"купити +1 +1 ", text)
+
+
+def test_spans_point_into_the_text_as_it_was_written():
+    chance = random.Random(0)
+    words = [
+        "ﬁne",
+        "Straße",
+        "fr\u200bee",
+        "cafe\u0301",
+        "ＦＵＬＬ",
+        "\u1112\u1161\u11ab",
+        "plain",
+        "мій",
+    ]
+    model = nbcli.train([("a", "x y"), ("b", "z")], "multinomial")
+    for _ in range(50):
+        chosen = chance.choices(words, k=8)
+        text = "".join(
+            word + chance.choice([" ", "… ", " !\u200b\u200b ", "\n"]) for word in chosen
+        )
+        parts = (part for part in model.explain(text).contributions if part.kind == "word")
+        spans = sorted(span for part in parts for span in part.spans.tolist())
+        assert [text[start:end] for start, end in spans] == chosen
+
+
+def test_the_sentence_on_flipping_stays_short(nb):
+    words = [f"word{letter}" for letter in "abcdefghijkl"]
+    nbcli.train([("a", " ".join(words)), ("b", "x y z " * 4)]).save(nb.folder / "nb-model.json")
+    text = " ".join([*words, "x"])
+    assert len(nb.json("explain", stdin=text)[0]["flip"]) == 10
+    assert re.search(r"Without (word., ){3}word. and 6 more words", nb("explain", stdin=text).out)

@@ -94,3 +94,17 @@ def test_only_a_page_that_is_no_input_is_replaced(nb, model):
     for text in "lunch", "pills":
         nb("explain", "--html", "page.html", stdin=text)
         assert opened(nb).css_first(".document").text() == text
+
+
+LONG = [f"Customer_Support/Tier_2/Payments_and_Subscriptions/{end}" for end in ("Billing", "Tax")]
+
+
+def test_a_class_has_one_colour_and_one_name(nb):
+    nbcli.train(zip(LONG, ["invoice", "vat"], strict=True)).save(nb.folder / "nb-model.json")
+    nb("explain", "--lines", "--html", "page.html", stdin="invoice invoice vat\nvat vat invoice\n")
+    page = opened(nb)
+    colours = {(m.text(), m.attributes["class"].split()[1]) for m in page.css("mark")}
+    assert colours == {(LONG[0], "c0"), ("invoice", "c0"), (LONG[1], "c1"), ("vat", "c1")}
+    heads = [head.text() for head in page.css_first("#d1 table").css("th")]
+    assert heads[1:3] == ["in ...Billing", "in ...Tax"]
+    assert "Payments_<wbr>and_<wbr>Subscriptions" in page.html

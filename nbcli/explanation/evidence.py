@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import Array, Indexes, Keys, bounds_of, lengths_of
+from nbcli.arrays import Array, Indexes, Keys, lengths_of, run_bounds
 from nbcli.documents import TEXT_COLUMN_BREAK, Batch
 from nbcli.features import Extraction
-from nbcli.features.keys import HARD_VIEWS, VIEWS, View, keys_for, moved_to, views_of
+from nbcli.features.keys import HARD_VIEWS, VIEWS, View, keys_for, moved_to
 from nbcli.methods.matrix import Match, look_up
 from nbcli.results import Contribution
 from nbcli.scorer import Scorer
 
 _FIELD_NAMES = {"<tag>": "HTML tags", "<link>": "links", "<part>": "parts and attachments"}
 _LONGEST_VALUE = 60
+_MOST_LOOKED_UP = 1 << 18  # words times classes, at a time
 
 
 class Sides(NamedTuple):
@@ -39,6 +40,15 @@ def as_float(weight: complex) -> float:
     return weight.real if abs(weight.imag) < 1e-9 else weight.imag * float("inf")
 
 
+class _Links(NamedTuple):
+    """Features of a view, and the tokens that make them. A long text has millions of each word."""
+
+    view: View
+    places: Indexes  # of the distinct features in the match; past its end if it lacks one
+    features: Array  # for each link, which of those
+    tokens: Indexes  # for each link; -1 is no token
+
+
 class Evidence:
     """The evidence in a batch of one document."""
 
@@ -48,12 +58,13 @@ class Evidence:
         self._extraction = Extraction([self.content], scorer.views)
         self._tokens = self._extraction.tokens
         self._match = Match(self._extraction.features(), scorer.data.counts)
-        self._starts, self._ends = self._tokens.spans_in(self.content.text, 0)
+        self._in_text: int = self._tokens.bounds.item(1)  # The other tokens are of header fields.
         by_column, self._evident = scorer.column_scores(batch)
         sums = scorer.sums(self._match)[0] + by_column.sum(axis=1)
         self._temperature: float = scorer.temperatures(sums).item()
         self._column_weights = sides.odds(by_column[0]) * self._temperature
-        self._owners, self._views, self._weights = self._shares()
+        self._links = self._linked()
+        self._shares = self._weights() / self._link_counts()
 
     def bias(self) -> float:
         return as_float(self._sides.odds(self._scorer.bias).item()) * self._temperature
@@ -67,78 +78,94 @@ class Evidence:
         names = self._scorer.data.schema.text
         cells = self.content.text.split(TEXT_COLUMN_BREAK, max(len(names) - 1, 0))
         ends = list(accumulate(len(cell) + len(TEXT_COLUMN_BREAK) for cell in cells))
-        columns = np.zeros(len(self._tokens.starts) + 1, np.intp)
-        columns[: len(self._starts)] = np.searchsorted(ends, self._starts, "right")
+        columns = np.zeros(len(self._tokens.starts) + 1, np.int32)
+        starts = self._tokens.spans_in(self.content.text, np.arange(self._in_text))[:, 0]
+        columns[: self._in_text] = np.searchsorted(ends, starts, "right")
         sums = self._summed(columns, len(cells)).sum(axis=1)
         return dict(zip(names, map(as_float, sums.tolist()), strict=False))
 
-    def _shares(self) -> tuple[Indexes, Indexes, Array]:
-        """Shares of the features' weights: the token that gets each (or -1), its view, its size."""
-        match, extraction = self._match, self._extraction
-        weights: Array = np.zeros(len(match.keys))
+    def _weights(self) -> Array:
+        """Of each feature of the match, and lastly of none."""
+        match = self._match
+        weights: Array = np.zeros(len(match.keys) + 1)
         for term in self._scorer.terms:
             for matrix in match.each(term.views):
-                odds = self._sides.odds(term.shares(matrix, match.classes))
-                weights = weights.astype(np.result_type(weights, odds))
+                runs = term.shares(matrix, match.classes)
+                odds = np.concatenate(list(map(self._sides.odds, runs)))
+                weights = weights.astype(np.result_type(weights, odds), copy=False)
                 weights[match.keys.searchsorted(matrix.keys)] += odds
+        return weights * self._temperature
 
-        words, tokens = extraction.words.entries(), extraction.words.stream.tokens
-        of_words = self._scorer.views & {View.OCCURRENCES, View.REPEATED, View.WORDS}
-        links: list[tuple[Keys, Indexes]] = [(moved_to(view, words), tokens) for view in of_words]
-        for found in extraction.further_views():
-            keys = found.entries()
-            links += [(keys, makers) for makers in found.makers() or [np.full(len(keys), -1)]]
-        links += [
-            (moved_to(HARD_VIEWS[view], keys), makers)
-            for keys, makers in links
-            if len(keys) and (view := View(views_of(keys[:1])[0])) in HARD_VIEWS
-        ]
-        keys, owners = map(np.concatenate, zip(*links, strict=True))
-        places = match.keys.searchsorted(keys)
-        present = np.append(match.keys, np.uint64(1))[places] == keys
-        places = places[present]
-        shares = self._temperature * weights[places] / np.bincount(places)[places]
-        return owners[present], views_of(keys[present]), shares
+    def _linked(self) -> list[_Links]:
+        words, keys = self._extraction.words, np.append(self._match.keys, np.uint64(1))
+        links = []
+        for found in chain([words], self._extraction.further_views()):
+            distinct, features = _numbered(found.entries())
+            views = [found.view, *([View.OCCURRENCES, View.REPEATED] if found is words else [])]
+            views += [HARD_VIEWS[view] for view in views if view in HARD_VIEWS]
+            makers = [words.stream.tokens] if found is words else found.makers()
+            for view in self._scorer.views.intersection(views):
+                wanted = moved_to(view, distinct)
+                places = keys[:-1].searchsorted(wanted)
+                places[keys[places] != wanted] = len(keys) - 1
+                for tokens in makers or [np.full(len(features), -1)]:
+                    links.append(_Links(view, places, features, tokens))
+        return links
 
-    def _summed(self, groups: Indexes, count: int) -> Array:
+    def _link_counts(self) -> Array:
+        """Among how many links each feature's weight is shared."""
+        counts = np.zeros(len(self._match.keys) + 1, np.intp)
+        for _, places, features, _ in self._links:
+            counts[places] += np.bincount(features, minlength=len(places))
+        return np.maximum(counts, 1)
+
+    def _summed(self, groups: Array, count: int) -> Array:
         """Groups by views. `groups` has each token's, or -1, and lastly that of no token."""
-        sums: Array = np.zeros((count + 1, VIEWS), self._weights.dtype)
-        np.add.at(sums, (groups[self._owners], self._views), self._weights)
-        return sums[:-1]
+        sums: Array = np.zeros((VIEWS, count + 1), self._shares.dtype)
+        for view, places, features, tokens in self._links:
+            np.add.at(sums[view], groups[tokens], self._shares[places][features])
+        return sums.T[:-1]
 
     def _grouped(
-        self, tokens: slice, groups: Indexes, count: int
-    ) -> Iterator[tuple[float, dict[str, float]]]:
-        all_groups = np.full(len(self._tokens.starts) + 1, -1)
+        self, tokens: slice, groups: Array, count: int
+    ) -> Iterator[tuple[int, float, dict[str, float]]]:
+        """The groups that have any weight: the number of each, its weight, and that by view."""
+        all_groups = np.full(len(self._tokens.starts) + 1, -1, np.int32)
         all_groups[tokens] = groups
-        sums = self._summed(all_groups, count)
+        # Most words of a long text may be unknown, and need no sums.
+        matters = np.zeros(count + 1, bool)
+        for _, places, features, makers in self._links:
+            matters[all_groups[makers[(self._shares[places] != 0)[features]]]] = True
+        chosen, numbers = np.flatnonzero(matters[:-1]), np.full(count + 1, -1, np.int32)
+        numbers[chosen] = np.arange(len(chosen))
+        sums = self._summed(numbers[all_groups], len(chosen))
         names = [view.name.lower() for view in View]
-        for total, by_view in zip(sums.sum(axis=1).tolist(), sums.tolist(), strict=True):
-            pairs = zip(names, by_view, strict=True)
-            yield as_float(total), {name: as_float(weight) for name, weight in pairs if weight}
+        for group, row in zip(chosen.tolist(), sums, strict=True):
+            by_view = row.tolist()
+            if views := {name: as_float(w) for name, w in zip(names, by_view, strict=True) if w}:
+                yield group, as_float(sum(by_view)), views
 
     def _words(self) -> Iterator[Contribution]:
-        counts, own = self._scorer.data.counts, slice(len(self._starts))
-        hashes, firsts, groups = np.unique(
-            self._tokens.hashes.exact[own], return_index=True, return_inverse=True
-        )
+        counts, own = self._scorer.data.counts, slice(self._in_text)
+        hashes, groups = _numbered(self._tokens.hashes.exact[own])
         order = groups.argsort(kind="stable")
-        spans = np.stack([self._starts, self._ends], axis=1)[order]
-        bounds = bounds_of(np.bincount(groups, minlength=len(hashes))).tolist()
+        bounds = run_bounds(groups[order])
+        firsts, spans = order[bounds[:-1]], self._tokens.spans_in(self.content.text, order)
+        del order
         counted = View.OCCURRENCES if View.OCCURRENCES in self._scorer.views else View.WORDS
-        keys = keys_for(counted, hashes)
-        seen = look_up(self._match.table, keys, len(counts.labels)).T.astype(np.int64)
-        is_word = self._tokens.is_word[firsts].tolist()
-        for group, (weight, views) in enumerate(self._grouped(own, groups, len(hashes))):
-            if views:
-                places = spans[bounds[group] : bounds[group + 1]]
-                written = self.content.text[slice(*places[0])]
-                by_class = {counts.labels[side]: seen.item(group, side) for side in self._sides}
-                kind = "word" if is_word[group] else "punctuation"
-                written = written or self._tokens.spell(firsts[group : group + 1])[0]
-                yield Contribution(
-                    written, weight, kind, by_class if is_word[group] else {}, views, places
-                )
+        keys, classes = keys_for(counted, hashes), len(counts.labels)
+        runs = np.array_split(keys, len(keys) * classes // _MOST_LOOKED_UP + 1)
+        found = [look_up(self._match.table, run, classes)[list(self._sides)] for run in runs]
+        seen = np.concatenate(found, axis=1).T.astype(np.int64)
+        sides = [counts.labels[side] for side in self._sides]
+        for group, weight, views in self._grouped(own, groups, len(hashes)):
+            places, first = spans[bounds[group] : bounds[group + 1]], firsts[group : group + 1]
+            written = self.content.text[slice(*places[0])] or self._tokens.spell(first)[0]
+            if self._tokens.is_word[first[0]]:
+                by_class = dict(zip(sides, seen[group].tolist(), strict=True))
+                yield Contribution(written, weight, "word", by_class, views, places)
+            else:
+                yield Contribution(written, weight, "punctuation", {}, views, places)
 
     def _fields(self) -> Iterator[Contribution]:
         values = defaultdict(list)
@@ -148,18 +175,17 @@ class Evidence:
             [list(values).index(name) for name in self._extraction.fields.names], int
         )
         groups = numbers.repeat(lengths_of(self._tokens.bounds[1:]))
-        sums = self._grouped(slice(len(self._starts), -1), groups, len(values))
-        for (name, texts), (weight, views) in zip(values.items(), sums, strict=True):
+        listed = list(values.items())
+        for group, weight, views in self._grouped(slice(self._in_text, -1), groups, len(values)):
+            name, texts = listed[group]
             text = " ".join(" ".join(texts).split())
             text = text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 3] + "..."
-            if views:
-                feature = f"{_FIELD_NAMES.get(name, name)}: {text}"
-                yield Contribution(feature, weight, "header", views=views)
+            feature = f"{_FIELD_NAMES.get(name, name)}: {text}"
+            yield Contribution(feature, weight, "header", views=views)
 
     def _length(self) -> Iterator[Contribution]:
-        for weight, views in self._grouped(slice(-1, None), np.zeros(1, np.intp), 1):
-            if views:
-                yield Contribution("(length)", weight, "length", views=views)
+        for _, weight, views in self._grouped(slice(-1, None), np.zeros(1, np.intp), 1):
+            yield Contribution("(length)", weight, "length", views=views)
 
     def _columns(self) -> Iterator[Contribution]:
         names = self._scorer.columns.names if self._scorer.columns else ()
@@ -170,3 +196,12 @@ class Evidence:
             else:
                 value = categories[name].values[categories[name].codes[0]]
             yield Contribution(name, self._column_weights.item(place), "column", value=value)
+
+
+def _numbered(keys: Keys) -> tuple[Keys, Array]:
+    """The distinct keys, and which of them each is: `np.unique` in half the memory."""
+    order = keys.argsort()
+    bounds = run_bounds(keys.take(order))
+    numbers = np.empty(len(keys), np.int32)
+    numbers[order] = np.arange(len(bounds) - 1, dtype=np.int32).repeat(lengths_of(bounds))
+    return keys.take(order.take(bounds[:-1])), numbers

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -20,6 +20,8 @@ from nbcli.methods.matrix import FeatureBlock, FeatureMatrix
 if TYPE_CHECKING:
     from nbcli.documents.parsed import ParsedBatch
     from nbcli.methods.data import ModelData
+
+_MOST_KEPT = 1 << 18  # weights; more are worked out again, to save memory
 
 
 class Term(ABC):
@@ -49,12 +51,17 @@ class Term(ABC):
         )
         return self.finish(sums, sums, matrix).reshape(matrix.documents, -1, classes)
 
-    def shares(self, matrix: FeatureMatrix, classes: int) -> Array:
-        """The scores of a single document in one view, as features by classes."""
-        blocks = matrix.weights(self.weights, self.width or classes, self.known_only)
-        values, amounts = np.concatenate([block for _, block in blocks]), self.amounts(matrix)
-        values = values if amounts is None else values * amounts[:, None]
-        return self.finish(values, values.sum(axis=0, keepdims=True), matrix)
+    def shares(self, matrix: FeatureMatrix, classes: int) -> Iterator[Array]:
+        """The scores of a single document in one view, as runs of features by classes."""
+        amounts, width = self.amounts(matrix), self.width or classes
+
+        def runs() -> Iterator[Array]:
+            for first, values in matrix.weights(self.weights, width, self.known_only):
+                yield values if amounts is None else values * amounts[first:][: len(values), None]
+
+        kept = list(runs()) if len(matrix) * width <= _MOST_KEPT else None
+        sums = np.sum([values.sum(axis=0, keepdims=True) for values in kept or runs()], axis=0)
+        return (self.finish(values, sums, matrix) for values in kept or runs())
 
 
 class Formula(NamedTuple):

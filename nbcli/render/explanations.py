@@ -1,9 +1,12 @@
-"""An explanation as text: the evidence for and against, and a sum that closes."""
+"""An explanation as tables of evidence whose sums close, for a terminal or a page."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from math import isfinite
+from typing import NamedTuple
 
 from nbcli.render.screen import (
     BAD,
@@ -19,84 +22,113 @@ from nbcli.render.screen import (
     table,
 )
 from nbcli.render.verdicts import headline
-from nbcli.results import Contribution, Explanation
+from nbcli.results import Explanation
 
 _HALF_BAR, _LEAST_HALF_BAR = 12, 3
+_WIDEST_SIDE = 16  # characters of a class's name, at the head of a column
+_MOST_TO_FLIP = 5  # words that are named
+
+
+class Balance(NamedTuple):
+    """Weights, then the bias, then their total."""
+
+    header: Sequence[str]
+    rows: Sequence[Line]
+    align: str
+    shares: Sequence[float]  # from -1 to 1, for each row but the last
 
 
 def explanation_lines(screen: Screen, explanation: Explanation, top: int) -> list[Line]:
-    """The `top` strongest pieces of evidence on each side. A table's columns are all shown."""
-    best, against = explanation.result.label, explanation.against
+    best, against = sides_of(explanation)
     lines: list[Line] = [headline(explanation.result), []]
-    if explanation.columns:
-        lines += [*_columns(screen, explanation), []]
-    text = [part for part in explanation.contributions if part.kind != "column"]
-    if text or not explanation.columns:
-        lines += [*_words(screen, explanation, text, top), []]
+    for balance in balances(explanation, top, max(screen.width - 60, 20)):
+        lines += [*_with_bars(screen, balance), []]
     lines.append([Styled(f"Weights above zero favour {best}, and below zero {against}.", QUIET)])
-    for passage in explanation.set_aside:
-        lines.append([Styled(f"Set aside as beside the point: {shortened(passage, 60)}", QUIET)])
-    if explanation.flip:
-        words = Styled(", ".join(explanation.flip), STRONG)
-        lines.append(["Without ", words, f" it would not be {best}."])
+    return lines + remarks(explanation)
+
+
+def sides_of(explanation: Explanation) -> tuple[str, str]:
+    return explanation.result.label, explanation.against
+
+
+def remarks(explanation: Explanation) -> list[Line]:
+    lines: list[Line] = [
+        [Styled(f"Set aside as beside the point: {shortened(passage, 60)}", QUIET)]
+        for passage in explanation.set_aside
+    ]
+    if flip := explanation.flip:
+        named = flip if len(flip) <= _MOST_TO_FLIP else flip[: _MOST_TO_FLIP - 1]
+        more = f" and {len(flip) - len(named)} more words" if len(named) < len(flip) else ""
+        words = Styled(", ".join(shortened(word, 24) for word in named), STRONG)
+        lines.append(["Without ", words, more, f" it would not be {sides_of(explanation)[0]}."])
     return lines
 
 
-def _words(
-    screen: Screen, explanation: Explanation, parts: Sequence[Contribution], top: int
-) -> list[Line]:
-    sides = explanation.result.label, explanation.against
-    in_favour = [part for part in parts if part.weight > 0]
-    opposed = [part for part in parts if part.weight <= 0]
-    shown = in_favour[:top] + opposed[:top][::-1]
+def balances(explanation: Explanation, top: int, widest: int) -> list[Balance]:
+    """All of a row's columns, and then the `top` strongest words on each side."""
+    parts, sides = explanation.contributions, sides_of(explanation)
+    columns = [part for part in parts if part.kind == "column"]
+    found = []
+    if explanation.columns:
+        values = {part.feature: part.value for part in columns if part.value}
+        shares = sorted(explanation.columns.items(), key=lambda share: -share[1])
+        rows = [([name, shortened(values.get(name, "(text)"), 24)], w) for name, w in shares]
+        found.append(_closed(explanation, ["column", "value"], rows, "<<"))
+    if found and len(columns) == len(parts):
+        return found
+    in_favour = [part for part in parts if part.kind != "column" and part.weight > 0]
+    opposed = [part for part in parts if part.kind != "column" and part.weight <= 0]
+    rows = []
+    for part in in_favour[:top] + opposed[:top][::-1]:
+        seen = (f"{part.counts[side]:,}" if part.counts else "" for side in sides)
+        rows.append(([shortened(part.feature, widest), *seen], part.weight))
     rest = in_favour[top:] + opposed[top:]
-    rows = [
-        (
-            shortened(part.feature, max(screen.width - 60, 20)),
-            [f"{part.counts[side]:,}" if part.counts else "" for side in sides],
-            part.weight,
-        )
-        for part in shown
-    ]
-    blank = ["", ""]
-    if rest:
-        rows.append((f"({plural(len(rest), 'other')})", blank, sum(part.weight for part in rest)))
-    if columns := [part.weight for part in explanation.contributions if part.kind == "column"]:
-        rows.append(("(other columns)", blank, sum(columns)))
-    header = ["evidence", *(f"in {shortened(side, 16)}" for side in sides)]
-    return _closed(screen, explanation, header, rows, "<>>")
+    for name, group in (plural(len(rest), "other"), rest), ("other columns", columns):
+        rows += [([f"({name})", "", ""], sum(part.weight for part in group))] if group else []
+    header = ["evidence", *(f"in {name}" for name in _told_apart(sides))]
+    return [*found, _closed(explanation, header, rows, "<>>")]
 
 
-def _columns(screen: Screen, explanation: Explanation) -> list[Line]:
-    values = {part.feature: part.value for part in explanation.contributions if part.value}
-    shares = sorted(explanation.columns.items(), key=lambda share: -share[1])
-    rows = [(name, [shortened(values.get(name, "(text)"), 24)], share) for name, share in shares]
-    return _closed(screen, explanation, ["column", "value"], rows, "<<")
+def strongest(weights: Sequence[float]) -> float:
+    return max((abs(weight) for weight in weights if isfinite(weight)), default=0) or 1
+
+
+def _told_apart(sides: Sequence[str]) -> list[str]:
+    """Short names, less their common start if they would otherwise be alike."""
+    short = [shortened(side, _WIDEST_SIDE) for side in sides]
+    common = next((at for at, pair in enumerate(zip_longest(*sides)) if pair[0] != pair[1]), 0)
+    for start in len(re.sub(r"[^\W_]*$", "", sides[0][:common])), max(common - 3, 0):
+        if short[0] == short[1]:
+            short = [shortened("..." + side[start:], _WIDEST_SIDE + 3) for side in sides]
+    return short
 
 
 def _closed(
-    screen: Screen,
     explanation: Explanation,
     header: Sequence[str],
-    rows: Sequence[tuple[str, list[str], float]],
+    rows: Sequence[tuple[list[str], float]],
     align: str,
-) -> list[Line]:
-    """The rows with bars either side of zero, then the bias and the total."""
+) -> Balance:
     blank = [""] * (len(header) - 1)
-    rows = [*rows, ("(before any evidence)", blank, explanation.bias)]
-    grid: list[Line] = [[name, *cells, f"{weight:+z.4f}"] for name, cells, weight in rows]
+    rows = [*rows, (["(before any evidence)", *blank], explanation.bias)]
+    grid: list[Line] = [[*cells, f"{weight:+z.4f}"] for cells, weight in rows]
     total = Styled(f"{explanation.log_odds:+z.4f}", STRONG)
     grid.append([Styled("log odds", STRONG), *blank, total])
-    lines = table([*header, "weight"], grid, align + ">")
+    longest = strongest([weight for _, weight in rows])
+    shares = [max(-1, min(1, weight / longest)) for _, weight in rows]
+    return Balance([*header, "weight"], grid, align + ">", shares)
+
+
+def _with_bars(screen: Screen, balance: Balance) -> list[Line]:
+    lines = table(balance.header, balance.rows, balance.align)
     side = min((screen.room_beside(lines) - 1) // 2, _HALF_BAR)
     if not screen.is_terminal or side < _LEAST_HALF_BAR:
         return lines
-    longest = max([abs(weight) for *_, weight in rows if isfinite(weight)], default=0) or 1
-    return beside(lines, ["", *(_bar(screen, weight / longest, side) for *_, weight in rows), ""])
+    return beside(lines, ["", *(_bar(screen, share, side) for share in balance.shares), ""])
 
 
 def _bar(screen: Screen, share: float, side: int) -> Styled:
     if share >= 0:
         return Styled(" " * side + "│" + screen.bar(share, GOOD, side).text, GOOD)
-    whole, half = divmod(round(2 * side * min(1, -share)), 2)
+    whole, half = divmod(round(2 * side * -share), 2)
     return Styled(("▐" * half + "█" * whole).rjust(side) + "│", BAD)

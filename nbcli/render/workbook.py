@@ -22,6 +22,7 @@ from nbcli.render.screen import width_of
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_576, 16_384, 32_767, 15
 _WIDEST_COLUMN = 60
 _MEASURED_ROWS = 200
+_CHANCE_FORMAT = '[>0.999]">99.9%";0.0%'  # never rounded up to certainty
 _TIME_FORMATS = {
     date: "yyyy-mm-dd",
     datetime: "yyyy-mm-dd hh:mm:ss",
@@ -66,7 +67,8 @@ class _Writer:
                 if isinstance(value, str):
                     self._text(column, value)
                 else:
-                    self._cells.write(self._row, column, value, self._style(num_format=shown_as))
+                    style = self._style(num_format=shown_as) if shown_as else None
+                    self._cells.write(self._row, column, value, style)
 
     def finish(self) -> None:
         for column, width in enumerate(self._widths):
@@ -90,15 +92,15 @@ class _Writer:
 def _typed(cell: str, column: int, sheet: Sheet) -> tuple[object, str]:
     """A cell's value, and the format that shows it."""
     if column in sheet.figures:
-        return float(cell), "0.0%"
+        return float(cell), _CHANCE_FORMAT
     if isinstance(cell, TypedCell):
-        return cell.value, _TIME_FORMATS.get(type(cell.value), "General")
+        return cell.value, _TIME_FORMATS.get(type(cell.value), "")
     if isinstance(cell, Numeral) and isfinite(number := float(cell)):
         is_whole = cell.lstrip("-").isdigit()
         # A longer id would lose its last digits, and "General" would show it as 1.2E+11.
         if is_whole and len(cell.lstrip("-").rstrip("0")) > _MOST_DIGITS:
             return cell, ""
-        return number, "0" if is_whole else "General"
+        return number, "0" if is_whole else ""
     decimal = sheet.dialect.decimal
     if column in sheet.numeric and (plain := plain_number(cell, decimal)) is not None:
         whole, mark, decimals = cell.lstrip("-").partition(decimal)

@@ -54,16 +54,17 @@ class Tokens(NamedTuple):
     def spell(self, chosen: Indexes) -> list[str]:
         return chars.folded_text(self.letters(chosen)[0]).split(" ")[1:]
 
-    def spans_in(self, text: str, number: int) -> tuple[Indexes, Indexes]:
-        """Where the tokens of the given one of the texts start and end, in its original form."""
-        own = slice(self.bounds[number], self.bounds[number + 1])
-        starts, ends = self.starts[own], self.ends[own]
-        spans = np.stack([starts, ends]) - self.offsets[number]
+    def spans_in(self, text: str, chosen: Indexes) -> Array:
+        """Where some tokens of the first text start and end in its original form, in rows."""
+        spans = np.empty((len(chosen), 2), np.int32)
+        for column, edges in enumerate((self.starts, self.ends)):
+            spans[:, column] = edges.take(chosen)
+        spans -= self.offsets[0]
         if not text.isascii():
-            from nbcli.tokenizer.normalise import original_offsets
+            from nbcli.tokenizer.normalise import restore_offsets
 
-            spans = np.take(original_offsets(text), spans, mode="clip")
-        return spans[0], spans[1]
+            restore_offsets(text, spans)
+        return spans
 
 
 def tokenize(texts: Sequence[str]) -> Tokens:

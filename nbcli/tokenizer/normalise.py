@@ -4,7 +4,12 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from itertools import accumulate
+from array import array
+from functools import lru_cache
+
+import numpy as np
+
+from nbcli.arrays import Array
 
 # Unicode's default ignorable code points, spelled out since `regex` is slow to import.
 _INVISIBLE = re.compile(
@@ -40,15 +45,30 @@ def normalise(text: str) -> str:
     return text
 
 
-def original_offsets(text: str) -> list[int]:
-    """For each offset in `normalise(text)`, and its end, the offset in `text`."""
-    import regex
+def restore_offsets(text: str, spans: Array) -> None:
+    """Move spans of `normalise(text)` to where they are in `text`."""
+    characters = set(text)
+    marks = "\u0301" + "".join(filter(_joins, characters))
+    odd = marks + "".join(c for c in characters if len(_respell(c)) != 1)
+    # Each stretch that changes its length: its end when normalised, and its end in the text.
+    new_ends, ends = array("q", [0]), array("q", [0])
+    length_of = lru_cache(maxsize=4096)(lambda stretch: len(_respell(stretch)))
+    for run in re.finditer(f"[{odd}][{marks}]*", text):
+        stretch = text[max(run.start() - (run[0][0] in marks), 0) : run.end()]
+        if growth := length_of(stretch) - len(stretch):
+            new_ends.append(new_ends[-1] + run.end() - ends[-1] + growth)
+            ends.append(run.end())
+    for offsets in spans.T:
+        before = np.searchsorted(new_ends[1:], offsets, "right")
+        offsets += np.subtract(ends, new_ends).take(before)
+        offsets[:] = np.minimum(offsets, np.append(ends, len(text)).take(before + 1))
 
-    clusters = regex.findall(r"\X", text)
-    lengths = {cluster: len(_respell(cluster)) for cluster in set(clusters)}
-    starts = accumulate(map(len, clusters), initial=0)
-    pairs = zip(clusters, starts, strict=False)
-    return [start for cluster, start in pairs for _ in range(lengths[cluster])] + [len(text)]
+
+def _joins(character: str) -> bool:
+    """Whether it may merge with the one before, as marks and the parts of Hangul syllables do."""
+    first = unicodedata.normalize("NFKD", character)[0]
+    is_mark = unicodedata.category(first).startswith("M") or "\u1160" <= first <= "\u11ff"
+    return is_mark or not _respell(character)
 
 
 def _respell(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
@@ -12,9 +13,12 @@ from nbcli.render import visible
 from nbcli.render.screen import QUIET, Cell, Line, Styled
 from nbcli.render.sections import Section
 
+_WHOLE = 20  # characters, which need no breaking
+_JOINT = r"(?<=\w[_/.:,|])(?=[^\W\d])|(?<=[a-z]{2})(?=[A-Z][a-z])"
 
-def page(title: str, parts: Iterable[str]) -> str:
-    style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
+
+def page(title: str, parts: Iterable[str], more_style: str = "") -> str:
+    style = Path(__file__).with_name("page.css").read_text(encoding="utf-8") + more_style
     digest = b64encode(sha256(style.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
     return "\n".join(
@@ -23,7 +27,7 @@ def page(title: str, parts: Iterable[str]) -> str:
             f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>{text(title)}</title>\n<style>{style}</style>\n</head>\n<body>",
-            f"<h1>{text(title)}</h1>",
+            f"<h1>{wrapping(title)}</h1>",
             *parts,
             "</body>\n</html>\n",
         ]
@@ -35,10 +39,15 @@ def text(words: str) -> str:
     return escape(visible(words))
 
 
+def wrapping(words: str) -> str:
+    """As `text`, for an element, with places to break a long name between its words."""
+    return "<wbr>".join(map(text, re.split(_JOINT, words) if len(words) > _WHOLE else [words]))
+
+
 def styled(line: Line) -> str:
     cells = (cell if isinstance(cell, Styled) else Styled(cell) for cell in line)
     return "".join(
-        f'<span class="{style}">{text(words)}</span>' if style else text(words)
+        f'<span class="{style}">{wrapping(words)}</span>' if style else wrapping(words)
         for words, style in cells
     )
 
@@ -55,7 +64,7 @@ def card(section: Section | None, figure: str = "") -> str:
     last = [f'<td class="prose" dir="auto">{text(words)}</td>' for words in section.prose]
     last = last or [bar(0, share, "for") for share in section.bars]
     grid = table(section.header, section.rows, section.align, last) if section.rows else ""
-    title = f"<h2>{text(section.title)}</h2>"
+    title = f"<h2>{wrapping(section.title)}</h2>"
     return f"<section>{title}{figure}{grid}{paragraphs(section.notes)}</section>"
 
 

@@ -7,13 +7,13 @@ from math import ceil, floor, sqrt
 from typing import NamedTuple
 
 from nbcli.render.html import text
-from nbcli.render.screen import shortened
+from nbcli.render.screen import width_of
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 72, 22, 380, 240  # of a plot's inside
 _STEPS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 _MOST_TICKS = 6
 _MATRIX_WIDTH = 860
-_LONGEST_NAME = 28
+_LONGEST_NAME, _LONGEST_NUMBERED = 28, 56  # characters
 
 
 class Point(NamedTuple):
@@ -79,21 +79,24 @@ def plot(points: Sequence[Point], across: Axis, up: Axis, with_diagonal: bool = 
 def heat_map(labels: Sequence[str], confusion: Mapping[str, Mapping[str, int]]) -> str:
     """Labels down and best classes across, each cell shaded by its share of the row."""
     side = max(min(floor(_MATRIX_WIDTH / len(labels)), 56 if len(labels) < 8 else 32), 10)
-    names = [shortened(label, _LONGEST_NAME) for label in labels]
-    is_roomy, longest = side >= 24, max(map(len, names))
-    left, size = 14 + longest * (7 if is_roomy else 6), side * len(labels)
-    is_level = longest * 7 <= side
-    top = 24 if is_level else left
+    names = heads = list(labels)
+    if max(map(width_of, labels)) > _LONGEST_NAME:
+        heads = [str(number) for number in range(1, len(labels) + 1)]
+        names = [f"{_both_ends(label)} ({head})" for head, label in zip(heads, labels, strict=True)]
+    is_roomy, size = side >= 24, side * len(labels)
+    left, tall = (14 + max(_length(name, is_roomy) for name in part) for part in (names, heads))
+    is_level = tall - 14 <= side
+    top = 24 if is_level else tall
     places = {label: place * side for place, label in enumerate(labels)}
     parts = [f'<rect class="frame" x="{left}" y="{top}" width="{size}" height="{size}"/>']
-    for label, name in zip(labels, names, strict=True):
+    for label, name, head in zip(labels, names, heads, strict=True):
         middle, row = places[label] + side / 2, confusion.get(label, {})
         parts.append(_label(left - 6, top + middle + 4, name, "end"))
         if is_level:
-            parts.append(_label(left + middle, top - 8, name))
+            parts.append(_label(left + middle, top - 8, head))
         else:
             parts.append(
-                _label(left + middle + 3, top - 6, name, "start", turn=-60 if is_roomy else -90)
+                _label(left + middle + 3, top - 6, head, "start", turn=-60 if is_roomy else -90)
             )
         documents = sum(row.values())
         for best in filter(places.__contains__, row):
@@ -107,8 +110,20 @@ def heat_map(labels: Sequence[str], confusion: Mapping[str, Mapping[str, int]]) 
             if is_roomy:
                 centre = left + places[best] + side / 2, top + middle + 4
                 parts.append(_label(*centre, str(row[best]), kind="count"))
-    width = left + size + (left // 2 if is_roomy and not is_level else 2)
+    width = left + size + (tall // 2 if is_roomy and not is_level else 2)
     return _svg(width, top + size + 2, "confusion matrix", parts, "" if is_roomy else "crowded")
+
+
+def _both_ends(label: str) -> str:
+    """Long names tend to differ at their ends."""
+    start, end = _LONGEST_NUMBERED // 3, 2 * _LONGEST_NUMBERED // 3
+    return label if len(label) <= _LONGEST_NUMBERED else f"{label[:start]}…{label[-end:]}"
+
+
+def _length(words: str, is_roomy: bool) -> int:
+    """In pixels, erring on the long side, since the font is the reader's."""
+    widths = (12 if c in "MWmwШЩЖЮ" else 9.5 if c.isupper() else 7 * width_of(c) for c in words)
+    return ceil(sum(widths) * (1 if is_roomy else 10 / 12))
 
 
 def _svg(width: int, height: int, name: str, parts: Sequence[str], kind: str = "") -> str:

@@ -9,22 +9,24 @@ from nbcli.evaluation.metrics import Evaluation
 from nbcli.render import evaluations as sections
 from nbcli.render.html import card, page, paragraphs, styled
 from nbcli.render.html.charts import Axis, Point, heat_map, plot
-from nbcli.render.screen import percent, plural, shortened
+from nbcli.render.screen import percent, plural, shortened, width_of
 from nbcli.render.sections import Section
 
 _MOST_IN_HEAT_MAP = 80
-_FEW_CLASSES = 6  # whose table and matrix fit side by side
+_FEW_CLASSES, _SHORT_NAME = 6, 14  # whose table and matrix fit side by side
 
 
 def evaluation_page(evaluation: Evaluation, sources: Sequence[str]) -> str:
     by_class = card(sections.classes(evaluation)), _confusion(evaluation)
+    are_few = len(evaluation.classes) <= _FEW_CLASSES
+    fit_beside = are_few and max(map(width_of, evaluation.classes)) <= _SHORT_NAME
     return page(
         f"Evaluation on {shortened(', '.join(sources), 120)}",
         [
             _figures(sections.summary(evaluation)),
             card(sections.false_positives(evaluation)),
             _beside(_reliability(evaluation), _coverage(evaluation)),
-            _beside(*by_class) if len(evaluation.classes) <= _FEW_CLASSES else "".join(by_class),
+            _beside(*by_class) if fit_beside else "".join(by_class),
             card(sections.mistakes(evaluation)),
         ],
     )
