@@ -121,6 +121,7 @@ def _update(
                     )
             reader.look(model, jobs, report.fail)
             changes = model.update(reader, jobs=jobs, watch=report)
+            reader.tune(model)
         reader.conclude(model, is_model_named())
     known = sum(len(run.learned.keys() - run.lessons.keys()) for run in reader.runs)
     changes = changes._replace(unchanged=changes.unchanged + known)

@@ -50,7 +50,7 @@ class Message(NamedTuple):
 
 def is_junk_name(name: str) -> bool:
     """Of a label, or of a folder's path."""
-    return maildir.role_of(maildir.shown_name(os.path.basename(name))) is Role.JUNK
+    return maildir.role_of(maildir.shown_name(os.path.basename(name.rstrip(os.sep)))) is Role.JUNK
 
 
 def addresses(fields: Iterable[tuple[str, str]], *names: str) -> list[str]:
@@ -91,6 +91,10 @@ class Account:
             label = label if label in self.classes else None
             self.folders.append(Folder(path, place, name, role, label, not only or place in only))
         self.in_use = [folder for folder in self.folders if folder.label]
+        self.junk_places = tuple(f.place for f in self.folders if f.role is Role.JUNK)
+
+    def is_junk(self, places: Iterable[str]) -> bool:
+        return any(place in self.junk_places for place in places)
 
     def path_of(self, place: str) -> str:
         return os.path.normpath(os.path.join(self.inbox, place))
@@ -126,9 +130,9 @@ class Account:
         for folder in folders:
             known, marks = before.get(folder.place, {}), _Marks(folder.path)
             now[folder.place] = kept = {}
-            for entry in maildir.messages(folder.path):
+            for entry in maildir.each_message(folder.path):
                 unique, _, info = entry.name.partition(":")
-                message = Message(entry.path, folder, marks[f":{info}" if info else unique])
+                message = Message(entry.path, folder, marks[info or unique])
                 if key := known.get(unique):
                     kept[unique] = key
                     found.setdefault(key, []).append(message)
@@ -182,61 +186,59 @@ def inbox_named(path: str) -> str | None:
     return box and maildir.inbox_of(box)
 
 
+class NamedAccount(NamedTuple):
+    """An account as a command line gives it."""
+
+    inbox: str
+    labels: Labels
+    is_whole: bool  # Otherwise only the labelled folders are sources.
+
+
 def accounts_among(
     sources: Sequence[str], options: ReadOptions, is_fresh: bool
-) -> tuple[list[tuple[str, Labels, bool]], list[str], tuple[str, ...]]:
-    """Each account's inbox, its labels, and whether all of it is meant; then what remains of the
-    sources and of `--ignore`. A labelled Maildir that stands alone is a collection, not an account.
-    """
+) -> tuple[list[NamedAccount], list[str], tuple[str, ...]]:
+    """The accounts, and what remains of the sources and of `--ignore`."""
     rest, ignore = {source: split_source(source) for source in sources}, list(options.ignore)
-    accounts: list[tuple[str, Labels, bool]] = []
-    for source, (label, path) in list(rest.items()):
-        inbox = None if options.lines or source not in rest else inbox_named(path)
-        if not inbox or is_junk_name(inbox):
-            continue
-        account = Account(inbox, {})
-        is_inbox = (
-            maildir.maildir_of(path) == inbox
-            if label
-            else maildir.maildir_of(path) in (inbox, None)
-        )
-        is_alone = len(account.folders) == 1 and not os.path.exists(Journal(inbox).path)
-        if label and is_alone and os.path.basename(inbox).casefold() not in maildir.INBOX_NAMES:
-            continue
-        if not is_inbox and (is_fresh or not maildir.maildir_of(path)):
-            continue
+    inboxes = (_inbox_meant(*parts, is_fresh) for parts in rest.values() if not options.lines)
+    named = []
+    for inbox in dict.fromkeys(filter(None, inboxes)):
+        account, is_whole = Account(inbox, {}), False
         labels: dict[str, str | None] = {}
-        is_whole = False
-        for other, (label, path) in list(rest.items()):
-            box = maildir.maildir_of(path)
+        for source, (label, path) in list(rest.items()):
+            box, is_missing = maildir.maildir_of(path), not os.path.lexists(path)
+            is_junk_to_come = is_missing and is_junk_name(path)
             if not label and (box or inbox_named(path)) == inbox:
                 is_whole = True
-            elif (
-                folder := account.folder_called(box or path)
-                if box or not os.path.lexists(path)
-                else None
-            ):
+            elif (box or is_missing) and (folder := account.folder_called(box or path)):
                 labels[folder.place] = label or folder.label
-            elif label and is_junk_name(label) and (not is_fresh if box else _is_coming(path)):
+            elif label and (is_junk_to_come or (box and is_junk_name(label) and not is_fresh)):
                 labels[account.place_of(box or os.path.realpath(path))] = label
             else:
                 continue
-            del rest[other]
+            del rest[source]
         for name in list(ignore):
             if ignored := account.folder_called(name):
                 inside = (f for f in account.folders if f"{f.name}/".startswith(f"{ignored.name}/"))
                 labels |= {folder.place: labels.get(folder.place) for folder in inside}
                 ignore.remove(name)
-        accounts.append((inbox, labels, is_whole))
-    if accounts and ignore and not rest:
+        named.append(NamedAccount(inbox, labels, is_whole))
+    if named and ignore and not rest:
         names = ", ".join(folder.name for folder in account.folders)
         raise InputError(f"--ignore {ignore[0]}: no such folder; there are {names}")
-    return accounts, [source for source in sources if source in rest], tuple(ignore)
+    return named, [source for source in sources if source in rest], tuple(ignore)
 
 
-def _is_coming(path: str) -> bool:
-    """Whether it is a Junk that nothing has been put into yet."""
-    return not os.path.lexists(path) and is_junk_name(os.path.normpath(path))
+def _inbox_meant(label: str | None, path: str, is_fresh: bool) -> str | None:
+    """A Maildir that was picked out and labelled, to start a model or by itself, is no account."""
+    inbox, box = inbox_named(path), maildir.maildir_of(path)
+    if not inbox or is_junk_name(inbox) or (is_fresh and box not in (inbox, None)):
+        return None
+    gets_mail = (
+        os.path.basename(inbox).casefold() in maildir.INBOX_NAMES
+        or os.path.exists(Journal(inbox).path)
+        or len(maildir.folders_of(inbox)) > 1
+    )
+    return inbox if not label or (box and gets_mail) else None
 
 
 class _Marks(dict[str, str]):
@@ -248,7 +250,8 @@ class _Marks(dict[str, str]):
         self._meanings |= {flag: flag for flag in (FLAGGED, ANSWERED, SEEN)}
 
     def __missing__(self, name: str) -> str:
-        marks = self[name] = "".join(self._meanings.get(flag, "") for flag in maildir.flags(name))
+        flags = maildir.flags(f":{name}")
+        marks = self[name] = "".join(self._meanings.get(flag, "") for flag in flags)
         return marks
 
 
@@ -262,4 +265,4 @@ def _read(batch: Batch) -> tuple[list[tuple[str, int]], list[str], list[str]]:
 
 def _last_use(box: str) -> tuple[bool, float]:
     times = map(os.path.getmtime, maildir.message_folders(box))
-    return bool(maildir.messages(box)), max(times, default=0)
+    return any(maildir.each_message(box)), max(times, default=0)

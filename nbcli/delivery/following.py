@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
 from collections import Counter, defaultdict
@@ -12,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from nbcli import store
-from nbcli.delivery.account import Account, Fail, Folder, Message, accounts_among, inbox_named
+from nbcli.delivery.account import Account, Fail, Message, accounts_among, inbox_named
 from nbcli.delivery.journal import Journal, if_writable, log, log_line, read_record, write_record
 from nbcli.delivery.mailboxes import parcels_of
-from nbcli.delivery.rules import DAY, DOUBTED, MOVED, SETTLED, UNSEEN, Lesson, Past, Rules
-from nbcli.documents import Batch, Content, Parcel
+from nbcli.delivery.rules import DAY, MOVED, SETTLED, UNSEEN, Lesson, Past, Rules
+from nbcli.documents import Batch, Content, Parcel, silently
 from nbcli.documents.labels import class_numbers, label_key
-from nbcli.documents.parsed import identities
+from nbcli.documents.parsed import ParsedBatch, identities
 from nbcli.errors import InputError, NbError
 from nbcli.model import Model
 from nbcli.parallel import map_batches
@@ -28,7 +29,10 @@ from nbcli.readers.maildir import Role
 _POINTER = "nb-model-path.json"
 _REMEMBERED_DAYS = 30  # for a deleted message, which may be brought back
 _LOGGED = 1000  # lessons of one run, one by one
-_REGROWTH = float(os.environ.get("REGROWTH", 1.25))
+_REGROWTH = 2  # of the smallest class, after which the model is calibrated again
+_LEAST_SAMPLED, _MOST_SAMPLED = 50, 1000  # messages of a class, to calibrate on
+_LEAST_ARRIVALS, _MOST_ARRIVALS = 50, 2000  # to tell the share of spam from
+_LEAST_TILT = 0.2  # a change in log odds that is worth saving the model for
 _BIN = ""  # in place of the label of a folder that Junk was emptied into
 
 
@@ -42,7 +46,9 @@ class Memory:
         stored = self._all.get(self._name, {})
         self.labels: dict[str, str | None] = dict(stored.get("labels", {}))
         self.last_run: float = stored.get("last_run", 0)
-        self.doubted_at: int = stored.get("doubted_at", 0)  # the model's size
+        self.calibrated_at: int | None = stored.get("calibrated_at")  # its smallest class's size
+        # How many messages have arrived lately, and how many have gone to Junk.
+        self.arrived, self.junked = stored.get("traffic", (0, 0))
         self.pasts: dict[int, Past] = {}
         for places, marks, gone_since, keys in stored.get("messages", ()):
             self.pasts |= dict.fromkeys(keys, Past(tuple(places), marks, gone_since))
@@ -52,7 +58,12 @@ class Memory:
         for key, past in self.pasts.items():
             alike[past].append(key)
         messages = [[list(places), *rest, keys] for (places, *rest), keys in alike.items()]
-        stored = {"labels": self.labels, "doubted_at": self.doubted_at, "messages": messages}
+        stored: dict[str, Any] = {
+            "labels": self.labels,
+            "calibrated_at": self.calibrated_at,
+            "messages": messages,
+        }
+        stored["traffic"] = [self.arrived, self.junked]
         if any(self._all.get(self._name, {}).get(name) != stored[name] for name in stored):
             ours = {self._name: stored | {"last_run": self.last_run}}
             write_record(self._path, _memories(self._path) | ours)
@@ -86,15 +97,11 @@ class _Run:
         self.account, self._memory, self._jobs = account, memory, jobs
         self._started = time.time()
         self.found = account.messages(account.in_use, jobs, fail, remember=True)
+        self._traffic = self._count_traffic()
         self._allow_for_sorting()
 
     def judge(self, model: Model, model_time: float, is_fresh: bool) -> None:
         memory = self._memory
-        if model.data.counts.size >= memory.doubted_at * _REGROWTH:
-            memory.doubted_at = model.data.counts.size
-            for key, past in memory.pasts.items():
-                if SETTLED not in past.marks:
-                    memory.pasts[key] = past._replace(marks=past.marks.replace(DOUBTED, ""))
         self.learned = _labels_in(model, list(self.found))
         since = memory.last_run or model_time
         self._rules = rules = Rules(self.account, self.found, memory.pasts, self.learned, since)
@@ -102,6 +109,46 @@ class _Run:
         rules.follow_stays(is_fresh)
         rules.check_doubts(lambda messages: self._spam_shares(model, messages))
         self.lessons = _untaught(rules.lessons, self.learned)
+
+    def recalibrate(self, model: Model) -> None:
+        """Mail is learned class by class and mistakes first, which an update cannot fit on."""
+        memory, data, sizes = self._memory, model.data, model.data.counts.documents.tolist()
+        if len(sizes) < 2 or not data.is_blended or data.pruned or not self.lessons:
+            return
+        if memory.calibrated_at is None and data.blend.fitted_at:
+            memory.calibrated_at = min(sizes)
+        if min(sizes) < (memory.calibrated_at or 0) * _REGROWTH:
+            return
+        learned = sorted(_labels_in(model, list(self.found)).items())  # which shuffles them
+        files: list[tuple[str, str]] = []
+        for label, size in zip(model.labels, sizes, strict=True):
+            own = [(self.found[key][0].path, label) for key, held in learned if held == label]
+            if len(own) < min(size / 4, _LEAST_SAMPLED):
+                return
+            files += own[:_MOST_SAMPLED]
+        from nbcli.training.finishing import finish
+
+        parts = map_batches(ParsedBatch.of, parcels_of(files), self._jobs, lambda _: None)
+        model.data = finish(data, ParsedBatch.joined(list(parts)), None, self._jobs, silently).data
+        memory.calibrated_at = min(sizes)
+
+    def allow_for_traffic(self, model: Model) -> None:
+        """Good mail is kept and spam is deleted, so more spam arrives than the classes suggest."""
+        memory, data = self._memory, model.data
+        arrived, junked = self._traffic
+        # What has only just come to the inbox may yet go to Junk.
+        judged, memory.junked = memory.arrived, max(memory.junked + junked, 0)
+        sizes = dict(zip(model.labels, data.counts.documents.tolist(), strict=True))
+        spam, size = sizes.get(self.account.spam, 0), data.counts.size
+        if judged >= _LEAST_ARRIVALS and 0 < spam < size:
+            odds = min(memory.junked / max(judged - memory.junked, 1), 1)
+            tilt = math.log(max(odds / (spam / (size - spam)), 1))
+            if abs(tilt - data.blend.tilts.get(self.account.spam, 0)) >= _LEAST_TILT:
+                blend = data.blend._replace(tilts={self.account.spam: round(tilt, 2)})
+                model.data = data._replace(blend=blend)
+        memory.arrived += arrived
+        if memory.arrived > _MOST_ARRIVALS:
+            memory.arrived, memory.junked = memory.arrived // 2, memory.junked // 2
 
     def conclude(self, model: Model) -> None:
         """Once the model is saved. A lesson that it did not take comes up again on the next run."""
@@ -120,10 +167,20 @@ class _Run:
         taught = [lesson for key, lesson in self.lessons.items() if key not in missed]
         log(self.account.inbox, self._log_lines(taught))
 
+    def _count_traffic(self) -> tuple[int, int]:
+        """How many messages have arrived since the last run, and how many more are in Junk."""
+        pasts, arrived, junked = self._memory.pasts, 0, 0
+        for key, copies in self.found.items() if self._memory.last_run else ():
+            places, folder = pasts.get(key, UNSEEN).places, copies[0].folder
+            if folder.place not in places and folder.role is not Role.SENT:
+                arrived += not places
+                junked += folder.role is Role.JUNK
+                junked -= folder.role is Role.INBOX and self.account.is_junk(places)
+        return arrived, junked
+
     def _allow_for_sorting(self) -> None:
         """nb's own move is no act: it only changes where the message was last."""
         pasts, folders = self._memory.pasts, self.account.folders
-        junk = tuple(folder.place for folder in folders if folder.role is Role.JUNK)
         self._in_transit: set[int] = set()
         for folder in folders:
             journal = Journal(folder.path).read()
@@ -134,7 +191,9 @@ class _Run:
                     continue
                 if all(os.path.exists(copy.path) for copy in self.found[key]):
                     place = target and self.account.place_of(os.path.join(folder.path, target))
-                    pasts[key] = Past((place,) if place else junk, past.marks + MOVED)
+                    pasts[key] = Past(
+                        (place,) if place else self.account.junk_places, past.marks + MOVED
+                    )
                 else:
                     self._in_transit.add(key)  # It was moved while the folders were being listed.
         for key in self._in_transit:
@@ -188,7 +247,8 @@ class MailReader(Reader):
         for inbox, labels, is_whole in self._named:
             memory = Memory(self._model_path, inbox)
             if not model.labels:
-                memory.pasts, memory.last_run, memory.doubted_at = {}, 0, 0
+                memory.pasts, memory.last_run, memory.calibrated_at = {}, 0, None
+                memory.arrived = memory.junked = 0
             bins = {place: label for place, label in memory.labels.items() if label == _BIN}
             memory.labels = {**(bins if self._is_fresh else memory.labels), **labels}
             account = Account(inbox, memory.labels, model.labels, None if is_whole else labels)
@@ -200,12 +260,14 @@ class MailReader(Reader):
 
     def folders(self) -> list[tuple[str, str | None, int, int]]:
         """Each one's name and label, its messages, and how many of them are not learned."""
-        sizes: Counter[tuple[Folder, bool]] = Counter()
+        rows = []
         for run in self.runs:
-            for key, copies in run.found.items():
-                sizes[copies[0].folder, key in run.learned or key in run.lessons] += 1
-        shown = (folder for run in self.runs for folder in run.account.folders if folder.is_source)
-        return [(f.name, f.label, sizes[f, True] + sizes[f, False], sizes[f, False]) for f in shown]
+            sizes = Counter(copies[0].folder.place for copies in run.found.values())
+            unknown = run.found.keys() - run.learned.keys() - run.lessons.keys()
+            rest = Counter(run.found[key][0].folder.place for key in unknown)
+            shown = (folder for folder in run.account.folders if folder.is_source)
+            rows += [(f.name, f.label, sizes[f.place], rest[f.place]) for f in shown]
+        return rows
 
     def is_day_one(self) -> bool:
         """Whether there is only mail of one class, as when Junk is still empty."""
@@ -216,6 +278,12 @@ class MailReader(Reader):
     def parcels(self) -> Iterator[Parcel]:
         yield from super().parcels()
         yield from parcels_of((lesson.message.path, lesson.label) for lesson in self.lessons)
+
+    def tune(self, model: Model) -> None:
+        """After an update."""
+        for run in self.runs:
+            run.recalibrate(model)
+            run.allow_for_traffic(model)
 
     def conclude(self, model: Model, is_named: bool) -> None:
         """Once the model is saved. Unless it `is_named` by -m, the accounts point to it."""

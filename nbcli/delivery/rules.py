@@ -75,7 +75,6 @@ class Rules:
     ) -> None:
         self._account, self._found, self._pasts = account, found, pasts
         self._learned, self._last_run = learned, last_run
-        self._junk = {folder.place for folder in account.folders if folder.role is Role.JUNK}
         self.lessons: dict[int, Lesson] = {}
         self.bins: list[Folder] = []
         self._marks: dict[int, str] = {}
@@ -211,7 +210,7 @@ class Rules:
         return os.path.dirname(copy.path).endswith("new") and _mtime(copy) > self._last_run
 
     def _was_spam(self, key: int) -> bool:
-        was_in_junk = not self._junk.isdisjoint(self._past(key).places)
+        was_in_junk = self._account.is_junk(self._past(key).places)
         return was_in_junk or self._learned.get(key) == self._account.spam
 
     def _is_rescue(self, key: int, move: Message) -> bool:

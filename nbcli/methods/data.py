@@ -27,6 +27,8 @@ class Estimate(NamedTuple):
 
     documents: int
     accuracy: float
+    # By class: how many of those documents it has, and how many got it as their verdict at 80%.
+    caught: Mapping[str, tuple[int, int]] = {}
 
 
 class LabelFit(NamedTuple):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES, PARCEL_DOCUMENTS, Parcel, Schema
 from nbcli.errors import InputError
-from nbcli.readers import folders
+from nbcli.readers import folders, maildir
 from nbcli.readers.batches import (
     BINARY_FILES,
     IN_FOLDER,
@@ -129,7 +129,12 @@ class Reader:
         yield from self._file(path, label, NAMED, _regular_size(path))
 
     def _corpus(self, path: str) -> Iterator[Parcel]:
-        """A folder whose subfolders are classes, or else whose files bring their own labels."""
+        """A Maildir, a folder whose subfolders are classes, or one whose files have labels."""
+        if maildir.is_maildir(inbox := os.path.realpath(path)):
+            for box, name in maildir.folders_of(inbox).items():
+                if label := maildir.HAM if box == inbox else maildir.role_of(name).label:
+                    yield from self._folder(box, label)
+            return
         listing = folders.list_folder(path)
         classes = listing.folders
         own = [] if classes else [entry for entry in listing.files if self._has_labels(entry.name)]

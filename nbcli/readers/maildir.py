@@ -83,18 +83,19 @@ def message_folders(path: str) -> list[str]:
 
 
 def messages(path: str) -> list[os.DirEntry[str]]:
-    """The messages of a Maildir, sorted by path, less those flagged as trashed."""
-    found: list[os.DirEntry[str]] = []
+    """The messages of a Maildir, sorted by path."""
+    return sorted(each_message(path), key=lambda entry: entry.path)
+
+
+def each_message(path: str) -> Iterator[os.DirEntry[str]]:
+    """In any order, less those flagged as trashed."""
     for folder in message_folders(path):
         with os.scandir(folder) as entries:
-            found.extend(
-                entry
-                for entry in entries
-                if not entry.name.startswith(".")
-                and TRASHED not in flags(entry.name)
-                and entry.is_file()
-            )
-    return sorted(found, key=lambda entry: entry.path)
+            for entry in entries:
+                name = entry.name
+                is_trashed = TRASHED in name and TRASHED in flags(name)
+                if name[0] != "." and not is_trashed and entry.is_file():
+                    yield entry
 
 
 def flags(name: str) -> str:

@@ -129,7 +129,7 @@ def deserialise(file: ModelFile) -> ModelData:
             on_demand(lambda: _sample(file.value("sample"), classes)),
             header["densities"],
             StoredTable(file, "fitted", classes, np.float32) if "fitted" in file else None,
-            estimate and Estimate(_count(estimate["documents"]), _number(estimate["accuracy"])),
+            estimate and _estimate(estimate),
             _count(header["feature_version"]),
             bool(header["updated"]),
             bool(header["pruned"]),
@@ -192,19 +192,24 @@ def _schema(member: dict[str, Any]) -> Schema:
     return schema
 
 
+def _estimate(member: dict[str, Any]) -> Estimate:
+    caught = {c: (_count(of), _count(n)) for c, (of, n) in member.get("caught", {}).items()}
+    return Estimate(_count(member["documents"]), _number(member["accuracy"]), caught)
+
+
 def _blend(member: dict[str, Any]) -> Calibration:
     factors = {group: list(map(_number, values)) for group, values in member["factors"].items()}
     _require(all(len(values) == len(starting_factors(g)) for g, values in factors.items()))
     member = Calibration._field_defaults | member
-    biases, floors, new_words = (
+    biases, floors, new_words, tilts = (
         {label: _number(value) for label, value in member[name].items()}
-        for name in ("biases", "floors", "new_words")
+        for name in ("biases", "floors", "new_words", "tilts")
     )
     temperature = Temperature(*(_number(member["temperature"][n]) for n in Temperature._fields))
     _require(temperature.scale > 0 and 0 <= temperature.damping < 1)
     hard_below, fitted_at = _number(member["hard_below"]), _count(member["fitted_at"])
     limits = new_words, _number(member["opening_share"]), _number(member["usual_words"])
-    return Calibration(factors, biases, floors, temperature, hard_below, fitted_at, *limits)
+    return Calibration(factors, biases, floors, temperature, hard_below, fitted_at, *limits, tilts)
 
 
 def _sample(member: dict[str, Any], classes: int) -> Sample:

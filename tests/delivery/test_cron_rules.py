@@ -114,6 +114,12 @@ def test_a_maildir_is_a_corpus_and_each_folder_has_a_role(nb):
     assert "no such folder" in nb.refuses("train", "Maildir", "--ignore", "Privat", "--force")
 
 
+def test_a_maildir_is_a_corpus_to_evaluate_on(nb):
+    mail = Mailbox(nb).train()
+    mail.trash.put(spam())
+    assert nb.json("eval", "Maildir")[0]["documents"] == 40
+
+
 @pytest.mark.parametrize("source", ["Mail", "Mail/INBOX"])
 def test_folders_may_lie_side_by_side(nb, source):
     inbox, junk = Box(nb.folder / "Mail/INBOX"), Box(nb.folder / "Mail/[Gmail]/Spam")
