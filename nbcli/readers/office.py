@@ -25,6 +25,9 @@ def text_of(data: bytes, source: str) -> str | None:
         raise ConversionError(source, "it unpacks to too much; split it") from error
     except anydoc.ConvertError as error:
         raise ConversionError(source, DAMAGED) from error
+    # The library reads an RTF file as far as it goes.
+    if kind == "rtf" and not document.blocks and not data.rstrip(b"\0 \r\n").endswith(b"}"):
+        raise ConversionError(source, DAMAGED)
     notes = [block for note in document.notes for block in note.blocks]
     return "\n".join(_paragraphs([*document.blocks, *notes]))
 

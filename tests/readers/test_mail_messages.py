@@ -68,6 +68,7 @@ def test_subject_and_fields():
     [
         (b"Subject: lunch\r\nat noon\r\nsharp", "lunch at noon sharp"),
         (b"Subject: lunch\nNote: at noon\n\nsharp", "lunch Note: at noon sharp"),
+        (b"Subject: lunch\nfrom : a@b\nann : at noon", "lunch from : a@b ann : at noon"),
         (HEADER + b"http://example.com\n", "lunch http://example.com"),
         (b" stray\n" + HEADER + b"\nnoon", "stray lunch noon"),
         (HEADER + b"stray\nContent-Type: text/html\n\n<b>noon", "lunch stray noon"),

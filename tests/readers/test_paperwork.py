@@ -102,6 +102,7 @@ def test_pages_tables_lists_and_notes_are_read():
         ("a.pdf", b"%PDF-1.7\ncut short", "damaged"),
         ("a.docx", docx("text")[:-40], "damaged"),
         ("a.odt", odt("text")[:-40], "damaged"),
+        ("a.rtf", rtf("text")[:30], "damaged"),
         ("a.pdf", LOCKED_PDF, "encrypted"),
         ("a.odt", odt("text", manifest="<m:encryption-data/>"), "encrypted"),
         ("a.pdf", pdf(*[""] * (MAX_PAGES + 1)), "pages"),
