@@ -2,9 +2,10 @@ import random
 import unicodedata
 
 import pytest
+import regex
 
 import nbcli
-from nbcli.tokenizer import words
+from nbcli.tokenizer import characters, words
 
 ALIKE = [
     ["café", "cafe\u0301", "CAFÉ"],
@@ -72,3 +73,9 @@ def test_any_characters_can_be_learned_saved_and_explained(seed, tmp_path):
     for explanation in map(model.explain, texts[:20]):
         total = explanation.bias + sum(part.weight for part in explanation.contributions)
         assert total == pytest.approx(explanation.log_odds, abs=1e-6)
+
+
+def test_the_shortcut_for_common_characters_agrees_with_the_patterns():
+    for character in map(chr, range(0x2100)):
+        kinds = (kind for kind, pattern in characters._KINDS if regex.match(pattern, character))
+        assert characters._plain_kind(character) in (None, next(kinds, characters.SPACE))

@@ -7,6 +7,7 @@ case-folded code point, with every digit as 0.
 from __future__ import annotations
 
 import sys
+import unicodedata
 
 import numpy as np
 
@@ -37,6 +38,8 @@ _KINDS = (
     (LETTER, r"[\p{L}\p{N}\p{Mn}\p{Mc}]"),
     (PUNCTUATION, r"[\p{P}\p{S}]"),
 )
+_CATEGORIES = dict.fromkeys(["L", "N", "Mn", "Mc"], LETTER)
+_CATEGORIES |= {"Sc": SYMBOL, "P": PUNCTUATION, "S": PUNCTUATION}
 _BLOCK = 1 << 16
 
 # Filled as characters turn up; zero is one that has not.
@@ -63,20 +66,25 @@ def folded_text(traits: Array) -> str:
 
 
 def _describe(characters: list[str]) -> list[int]:
-    """The traits of some characters, which come in order."""
-    kinds = {character: _ascii_kind(character) for character in characters if character.isascii()}
-    if others := "".join(characters[len(kinds) :]):
+    kinds = {character: _plain_kind(character) for character in characters}
+    if others := "".join(character for character, kind in kinds.items() if kind is None):
         import regex  # Slow to import, and most messages never get here.
 
         for kind, pattern in reversed(_KINDS):
             kinds |= dict.fromkeys(regex.findall(pattern, others), kind)
-    return [_traits(character, kinds.get(character, SPACE)) for character in characters]
+    return [_traits(character, kinds[character] or SPACE) for character in characters]
 
 
-def _ascii_kind(character: str) -> int:
-    if character.isalnum():
-        return LETTER
-    return SYMBOL if character == "$" else PUNCTUATION if "!" <= character <= "~" else SPACE
+def _plain_kind(character: str) -> int | None:
+    """What `_KINDS` says of a character whose category settles it, as in most alphabets."""
+    if character in "©®":
+        return SYMBOL
+    if not (character < "\u0600" or "\u1e00" <= character < "\u203c" or character == "€"):
+        return None
+    category = unicodedata.category(character)
+    return (
+        None if category == "Cn" else _CATEGORIES.get(category, _CATEGORIES.get(category[0], SPACE))
+    )
 
 
 def _traits(character: str, kind: int) -> int:
