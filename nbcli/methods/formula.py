@@ -15,7 +15,7 @@ from nbcli.documents import Progress
 from nbcli.features import WORD_VIEWS
 from nbcli.features.keys import View
 from nbcli.methods import Settings
-from nbcli.methods.matrix import FeatureBlock, FeatureMatrix
+from nbcli.methods.matrix import CellWeights, FeatureBlock, FeatureMatrix
 
 if TYPE_CHECKING:
     from nbcli.documents.parsed import ParsedBatch
@@ -33,7 +33,7 @@ class Term(ABC):
     width: int | None = None
 
     @abstractmethod
-    def weights(self, block: FeatureBlock) -> Array:
+    def weights(self, block: FeatureBlock) -> Array | CellWeights:
         """As values by features."""
 
     def amounts(self, matrix: FeatureMatrix) -> Array | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,45 +25,60 @@ from nbcli.counts.table import Table
 from nbcli.features import Features
 from nbcli.features.keys import View, slots_of, view_bounds, views_of, with_slots
 
-_BLOCK_VALUES = 1 << 16  # weights worked out at a time, to stay in the processor's cache
-_LEAST_FEATURES = 256
+_BLOCK_VALUES = 1 << 17  # weights worked out at a time, to stay in the processor's cache
+_LEAST_FEATURES = 64
 _WORTH_SCIPY = 1 << 19  # products that repay its import
 
 
 class FeatureBlock:
-    """Some features, and as classes by features how often each was seen."""
+    """Some features, and how often each was seen: a cell for each class that has had it."""
 
-    def __init__(self, keys: Keys, counts: Floats, views: Indexes | slice) -> None:
-        self.keys = keys
-        self.counts = counts
-        self.views = views  # to index an array by view with, so that it lines up with the features
+    def __init__(
+        self, table: Table, keys: Keys, starts: Indexes, lengths: Indexes, classes: int
+    ) -> None:
+        self.keys, self.classes = keys, classes
+        cells = table[ranges(starts, lengths)]
+        self.cell_features = np.arange(len(keys)).repeat(lengths)
+        self.cell_classes, self.cell_views = cells.cell_classes(), views_of(cells.cells)
+        self.cell_counts: Floats = cells.values.astype(float)
+
+    @cached_property
+    def counts(self) -> Floats:
+        """As classes by features."""
+        counts = np.zeros((self.classes, len(self.keys)))
+        counts[self.cell_classes, self.cell_features] = self.cell_counts
+        return counts
 
     @cached_property
     def seen(self) -> Floats:
         """In all classes together."""
-        seen: Floats = self.counts.sum(axis=0)
-        return seen
+        return self.summed(self.cell_counts)
+
+    def summed(self, by_cell: Floats) -> Floats:
+        return np.bincount(self.cell_features, by_cell, len(self.keys))
 
     def values_in(self, table: Table) -> Floats:
         """Another table's values for these features, as classes by features."""
-        return look_up(table, self.keys, len(self.counts))
+        return look_up(table, self.keys, self.classes)
+
+
+class CellWeights(NamedTuple):
+    """Weights that are zero wherever a class has never had the feature, as most are.
+
+    Each array of `by_cell` stands for a value for every class, and those of `by_feature` follow.
+    """
+
+    by_cell: Sequence[Floats]
+    by_feature: Sequence[Floats | float]
+
+
+Weigher: TypeAlias = Callable[[FeatureBlock], "Array | CellWeights"]
 
 
 def look_up(table: Table, keys: Keys, classes: int) -> Floats:
     """A table's values for these keys, as classes by keys."""
     table = table.covering(keys)
-    return dense(table, *table.find(keys), classes)
-
-
-def dense(
-    table: Table, starts: Indexes, lengths: Indexes, classes: int, dtype: type = np.float64
-) -> Floats:
-    cells = ranges(starts, lengths)
-    places = slots_of(table.cells.take(cells)) * len(starts)
-    places += np.arange(len(starts)).repeat(lengths)
-    values: Floats = np.zeros(classes * len(starts), dtype)
-    values[places] = table.values.take(cells)
-    return values.reshape(classes, len(starts))
+    return FeatureBlock(table, keys, *table.find(keys), classes).counts
 
 
 class Match:
@@ -80,12 +96,12 @@ class Match:
         self.starts, self.lengths = self.table.find(self.keys)
         self.view_bounds: list[int] = view_bounds(self.keys).tolist()
         self.is_small = len(self.owners) * self.classes < _WORTH_SCIPY
-        self._matrix: dict[View, FeatureMatrix] = {}
+        self._matrices: dict[View, FeatureMatrix] = {}
 
     def __getitem__(self, view: View) -> FeatureMatrix:
-        if view not in self._matrix:
-            self._matrix[view] = FeatureMatrix(self, range(view, view + 1))
-        return self._matrix[view]
+        if view not in self._matrices:
+            self._matrices[view] = FeatureMatrix(self, range(view, view + 1))
+        return self._matrices[view]
 
     def each(self, views: Sequence[View]) -> list[FeatureMatrix]:
         """Those of the views in which the batch has any feature."""
@@ -131,7 +147,6 @@ class FeatureMatrix:
         self.bounds = match.bounds[first : last + 1] - entries.start
         self.owners = match.owners[entries]
         self.repeats = match.features.repeats[entries]
-        self._view_count = len(views)
         if len(views) > 1:
             view_numbers = views_of(match.features.entries[entries]) - views.start
             self.owners = self.owners * len(views) + view_numbers
@@ -147,13 +162,12 @@ class FeatureMatrix:
 
     @cached_property
     def known_features(self) -> Floats:
-        sums = np.zeros((self._owner_count, 1))
-        self._add_products(sums, 0, self.known[:, None].astype(float), None)
-        return sums[:, 0]
+        is_known = self.known.repeat(lengths_of(self.bounds))
+        return np.bincount(self.owners, is_known, self._owner_count)
 
     def weights(
         self,
-        weigh: Callable[[FeatureBlock], Array],
+        weigh: Weigher,
         width: int,
         known_only: bool = True,
         dtype: type = np.float64,
@@ -162,23 +176,29 @@ class FeatureMatrix:
         step = max(_BLOCK_VALUES // self._classes, _LEAST_FEATURES)
         for first in range(0, len(self), step):
             run = slice(first, first + step)
-            chosen = self.known[run].nonzero()[0] if known_only else slice(None)
-            starts, lengths = self._starts[run][chosen], self._lengths[run][chosen]
-            counts = dense(self._table, starts, lengths, self._classes, dtype)
-            keys = self.keys[run][chosen]
-            found = weigh(
-                FeatureBlock(keys, counts, views_of(keys) if self._view_count > 1 else self.views)
+            chosen = (self.known[run] | (not known_only)).nonzero()[0]
+            places = chosen + first
+            starts, lengths = self._starts.take(places), self._lengths.take(places)
+            block = FeatureBlock(
+                self._table, self.keys.take(places), starts, lengths, self._classes
             )
-            # Unknown features take the row of zeros at the end.
-            padded = np.zeros((len(starts) + 1, width), found.dtype)
-            padded[:-1] = found.T
-            places = np.full(len(self.keys[run]), -1)
-            places[chosen] = np.arange(len(starts))
-            yield first, padded.take(places, axis=0)
+            found, shape = weigh(block), (len(self.keys[run]), width)
+            if not isinstance(found, CellWeights):
+                weights = np.zeros(shape, found.dtype)
+                weights[chosen] = found.T
+                yield first, weights
+                continue
+            weights = np.zeros(shape, dtype)
+            places = chosen.take(block.cell_features) * width + block.cell_classes
+            for number, values in enumerate(found.by_cell):
+                weights.reshape(-1)[number * self._classes :][places] = values
+            for column, shared in enumerate(found.by_feature, width - len(found.by_feature)):
+                weights[:, column][chosen] = shared
+            yield first, weights
 
     def sums(
         self,
-        weigh: Callable[[FeatureBlock], Array],
+        weigh: Weigher,
         width: int,
         amounts: Array | None = None,
         known_only: bool = True,
@@ -205,7 +225,7 @@ class FeatureMatrix:
         from scipy.sparse import csc_array
 
         # With many classes a run is short, and touches few of the documents.
-        is_sparse = len(owners) < len(sums)
+        is_sparse = len(owners) < 2 * len(sums)
         touched, owners = np.unique(owners, return_inverse=True) if is_sparse else (..., owners)
         parts = factors, owners, (bounds - bounds[0]).astype(np.int32)
         height = len(sums[touched, 0])

@@ -7,6 +7,7 @@ scaled for the document's length. The mix is linear, so every feature has an exa
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from functools import reduce
 from math import log
 from typing import TYPE_CHECKING
 
@@ -18,7 +19,7 @@ from nbcli.features import ALL_VIEWS
 from nbcli.features.keys import VIEWS, View
 from nbcli.methods.blend.calibration import PRIOR, by_class
 from nbcli.methods.formula import Budget, Formula, Method, Term
-from nbcli.methods.matrix import FeatureBlock, FeatureMatrix, Match
+from nbcli.methods.matrix import CellWeights, FeatureBlock, FeatureMatrix, Match
 
 if TYPE_CHECKING:
     from nbcli.methods.data import ModelData
@@ -27,78 +28,73 @@ BLENDED_VIEWS = [view for view in View if view != View.OCCURRENCES]
 # docs/methods.md gives each one's formula.
 KINDS = ("likelihood", "telling", "decisive", "centroid", "length", "average")
 LIKELIHOOD, TELLING, DECISIVE, CENTROID, LENGTH, AVERAGE = range(len(KINDS))
+_CERTAINTY, _KNOWN = -2, -1  # A feature's last two weights: its certainty, and 1 to count it.
 _SHARE_ALPHA = 0.5
 
 
 class Members(Term):
-    """Its arrays are classes, or kinds, by views."""
+    """Its arrays are views by classes, or kinds by views."""
 
     def __init__(self, counts: Counts, factors: Sequence[Sequence[float]] = ()) -> None:
         """`factors` has those of each blended view."""
         self.views = [view for view in BLENDED_VIEWS if counts.features.sizes[view]]
         self.classes, self.size = len(counts.labels), counts.size
-        self.width = 2 * self.classes + 1
+        self.width = 2 * self.classes + 2
         self._factors = np.zeros((len(KINDS), VIEWS))
         self._factors[:, BLENDED_VIEWS[: len(factors)]] = np.reshape(factors, (-1, len(KINDS))).T
-        totals, documents = counts.features.totals.T + 1.0, counts.documents[:, None] + 1.0
-        self._levelling = totals.mean(axis=0) / totals
+        totals, documents = counts.features.totals + 1.0, counts.documents + 1.0
+        self._levelling = totals.mean(axis=1, keepdims=True) / totals
         self._centroid_scale = 1 / np.sqrt(documents * totals)
         # What every known feature adds to two of the kinds.
-        self._likelihood = -np.log(totals + counts.features.sizes)
+        self._likelihood = -np.log(totals + counts.features.sizes[:, None])
         self._length = np.log(totals / documents)
-        self._constants = self._factors[LIKELIHOOD] * self._likelihood
-        self._constants += self._factors[LENGTH] * self._length
+        self._constants = self._factors[LIKELIHOOD, :, None] * self._likelihood
+        self._constants += self._factors[LENGTH, :, None] * self._length
 
-    def weights(self, block: FeatureBlock) -> Array:
-        """All kinds but `average` folded into one; then what `average` divides, and by what."""
-        *kinds, certainty = self._kinds(block)
-        factors = self._factors[:, block.views]
-        weights = np.empty((2 * self.classes + 1, len(block.keys)))
-        folded = weights[: self.classes]
-        folded[:] = self._constants[:, block.views]
-        weights[self.classes : -1], weights[-1] = kinds[TELLING] * factors[AVERAGE], certainty
-        for factor, kind in zip(factors, kinds, strict=False):
-            kind *= factor
-            folded += kind
-        return weights
+    def weights(self, block: FeatureBlock) -> CellWeights:
+        """The kinds that depend on counts, folded into one; then what `average` divides."""
+        kinds, by_feature = self._kinds(block)
+        factors = self._factors.take(block.cell_views, axis=1)
+        folded = reduce(np.add, map(np.multiply, kinds, factors))
+        return CellWeights([folded, kinds[TELLING] * factors[AVERAGE]], by_feature)
 
     def finish(self, values: Array, sums: Array, matrix: FeatureMatrix) -> Array:
-        folded, telling = values[:, : self.classes], values[:, self.classes : -1]
-        scores: Array = folded * _scales(matrix) + telling / (sums[:, -1:] + 1)
+        folded, telling = values[:, : self.classes], values[:, self.classes : _CERTAINTY]
+        constants = self._constants[matrix.views]
+        known = values[:, _KNOWN].reshape(-1, len(constants), 1)
+        folded = folded + (known * constants).reshape(folded.shape)
+        scores: Array = folded * _scales(matrix) + telling / (sums[:, _CERTAINTY, None] + 1)
         return scores
 
     def each(self, matrix: FeatureMatrix) -> Floats:
         """One view's members' scores, as documents by classes by kinds."""
-        width = LENGTH * self.classes + 1
-        sums = matrix.sums(lambda block: np.vstack(self._kinds(block)), width, dtype=np.float32)
+        sums = matrix.sums(self._kinds, LENGTH * self.classes + 2, dtype=np.float32)
         scores = np.empty((matrix.documents, self.classes, len(KINDS)), np.float32)
-        by_kind = sums[:, :-1].reshape(matrix.documents, LENGTH, self.classes)
+        by_kind = sums[:, :_CERTAINTY].reshape(matrix.documents, LENGTH, self.classes)
         scores[:, :, :LENGTH] = by_kind.swapaxes(1, 2)
-        scores[:, :, AVERAGE] = scores[:, :, TELLING] / (sums[:, -1:] + 1)
-        known, likelihood = matrix.known_features[:, None], self._likelihood[:, matrix.views].T
+        scores[:, :, AVERAGE] = scores[:, :, TELLING] / (sums[:, _CERTAINTY, None] + 1)
+        known, likelihood = sums[:, _KNOWN, None], self._likelihood[matrix.views]
         scores[:, :, LIKELIHOOD] += known * (likelihood - likelihood.mean())
-        scores[:, :, LENGTH] = known * self._length[:, matrix.views].T
+        scores[:, :, LENGTH] = known * self._length[matrix.views]
         scores[:, :, :AVERAGE] *= _scales(matrix)[:, :, None]
         return scores
 
-    def _kinds(self, block: FeatureBlock) -> list[Floats]:
-        """The kinds before `length`, which depend on a feature's counts; then its certainty."""
-        counts, even = block.counts, _SHARE_ALPHA / self.classes
+    def _kinds(self, block: FeatureBlock) -> CellWeights:
+        """The kinds before `length`, which depend on a feature's counts."""
+        counts, features = block.cell_counts, block.cell_features
+        places = block.cell_views * self.classes + block.cell_classes
         # The feature's share in each class, had all classes been the same size.
-        shares = counts * self._levelling[:, block.views].astype(counts.dtype)
-        shares += even
+        levelled, even = counts * self._levelling.take(places), _SHARE_ALPHA / self.classes
+        shares, sums = levelled + even, block.summed(levelled) + _SHARE_ALPHA
         lifts = np.log(shares / even)
-        sums = shares.sum(axis=0)
         # 0 for a feature that all classes share alike, 1 for one that belongs to a single class.
-        entropy = np.log(sums / even) - (shares * lifts).sum(axis=0) / sums
+        entropy = np.log(sums / even) - block.summed(shares * lifts) / sums
         certainty = 1 - entropy / log(max(self.classes, 2))
-        telling = lifts * certainty
+        telling = lifts * (own_certainty := certainty.take(features))
         rarity = np.log((self.size + 1) / block.seen)
-        centroid = (
-            counts * self._centroid_scale[:, block.views].astype(counts.dtype) * (rarity * rarity)
-        )
-        likelihood = np.log(counts + 1)
-        return [likelihood, telling, telling * telling * certainty, centroid, certainty]
+        centroid = counts * self._centroid_scale.take(places) * (rarity * rarity).take(features)
+        kinds = np.log(counts + 1), telling, telling * telling * own_certainty, centroid
+        return CellWeights(kinds, [certainty, 1.0])
 
 
 def _scales(matrix: FeatureMatrix) -> Floats:
