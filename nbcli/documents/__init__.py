@@ -44,6 +44,9 @@ class Schema(NamedTuple):
     text: tuple[str, ...] = ()
     category: tuple[str, ...] = ()
     number: tuple[str, ...] = ()
+    # How training wrote each number column, where that is known. The unit of bare numbers is "".
+    decimals: Mapping[str, str] = {}
+    units: Mapping[str, str] = {}
 
     @property
     def label_columns(self) -> tuple[str, ...]:

@@ -35,7 +35,7 @@ from nbcli.readers.sniffing import (
 from nbcli.readers.streams import (
     COMPRESSED_SUFFIXES,
     STDIN,
-    TABLE_SUFFIXES,
+    TABLE_FORMATS,
     Input,
     drained,
     may_stall,
@@ -61,7 +61,6 @@ class ReadOptions(NamedTuple):
     ignore: tuple[str, ...] = ()
 
 
-_NOTABLE_SUFFIXES = TABLE_SUFFIXES + COMPRESSED_SUFFIXES
 _PARCEL_FILES = 1500
 _SPLIT_NAMES = frozenset(("train", "test", "dev", "val", "valid", "validation"))
 _LAYOUT = "give a folder with a subfolder for each class (corpus/spam/, corpus/ham/), or LABEL=PATH"
@@ -296,7 +295,7 @@ def _is_binary_file(path: str) -> bool:
 def _is_long(path: str, origin: int, size: int) -> bool:
     """Whether a file is a table, or an mbox that may be too large for one parcel."""
     if origin == IN_MAILDIR or not (
-        size > PARCEL_BYTES or path.lower().endswith(_NOTABLE_SUFFIXES)
+        size > PARCEL_BYTES or path.lower().endswith((*TABLE_FORMATS, *COMPRESSED_SUFFIXES))
     ):
         return False
     if table_suffix(path):

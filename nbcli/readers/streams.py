@@ -17,7 +17,13 @@ if TYPE_CHECKING:
 
 STDIN = "-"
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
-TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx")
+# A table format is a module whose `read(source, stream, wanted)` returns a `Grid`.
+TABLE_FORMATS = {
+    ".csv": "nbcli.readers.tables.delimited",
+    ".tsv": "nbcli.readers.tables.delimited",
+    ".jsonl": "nbcli.readers.tables.records",
+    ".xlsx": "nbcli.readers.tables.spreadsheet",
+}
 _GZIP = b"\x1f\x8b\x08"
 _XZ = b"\xfd7zXZ\x00"
 # "BZh" and a digit could start a text, so the mark of the first block, or of the end, counts too.
@@ -77,7 +83,7 @@ def table_suffix(path: str) -> str | None:
     stem, suffix = os.path.splitext(path.lower())
     if suffix in COMPRESSED_SUFFIXES:
         suffix = os.path.splitext(stem)[1]
-    return suffix if suffix in TABLE_SUFFIXES else None
+    return suffix if suffix in TABLE_FORMATS else None
 
 
 def problem(source: str, error: OSError | InputError) -> str:

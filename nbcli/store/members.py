@@ -186,9 +186,12 @@ def _vocabulary(file: ModelFile, counts: Counts) -> Vocabulary:
 
 
 def _schema(member: dict[str, Any]) -> Schema:
-    label, columns = member["label"], [member[kind] for kind in Schema._fields[1:]]
-    schema = Schema(tuple(label) if isinstance(label, list) else label, *map(tuple, columns))
-    _require(all(isinstance(name, str) for name in chain(schema.label_columns, *columns)))
+    text, category, number = (tuple(member[kind]) for kind in ("text", "category", "number"))
+    label = tuple(member["label"]) if isinstance(member["label"], list) else member["label"]
+    decimals, units = member.get("decimals", {}), member.get("units", {})
+    schema = Schema(label, text, category, number, decimals, units)
+    names = chain(schema.label_columns, text, category, number, units.values())
+    _require(all(isinstance(name, str) for name in names) and set(decimals.values()) <= {".", ","})
     return schema
 
 

@@ -20,10 +20,12 @@ def merge(parts: Sequence[ModelData]) -> ModelData:
         data.require_counts("be merged", "run nb train on all the documents instead")
         _require_alike(parts[0], data)
     several = any(data.settings.multi_label for data in parts)
+    units = _shared_units(parts)
     counts = total([data.counts for data in parts])
     largest = max(parts, key=lambda data: data.counts.size)
     alike = [data for data in parts if len(data.counts.labels) == len(counts.labels)]
     merged = largest._replace(
+        schema=largest.schema._replace(units=units),
         counts=counts,
         blend=averaged(alike or parts, counts.labels),
         estimate=None,
@@ -63,6 +65,18 @@ def _require_alike(first: ModelData, other: ModelData) -> None:
             "the models use different columns; "
             "run nb train with the same --text, --category and --number for each"
         )
+
+
+def _shared_units(parts: Sequence[ModelData]) -> dict[str, str]:
+    units: dict[str, str] = {}
+    for name, unit in (pair for data in parts for pair in data.schema.units.items()):
+        if unit and units.get(name) not in (None, "", unit):
+            raise ModelError(
+                f"the models have column '{name}' in {units[name]} and in {unit}; "
+                "convert one table, and run nb train on it again"
+            )
+        units[name] = units.get(name) or unit
+    return units
 
 
 def _columns(schema: Schema) -> tuple[object, ...]:

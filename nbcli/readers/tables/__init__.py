@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from importlib import import_module
 from itertools import chain, compress
 from typing import BinaryIO, NamedTuple
 
@@ -13,15 +14,14 @@ from nbcli.documents import MAX_DOCUMENT_BYTES, Batch, Parcel, Schema, Sheet, pl
 from nbcli.documents.labels import set_of
 from nbcli.errors import InputError
 from nbcli.readers import Reader, ReadOptions
+from nbcli.readers.streams import TABLE_FORMATS
 from nbcli.readers.tables.batch import ColumnLayout, TableBatch
 from nbcli.readers.tables.cells import category_of, folded, labels_of, name_key, shown
 from nbcli.readers.tables.choice import ColumnChoice, feature_names
-from nbcli.readers.tables.delimited import read_delimited
 from nbcli.readers.tables.grid import CellBlock, Grid, RowBlock, cell_blocks
-from nbcli.readers.tables.numeric import NumberStyle, is_number, shared_unit
-from nbcli.readers.tables.profile import PROFILED_ROWS, Kind, number_style, profiles
-from nbcli.readers.tables.records import Record, header_of, read_json_lines, rows_of
-from nbcli.readers.tables.spreadsheet import read_spreadsheet
+from nbcli.readers.tables.numeric import NumberStyle, is_number
+from nbcli.readers.tables.profile import PROFILED_ROWS, Kind, Profile, number_styles, profiles
+from nbcli.readers.tables.records import Record, header_of, rows_of
 
 _TICKS: dict[str | None, bool] = dict.fromkeys(("1", "true", "yes", "y", "x"), True)
 _TICKS |= dict.fromkeys(("0", "false", "no", "n", None), False)
@@ -45,13 +45,7 @@ def open_table(
     schemas = (options.columns, schema or Schema())
     names = [name for given in schemas for name in (*given.label_columns, *feature_names(given))]
     wanted = frozenset(map(name_key, names))
-    match suffix.lower():
-        case ".jsonl":
-            grid = read_json_lines(source, stream)
-        case ".xlsx":
-            grid = read_spreadsheet(source, stream, wanted)
-        case _:
-            grid = read_delimited(source, stream, wanted)
+    grid = import_module(TABLE_FORMATS[suffix.lower()]).read(source, stream, wanted)
     if suffix.lower() == ".tsv":  # Its tabs say nothing of how a CSV should be.
         grid = grid._replace(dialect=grid.dialect._replace(delimiter=None))
     return TableFile(source, grid, options, schema, label)
@@ -63,6 +57,7 @@ class TableParcel(NamedTuple):
     first: int
     # The positions of the label columns, or else the label of every row.
     label: tuple[int, ...] | str | None
+    na_is_class: bool = False
 
     @property
     def size(self) -> int:
@@ -85,9 +80,13 @@ class TableParcel(NamedTuple):
         return batch
 
     def _labels(self, columns: Mapping[int, Sequence[str]]) -> list[str | None]:
+        read = lru_cache(None, typed=True)(partial(labels_of, na_is_class=self.na_is_class))
         if len(columns) == 1:
-            return list(map(lru_cache(None, typed=True)(labels_of), *columns.values()))
+            return list(map(read, *columns.values()))
         names = [self.layout.header[at] for at in columns]
+        if len(set(map(name_key, names))) == 1:  # An export repeats the column for each label.
+            rows = (list(map(read, row)) for row in zip(*columns.values(), strict=True))
+            return [set_of(filter(None, row)) if any(row) else None for row in rows]
 
         @cache
         def ticked(*cells: str) -> str | None:
@@ -121,16 +120,25 @@ class TableFile:
             raise InputError(f"{source}: the table has a header but no rows; add some")
         self._blocks = chain(head, blocks)
         needs_label = options.labelled and label is None
+        _refuse_faults(grid, options, schema or options.columns, needs_label)
         choice = ColumnChoice(source, profiles(grid.header, head), options, schema, needs_label)
-        self.schema = choice.schema
         self.notes[:0] = choice.notes()
-        self._label = tuple(column.position for column in choice.labels) or label
+        labels = choice.repeats(*choice.labels) if len(choice.labels) == 1 else choice.labels
+        self._label = tuple(column.position for column in labels) or label
+        self._na_is_class = choice.na_is_class
         self._layout = _layout(source, grid, choice)
+        self.schema = choice.schema
+        if schema is None:
+            styles = {name: style for name, (_, style) in self._layout.number.items()}
+            self.schema = self.schema._replace(
+                decimals={name: style.decimal for name, style in styles.items() if style.decimal},
+                units={name: style.unit for name, style in styles.items()},
+            )
 
     def parcels(self) -> Iterator[TableParcel]:
         first = 1
         for block in self._blocks:
-            yield TableParcel(self._layout, block, first, self._label)
+            yield TableParcel(self._layout, block, first, self._label, self._na_is_class)
             first += block.rows
 
 
@@ -172,21 +180,40 @@ class RecallingReader(Reader):
 
 
 def _layout(source: str, grid: Grid, choice: ColumnChoice) -> ColumnLayout:
-    schema, numbers = choice.schema, choice.used[Kind.NUMBER]
-    texts = [column.position for column in choice.used[Kind.TEXT]]
-    groups = [texts] if len(schema.text) == 1 else [[position] for position in texts]
+    schema = choice.schema
+    texts = [[c.position for c in choice.repeats(column)] for column in choice.used[Kind.TEXT]]
+    groups = [list(chain(*texts))] if len(schema.text) == 1 else texts
     categories = [column.position for column in choice.used[Kind.CATEGORY]]
-    styled = [(column.position, number_style(column, numbers, grid)) for column in numbers]
     return ColumnLayout(
         source,
         grid.header,
         dict(zip(schema.text, groups, strict=True)),
         dict(zip(schema.category, categories, strict=True)),
-        dict(zip(schema.number, styled, strict=True)),
+        _numbers(source, grid, choice.used[Kind.NUMBER], schema),
         grid.dialect,
         grid.passed_over,
         grid.has_numbers,
     )
+
+
+def _numbers(
+    source: str, grid: Grid, columns: Sequence[Profile], schema: Schema
+) -> dict[str, tuple[int, NumberStyle]]:
+    named = dict(zip(schema.number, columns, strict=True))
+    styles = number_styles(source, named, grid, schema)
+    return {name: (column.position, styles[name]) for name, column in named.items()}
+
+
+def _refuse_faults(grid: Grid, options: ReadOptions, given: Schema, needs_label: bool) -> None:
+    """A column that cannot be read matters unless the names that are given rule it out."""
+    labels = (options.columns.label_columns or given.label_columns) if needs_label else ()
+    is_open = not feature_names(given) or (needs_label and not labels)
+    needed = set(map(name_key, (*feature_names(given), *labels)))
+    for position, name in enumerate(grid.header):
+        is_needed = is_open or name_key(name) in needed
+        is_ignored = name_key(name) in map(name_key, options.ignore)
+        if position in grid.faults and is_needed and not is_ignored:
+            raise InputError(grid.faults[position])
 
 
 def _first_blocks(blocks: Iterator[RowBlock]) -> list[RowBlock]:
@@ -230,15 +257,13 @@ def batch_of_rows(
     header = feature_names(schema)
     columns = list(zip(*rows_of(rows, header), strict=True)) or [()] * len(header)
     at = {name: position for position, name in enumerate(header)}
+    numbers = [Profile(at[name], name, columns[at[name]][:PROFILED_ROWS]) for name in schema.number]
     layout = ColumnLayout(
         SOURCE,
         header,
         {name: [at[name]] for name in schema.text},
         {name: at[name] for name in schema.category},
-        {
-            name: (at[name], NumberStyle(unit=shared_unit(columns[at[name]])))
-            for name in schema.number
-        },
+        _numbers(SOURCE, Grid(header, iter(()), []), numbers, schema),
     )
     labels = [None] * len(rows) if labels is None else labels
     block = CellBlock(columns, len(rows), size=0)
@@ -248,7 +273,5 @@ def batch_of_rows(
 def infer_schema(rows: Sequence[Record]) -> Schema:
     """Type the columns of rows whose labels are kept apart from them."""
     header = header_of(rows)
-    columns = profiles(header, list(cell_blocks(rows_of(rows, header))))
-    return ColumnChoice(
-        "the rows", columns, ReadOptions(labelled=True), None, needs_label=False
-    ).schema
+    grid = Grid(header, cell_blocks(rows_of(rows, header)), [])
+    return TableFile("the rows", grid, ReadOptions(labelled=True), None, label="").schema

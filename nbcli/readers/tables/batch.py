@@ -170,7 +170,12 @@ class TableBatch(Batch):
         return [cells[position] for position in self._positions.tolist()]
 
     def _texts(self, name: str) -> Sequence[str]:
-        return _joined([list(map(str.strip, self._cells(at))) for at in self._layout.text[name]])
+        columns = self._layout.text[name]
+        texts = [list(map(str.strip, self._cells(at))) for at in columns]
+        if len({name_key(self._layout.header[at]) for at in columns}) == len(columns):
+            return _joined(texts)
+        # An export repeats a column as often as its fullest row needs, which varies.
+        return ["\n".join(filter(None, cells)) for cells in zip(*texts, strict=True)]
 
     def _parse(self, column: int, style: NumberStyle) -> NDArray[np.float64]:
         if column in self._parsed.floats:
@@ -180,12 +185,8 @@ class TableBatch(Batch):
             return parse_numbers(cells, style)
         except NotANumberError as error:
             cell, name = error.cell.strip(), shown(self._layout.header[column])
-            if error.ambiguous:
-                cause = "is ambiguous; write the column with decimal points and no thousands marks"
-            else:
-                cause = "is not a number; correct or empty it, or train with --ignore or --category"
             place = self.places()[cells.index(error.cell)]
-            raise InputError(f"{place}: {shown(cell)} in column {name} {cause}") from None
+            raise InputError(f"{place}: {shown(cell)} in column {name} {error.cause}") from None
 
 
 def _joined(columns: Cells) -> Sequence[str]:

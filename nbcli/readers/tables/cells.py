@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Sequence
+from numbers import Number
 
 from nbcli.documents.labels import set_of
 
@@ -50,11 +51,12 @@ class TypedCell(str):
 
 def typed_cell_of(value: object) -> str:
     """As `cell_of`, but able to go back into a workbook as what it was."""
-    if value is None or isinstance(value, str | list):
-        return cell_of(value)
-    if isinstance(value, float | int) and not isinstance(value, bool):
-        return Numeral(cell_of(value))
-    cell = TypedCell(value)
+    text = cell_of(value)
+    if not text or isinstance(value, str | list | tuple):
+        return text
+    if isinstance(value, float | int | Number) and not isinstance(value, bool):
+        return Numeral(text)
+    cell = TypedCell(text)
     cell.value = value
     return cell
 
@@ -76,7 +78,8 @@ def cell_of(value: object) -> str:
         cell = ListCell(", ".join(items := list(map(cell_of, value))))
         cell.items = items
         return cell
-    return "" if value is None else str(value)
+    text = str(value)
+    return "" if value is None or text in MISSING else text  # as are pandas' NA and NaT
 
 
 def folded(text: str) -> str:
@@ -100,13 +103,11 @@ def label_of(cell: str) -> str | None:
     return (whole[1] or whole[2]) if whole else cell
 
 
-def labels_of(cell: str) -> str | None:
+def labels_of(cell: str, na_is_class: bool) -> str | None:
     """The class that a cell of the label column names."""
-    return (
-        set_of(filter(None, map(label_of, cell.items)))
-        if isinstance(cell, ListCell)
-        else label_of(cell)
-    )
+    if isinstance(cell, ListCell):
+        return set_of(filter(None, (labels_of(item, na_is_class) for item in cell.items)))
+    return "NA" if na_is_class and cell.strip() == "NA" else label_of(cell)
 
 
 def category_of(cell: str) -> str | None:

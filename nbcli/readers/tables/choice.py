@@ -7,7 +7,14 @@ from collections.abc import Iterable, Sequence
 from nbcli.documents import Schema
 from nbcli.errors import InputError
 from nbcli.readers import ReadOptions
-from nbcli.readers.tables.cells import LABEL_HINTS, LABEL_NAMES, TEXT_NAMES, name_key, shown
+from nbcli.readers.tables.cells import (
+    LABEL_HINTS,
+    LABEL_NAMES,
+    MISSING,
+    TEXT_NAMES,
+    name_key,
+    shown,
+)
 from nbcli.readers.tables.profile import Kind, Profile
 
 TYPES = (Kind.TEXT, Kind.CATEGORY, Kind.NUMBER)
@@ -43,6 +50,7 @@ class ColumnChoice:
         self.labels = self._choose_labels() if needs_label else []
         unwanted = named.label_columns or (model or Schema()).label_columns
         self._unwanted_labels = list(map(self._find, unwanted))
+        self.na_is_class = len(self.labels) == 1 and self._is_na_a_class()
 
         if model is not None and (model.category or model.number or len(model.text) > 1):
             self.used = self._matched(model)
@@ -56,8 +64,8 @@ class ColumnChoice:
         self._refuse_double_use()
 
         if model is None or not feature_names(model):
-            names = (tuple(column.name for column in self.used[kind]) for kind in TYPES)
-            model = Schema(model.label if model else None, *names)
+            text, category, number = (tuple(c.name for c in self.used[kind]) for kind in TYPES)
+            model = Schema(model.label if model else None, text, category, number)
         if self.labels and model.label is None:
             first, *more = (column.name for column in self.labels)
             model = model._replace(label=(first, *more) if more else first)
@@ -78,7 +86,20 @@ class ColumnChoice:
         notes = [f"{sentence[0].upper()}{sentence[1:]}."] if sentence else []
         if self._left_out and self._model is None:
             notes.append(self._left_out_note())
+        for column in (*self.used[Kind.CATEGORY], *self.used[Kind.NUMBER]):
+            if len(self.repeats(column)) > 1:
+                notes.append(f"Of the columns called {column.name}, only the first is used.")
+        for word in sorted({cell for c in self.labels for cell in c.cells} & MISSING - {""}):
+            if word == "NA" and self.na_is_class:
+                notes.append("NA is taken for a class; if it means no label, empty those cells.")
+            else:
+                notes.append(f"{word} is taken for no label; if it is a class, rename it.")
         return notes
+
+    def repeats(self, column: Profile) -> list[Profile]:
+        """It, and the others of its name that are no mere copies, as in Jira's lists of labels."""
+        named = (other for other in self._columns if other.key == column.key)
+        return [column, *(other for other in named if other.cells != column.cells)]
 
     def _left_out_note(self) -> LeftOutNote:
         reasons = {c: self._left_out[c] for c in self._columns if c in self._left_out}
@@ -109,10 +130,18 @@ class ColumnChoice:
                 return candidates
         raise self._error("it is not evident which column is the label; name it with --label")
 
+    def _is_na_a_class(self) -> bool:
+        """Such as North America, unless it stands among numbers, as R writes a missing value."""
+        return not any(
+            "NA" in column.cells
+            and (column.kind is Kind.NUMBER or set(column.values) == {"TRUE", "FALSE"})
+            for column in self._columns
+        )
+
     def _as_named(self) -> dict[Kind, list[Profile]]:
         return {
             kind: list(dict.fromkeys(self._require(name, f"--{kind}") for name in names))
-            for kind, names in zip(TYPES, self._named[1:], strict=True)
+            for kind, names in zip(TYPES, self._named[1:4], strict=True)
         }
 
     def _inferred(self) -> dict[Kind, list[Profile]]:
@@ -122,10 +151,13 @@ class ColumnChoice:
             kinds[unique[0]] = Kind.TEXT  # names or addresses, with nothing else to go by
         if Kind.TEXT in kinds.values():
             for column, kind in kinds.items():
-                if kind in (Kind.CATEGORY, Kind.NUMBER) and any(
-                    map(column.gives_away, self.labels)
-                ):
+                is_value = kind in (Kind.CATEGORY, Kind.NUMBER)
+                if is_value and any(map(column.gives_away, self.labels)):
                     kinds[column] = Kind.LEAK
+        for column, kind in kinds.items():
+            is_listed = kind in (Kind.CATEGORY, Kind.DISTINCT) and len(self.repeats(column)) > 1
+            if is_listed or (kind is not Kind.LEAK and column.is_short_text):
+                kinds[column] = Kind.TEXT
         self._left_out |= {column: kind for column, kind in kinds.items() if kind not in TYPES}
         used = {kind: [column for column in kinds if kinds[column] is kind] for kind in TYPES}
         if not any(used.values()):
@@ -158,6 +190,7 @@ class ColumnChoice:
             [column for column in free if column.key == "text"],
             texts,
             [column for column in free if column.key in TEXT_NAMES and not texts],
+            [column for column in free if not texts and column.is_short_text],
             [c for c in free if c.kind in (Kind.DISTINCT, Kind.CATEGORY) and not texts],
             free if len(self._columns) == 1 else [],
         ):
@@ -171,14 +204,9 @@ class ColumnChoice:
         for column in [*self.labels, *chosen]:
             if column.key in keys:
                 raise self._error(f"{shown(column.name)} is named for two roles; give it one")
-            if any(
-                other.key == column.key and other.cells != column.cells for other in self._columns
-            ):
-                raise self._error(f"two columns are called {shown(column.name)}; rename one")
             keys.add(column.key)
 
     def _available(self) -> Iterable[Profile]:
-        # A join can repeat a column.
         firsts = {column.key: column for column in reversed(self._columns)}
         return (c for c in self._columns if firsts[c.key] is c and c not in self._left_out)
 

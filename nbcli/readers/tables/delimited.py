@@ -36,7 +36,7 @@ _DECIMAL_MARKS = {",": ".", ";": ","}
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 
 
-def read_delimited(source: str, stream: BinaryIO, wanted: frozenset[str]) -> Grid:
+def read(source: str, stream: BinaryIO, wanted: frozenset[str]) -> Grid:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
     encodings = [("utf-8", False)]
     chunks = line_chunks(source, stream, encodings.append)
@@ -62,7 +62,9 @@ def read_delimited(source: str, stream: BinaryIO, wanted: frozenset[str]) -> Gri
     own = None if delimiter == NO_DELIMITER else delimiter
     encoding, is_marked = encodings[-1]
     dialect = Dialect(own, decimal or ".", encoding, "\ufeff" * is_marked + preamble)
-    return Grid(frame.header, blocks, frame.notes, decimal, False, dialect, frame.passed_over)
+    return Grid(
+        frame.header, blocks, frame.notes, decimal, False, dialect, frame.passed_over, frame.units
+    )
 
 
 def _blocks(chunks: Iterator[list[str]], parser: _Parser, frame: Heading) -> Iterator[RowBlock]:
@@ -154,7 +156,7 @@ class _Parser:
                     end = start + reader.line_num
                     if end > used + 1 and self._are_rows(lines[used:end], len(row)):
                         break
-                    rows.append(row)
+                    rows.append(self._with_spaces(row, lines[used:end]))
                     used = end
                 else:
                     break
@@ -164,6 +166,14 @@ class _Parser:
             rows.append(self._with_stray_quotes(used))
             used += 1
         return rows, used
+
+    def _with_spaces(self, row: Row, lines: list[str]) -> Row:
+        """Spaces that start a cell are skipped to find its quote. Where there is none they stay."""
+        if lines[0].startswith(" ") or self.delimiter + " " in "".join(lines):
+            whole = next(csv.reader(lines, delimiter=self.delimiter))
+            if len(whole) == len(row):
+                return [a if a.lstrip(" ") == b else b for a, b in zip(whole, row, strict=True)]
+        return row
 
     def _are_rows(self, lines: Sequence[str], width: int) -> bool:
         """Whether two stray quotes have swallowed whole rows of a tab-separated file."""

@@ -82,6 +82,9 @@ class Grid(NamedTuple):
     dialect: Dialect = Dialect()
     # As the `Heading` has it, growing as blocks are read. None if no spreadsheet numbers the rows.
     passed_over: Sequence[int] | None = None
+    # By column: what a row of units says, and why it cannot be read.
+    units: Mapping[int, str] = {}
+    faults: Mapping[int, str] = {}
 
 
 def cell_blocks(rows: Sequence[Sequence[str]]) -> Iterator[CellBlock]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import median_low, mode
 
 from nbcli.errors import InputError
@@ -18,12 +19,16 @@ from nbcli.readers.tables.cells import (
     shown,
 )
 from nbcli.readers.tables.grid import Row
-from nbcli.readers.tables.numeric import is_number
+from nbcli.readers.tables.numeric import is_number, unit_of
 
 MAX_TITLE_ROWS = 30
 SAMPLE_ROWS = 200
 # With this many rows below it, a label would have come up again.
 ROWS_TO_RECUR = 50
+MAX_SUBHEADINGS = 3
+# What Qualtrics and SurveyMonkey write below a column's name.
+_SURVEY_HEADING = re.compile(r"\{\W*ImportId.*|(?:Open-Ended )?Response")
+_UNIT = re.compile(r"[(\[]?(?:in )?(\S{1,10}?)[)\]]?")
 COMMENT_MARKS = ("#", "```")
 
 
@@ -42,15 +47,21 @@ class Heading:
         if not rows:
             raise InputError(f"{source}: the table is empty; it needs a header and some rows")
         first, named = _find_start(rows, wanted | LABEL_NAMES | TEXT_NAMES)
+        headings = named + (_subheadings(rows[first], rows[first + 1 :]) if named else 0)
         # Where the data starts in `head`.
-        self.start = positions[first] + named
+        self.start = positions[first + headings - 1] + 1 if named else positions[first]
         # For each row that is not data, how many rows of data come before it.
         self.passed_over = array("l", [0] * self.start)
-        sample = rows[first + named :][:SAMPLE_ROWS]
+        sample = rows[first + headings :][:SAMPLE_ROWS]
         self.header_row = rows[first] if named else None
         names = [name.strip() for name in rows[first]] if named else _numbered_names(sample)
         if first:
             self.notes.append(f"Skipped {first} title {'row' if first == 1 else 'rows'}.")
+        self.units: dict[int, str] = {}
+        if more := rows[first + 1 : first + headings]:
+            counted = "row" if len(more) == 1 else f"{len(more)} rows"
+            self.notes.append(f"Took the {counted} below the header for part of it.")
+            self.units = _units(names, more[-1])
         if not named:
             self.notes.append("The table has no header, so its columns go by number.")
 
@@ -99,7 +110,9 @@ class Heading:
         note = f"Cells beyond the last column were joined to {shown(self.header[-1])}."
         if note not in self.notes:
             self.notes.append(note)
-        return [*row[: width - 1], self.delimiter.join(row[width - 1 : _used_width(row)])]
+        # Without their leading spaces, so that a model which has learned the text knows it again.
+        pieces = (piece.lstrip(" ") for piece in row[width - 1 : _used_width(row)])
+        return [*row[: width - 1], self.delimiter.join(pieces)]
 
 
 def _find_start(rows: Sequence[Row], known: frozenset[str]) -> tuple[int, bool]:
@@ -124,6 +137,47 @@ def _find_start(rows: Sequence[Row], known: frozenset[str]) -> tuple[int, bool]:
     return (wide[-1] if wide else 0), False
 
 
+def _subheadings(header: Row, below: Sequence[Row]) -> int:
+    """How many rows go on with the header: a survey's questions and ids, or a row of units."""
+    for count in range(min(MAX_SUBHEADINGS, len(below) - 1), 0, -1):
+        data = below[count : count + SAMPLE_ROWS]
+        signs = [_heading_signs(header, row, data) for row in below[:count]]
+        if all(sign is not None for sign in signs) and signs[-1]:
+            return count
+    return 0
+
+
+def _heading_signs(header: Row, row: Row, data: Sequence[Row]) -> bool | None:
+    """Whether the row shows that it is a heading; None if it shows that it is data."""
+    cells = {at: cell.strip() for at, cell in enumerate(row[: len(header)])}
+    cells = {at: cell for at, cell in cells.items() if cell not in MISSING and cell != "-"}
+    if any(_is_amount(cell) or cell in _column(data, at) for at, cell in cells.items()):
+        return None
+    if any(map(_SURVEY_HEADING.fullmatch, cells.values())):
+        return True
+    over_amounts = sum(_mostly(_is_amount, _column(data[:20], at)) for at in cells)
+    echoes = sum(name_key(cell[:100]) == name_key(header[at]) for at, cell in cells.items())
+    questions = (_column(data, at) for at, cell in cells.items() if cell.endswith("?"))
+    # One word among numbers may be a mistake in a row of data, unless it is all that the row has.
+    return len(header) > 1 and (
+        over_amounts + echoes >= min(2, len(cells)) > 0
+        or any(2 * len(set(column)) < len(column) and _are_choices(column) for column in questions)
+    )
+
+
+def _are_choices(answers: Sequence[str]) -> bool:
+    return any(answers) and not any(answer.endswith("?") for answer in answers)
+
+
+def _units(names: Row, row: Row) -> dict[int, str]:
+    found = (_UNIT.fullmatch(cell.strip()) for cell in row[: len(names)])
+    return {
+        at: unit_of(f"1 {match[1]}") or ""
+        for at, match in enumerate(found)
+        if match and name_key(match[0]) != name_key(names[at]) and match[0] != "Response"
+    }
+
+
 def _known_names(row: Row, below: Sequence[Row], known: frozenset[str]) -> int:
     """How many cells are known column names, and not a common value that looks like one."""
     others = [other for other in below[:SAMPLE_ROWS] if other != row]
@@ -142,7 +196,7 @@ def _is_header(row: Row, below: Sequence[Row]) -> bool:
     over_values = [
         _is_value(cell)
         for column, cell in enumerate(cells)
-        if cell not in MISSING and _mostly_values(_column(below[:20], column))
+        if cell not in MISSING and _mostly(_is_value, _column(below[:20], column))
     ]
     if over_values:
         return not all(over_values) and not _recurs(row, below)
@@ -172,9 +226,13 @@ def _is_value(cell: str) -> bool:
     return is_number(cell) or is_date(cell.strip())
 
 
-def _mostly_values(cells: Sequence[str]) -> bool:
+def _is_amount(cell: str) -> bool:
+    return unit_of(cell) is not None or is_date(cell)
+
+
+def _mostly(test: Callable[[str], bool], cells: Sequence[str]) -> bool:
     present = [cell for cell in cells if cell not in MISSING]
-    return sum(map(_is_value, present)) > len(present) / 2
+    return sum(map(test, present)) > len(present) / 2
 
 
 def _is_prose(names: Row, rows: Sequence[Row], column: int) -> bool:

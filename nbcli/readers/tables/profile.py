@@ -6,11 +6,13 @@ import math
 import random
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
 from functools import cached_property
 from itertools import pairwise
 
+from nbcli.documents import Schema
+from nbcli.errors import InputError
 from nbcli.readers.tables.cells import (
     PROSE_WORDS,
     TEXT_NAMES,
@@ -23,7 +25,14 @@ from nbcli.readers.tables.cells import (
     shown,
 )
 from nbcli.readers.tables.grid import Grid, RowBlock
-from nbcli.readers.tables.numeric import NumberStyle, is_doubtful, readings, shared_unit
+from nbcli.readers.tables.numeric import (
+    NumberStyle,
+    is_doubtful,
+    readings,
+    shared_unit,
+    spellings,
+    unit_of,
+)
 
 # Under this many rows, values that all differ are no sign of an identifier.
 FEW_ROWS = 20
@@ -45,6 +54,10 @@ _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_]|^index$)|[a-z]
 _TIME_NAME = re.compile(
     r"\b(?:date|datetime|timestamp|time|day|when|created|updated|epoch|at)$|^date\b"
 )
+_PAYEE_NAME = re.compile(r"\b(?:payee|merchant|counter ?party|vendor)(?: name)?$")
+_PERSON_NAME = re.compile(r"name$|customer|contact|author|user")
+_PHONE_NAME = re.compile(r"phone|\b(?:tel|telefon|mobile|fax)\b")
+_WORD = re.compile(r"\b[^\W\d_]{2,}\b")
 _UNNAMED = re.compile(r"(?:unnamed: \d+)?")
 
 
@@ -57,6 +70,7 @@ class Kind(StrEnum):
     ID = "an id"
     DATE = "a date or time"
     DISTINCT = "nearly every value differs"
+    UNITS = "its units differ"
     EMPTY = "empty"
     UNNAMED = "no name"
     OWN = "nb's own output"
@@ -79,7 +93,7 @@ class Profile:
 
     @cached_property
     def unit(self) -> str:
-        return shared_unit(self.values)
+        return shared_unit(self._spellings)
 
     @cached_property
     def readings(self) -> dict[str, dict[str, float]]:
@@ -94,13 +108,34 @@ class Profile:
         return len(self.values) <= self.values.total() / 2
 
     @cached_property
+    def marked(self) -> dict[str, dict[str, float]]:
+        """The readings of the cells that were typed with a point or a comma."""
+        return {c: readings(c, self.unit) for c in self._spellings if "." in c or "," in c}
+
+    @cached_property
     def decimal_marks(self) -> set[str]:
         """The marks that some value has and that can only be decimal."""
-        return {next(iter(marks)) for marks in self.readings.values() if len(marks) == 1}
+        return {next(iter(marks)) for marks in self.marked.values() if len(marks) == 1}
 
     @property
-    def doubtful_numbers(self) -> list[str]:
-        return [value for value, marks in self.readings.items() if is_doubtful(marks)]
+    def is_short_text(self) -> bool:
+        """Whether new values are to be expected, made of known words, as with payees."""
+        values, rows = self.values, self.values.total()
+        if self.kind not in (Kind.CATEGORY, Kind.DISTINCT) or len(values) <= FEW_VALUES:
+            return False
+        if _PAYEE_NAME.search(self.key) and not self._are_codes():
+            return True
+        if self.kind is Kind.DISTINCT and _PERSON_NAME.search(self.key):
+            return False
+        words = [_WORD.findall(value.casefold()) for value in values]
+        uses = Counter(word for own in words for word in set(own))
+        sharing = sum(any(uses[word] > 1 for word in own) for own in words)
+        is_open = self.repeats and sum(count == 1 for count in values.values()) > rows / 10
+        return (
+            len({own[0] for own in words if own}) > 2  # "Room 12" and "Room 14" are categories.
+            and sum(" " in value for value in values) > len(values) / 4
+            and (is_open or sharing > len(values) / 2)
+        )
 
     @property
     def could_be_label(self) -> bool:
@@ -119,13 +154,17 @@ class Profile:
             return Kind.EMPTY
         if _ID_NAME.search(self.name):
             return Kind.CATEGORY if self.repeats else Kind.ID
-        if sum(count for value, count in self.values.items() if is_date(value)) > 0.8 * rows:
+        if self._mostly(is_date):
             return Kind.DATE
+        if self._are_codes():
+            return Kind.CATEGORY if self.repeats else Kind.ID
         if self._is_numeric():
             if _TIME_NAME.search(self.key) and all(map(_is_time, self._numbers)):
                 return Kind.DATE
             counts_up = all(after - before == 1 for before, after in pairwise(self._numbers))
             return Kind.ID if counts_up and len(self._numbers) == rows > 9 else Kind.NUMBER
+        if not self.repeats and self._mostly(unit_of) and self.unit:
+            return Kind.UNITS
         if self._is_text():
             return Kind.TEXT
         return Kind.CATEGORY if self.repeats or rows < FEW_ROWS else Kind.DISTINCT
@@ -136,6 +175,27 @@ class Profile:
         pairs = [(value, answer) for value, answer in cells if answer]
         share = HANDLER_LEAK_SHARE if _HANDLER_NAME.search(self.key) else LEAK_SHARE
         return _predicts(pairs, share) or _predicts([pair for pair in pairs if pair[0]], share)
+
+    @cached_property
+    def _spellings(self) -> list[str]:
+        return spellings(self.cells)
+
+    def _mostly(self, test: Callable[[str], object]) -> bool:
+        passed = sum(count for value, count in self.values.items() if test(value))
+        return passed > 0.8 * self.values.total()
+
+    def _are_codes(self) -> bool:
+        """Phone and account numbers, whose groups of digits are neither words nor an amount."""
+        is_named = _PHONE_NAME.search(self.key)
+
+        def is_code(value: str) -> bool:
+            digits = sum(map(str.isdecimal, value)) if len(value) < 40 else 0
+            if digits < max(7, 2 * sum(map(str.isalpha, value))):
+                return False
+            is_dialled = re.fullmatch(r"\+\d{10,}", value) or (is_named and "." not in value)
+            return bool(is_dialled) or unit_of(value) is None
+
+        return self.key not in TEXT_NAMES and self._mostly(is_code)
 
     @cached_property
     def _numbers(self) -> list[float]:
@@ -195,20 +255,42 @@ def profiles(header: Sequence[str], blocks: Sequence[RowBlock]) -> list[Profile]
     ]
 
 
-def number_style(column: Profile, numbers: Sequence[Profile], grid: Grid) -> NumberStyle:
-    """The decimal mark is the column's own, else the other columns', else the format's."""
-    doubtful = column.doubtful_numbers
-    marks = column.decimal_marks or set().union(*(other.decimal_marks for other in numbers))
+def number_styles(
+    source: str, columns: Mapping[str, Profile], grid: Grid, model: Schema
+) -> dict[str, NumberStyle]:
+    """How to read each of the number columns, by the model's name for it."""
+    styles = {}
+    for name, column in columns.items():
+        stated = grid.units.get(column.position, "")
+        unit = model.units.get(name, column.unit or stated)
+        if stated and unit not in ("", stated):
+            raise InputError(
+                f"{source}: column {shown(column.name)} is in {stated}, but the model has it in "
+                f"{unit}; convert it"
+            )
+        styles[name] = NumberStyle(_decimal_mark(name, columns, grid, model), unit)
+    return styles
+
+
+def _decimal_mark(
+    name: str, columns: Mapping[str, Profile], grid: Grid, model: Schema
+) -> str | None:
+    """The column's own, else that of training, else the other columns', else the format's."""
+    column = columns[name]
+    doubtful = [cell for cell, marks in column.marked.items() if is_doubtful(marks)]
+    learned = model.decimals if name in model.decimals else {}
+    # Another column that is not written as in training shows that the whole table is not.
+    others = (other.decimal_marks - {learned.get(key, "")} for key, other in columns.items())
+    marks = column.decimal_marks or set().union(*others)
+    if not marks and learned:
+        marks = {learned[name]}
     # The format alone settles 1,234, but never makes a thousand of 1.234.
     if not marks and grid.decimal and doubtful and all("," in value for value in doubtful):
         marks = {grid.decimal}
     if len(marks) != 1:
-        return NumberStyle(unit=column.unit)
+        return None
     (decimal,) = marks
-    if decimal == "," and grid.has_numbers and any("." in value for value in doubtful):
-        # Typed as text, 1.234 is a thousand here; stored as a number it is not.
-        return NumberStyle(doubted="." if column.decimal_marks else ",", unit=column.unit)
     if doubtful and not column.decimal_marks and (decimal == "," or "," in doubtful[0]):
-        value = column.readings[doubtful[0]][decimal]
+        value = column.marked[doubtful[0]][decimal]
         grid.notes.append(f"In {column.name}, {shown(doubtful[0])} is read as {value:g}.")
-    return NumberStyle(decimal, "", column.unit)
+    return decimal

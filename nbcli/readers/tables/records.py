@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import BinaryIO
@@ -19,7 +19,7 @@ _key = lru_cache(maxsize=4096)(name_key)
 _DECODER = json.JSONDecoder(parse_float=Numeral, parse_int=Numeral, strict=False)
 
 
-def read_json_lines(source: str, stream: BinaryIO) -> Grid:
+def read(source: str, stream: BinaryIO, _wanted: frozenset[str]) -> Grid:
     groups = filter(None, _record_groups(source, line_chunks(source, stream)))
     head = next(groups, None)
     if head is None:
@@ -43,7 +43,7 @@ def _blocks(
                 f"Keys such as {shown(name)} come too late in the file to be columns; "
                 "add them to the first object to use them."
             )
-        yield from cell_blocks(_rows(keyed, header, typed_cell_of))
+        yield from cell_blocks(_rows(keyed, header))
 
 
 def header_of(records: Iterable[Record]) -> list[str]:
@@ -58,11 +58,9 @@ def rows_of(records: Iterable[Record], header: Sequence[str]) -> list[Row]:
     return _rows(map(_keyed, records), header)
 
 
-def _rows(
-    keyed: Iterable[Record], header: Sequence[str], cell: Callable[[object], str] = cell_of
-) -> list[Row]:
+def _rows(keyed: Iterable[Record], header: Sequence[str]) -> list[Row]:
     keys = [name_key(name) for name in header]
-    return [[cell(values.get(key)) for key in keys] for values in keyed]
+    return [[typed_cell_of(values.get(key)) for key in keys] for values in keyed]
 
 
 def _keyed(record: Record) -> Record:

@@ -3,8 +3,16 @@
 from __future__ import annotations
 
 import io
+import posixpath
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
 from itertools import chain, islice
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
+from xml.etree import ElementTree
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from nbcli.documents import (
     MAX_DOCUMENT_BYTES,
@@ -14,25 +22,46 @@ from nbcli.documents import (
 )
 from nbcli.errors import InputError
 from nbcli.readers.tables.cells import cell_of, name_key, shown, typed_cell_of
-from nbcli.readers.tables.grid import Grid, cell_blocks
+from nbcli.readers.tables.grid import Grid, Row, cell_blocks
 from nbcli.readers.tables.header import MAX_TITLE_ROWS, Heading
 
-if TYPE_CHECKING:
-    from python_calamine import CalamineSheet
+# The workbook's reader gives a formula without a stored value as an empty cell, so ask the XML.
+_FORMULA = re.compile(
+    rb'<(?:\w+:)?c (?=[^<>]*?\br="([A-Z]{1,3})(\d{1,7})")([^<>]*)>\s*'
+    rb"<(?:\w+:)?f\b[^<>]*(?:/>|>[^<]*</[^<>]*>)\s*(?:<(?:\w+:)?v\b[^<>]*>([^<]*))?"
+)
+_ARCHIVE_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, KeyError, ValueError)
 
 
-def read_spreadsheet(source: str, stream: BinaryIO, wanted: frozenset[str]) -> Grid:
-    sheets = _visible_sheets(source, stream)
-    if not sheets:
+def read(source: str, stream: BinaryIO, wanted: frozenset[str]) -> Grid:
+    data = stream.read(MAX_DOCUMENT_BYTES + 1)
+    if len(data) > MAX_DOCUMENT_BYTES or _expanded_size(data) > MAX_EXPANDED_WORKBOOK_BYTES:
+        raise InputError(
+            f"{source}: larger than the {MAX_DOCUMENT_BYTES >> 20} MiB that a workbook may have, "
+            f"or the {MAX_EXPANDED_WORKBOOK_BYTES >> 20} MiB that it may expand to; save it as CSV"
+        )
+    parts, is_stale = _sheet_parts(data)
+    try:
+        sheet, has_others = _chosen_sheet(data, parts, wanted)
+    except CalamineError as error:
+        raise InputError(
+            f"{source}: not a readable workbook ({error}); save it again as xlsx or CSV, "
+            "without a password"
+        ) from error
+    if sheet is None:
         raise InputError(f"{source}: the workbook is empty; it needs a header and some rows")
-    sheet = max(sheets, key=lambda sheet: (_names_found(sheet, wanted), sheet.height * sheet.width))
-    # Rows start at column A, wherever the table does.
-    rows = (list(map(typed_cell_of, row[-sheet.width :])) for row in sheet.iter_rows())
+    part, (_, left) = parts.get(sheet.name, b""), sheet.start or (0, 0)
+    rows = _rows(sheet, left, b"mergeCell" in part)
     groups = iter(lambda: list(islice(rows, PARCEL_DOCUMENTS)), [])
     head = next(groups)
     frame = Heading(source, head, wanted)
-    if len(sheets) > 1:
+    if has_others:
         frame.notes.append(f"Read sheet {shown(sheet.name)}, and no other.")
+    faults = {
+        column - left: f"{source}: cell {place} is a formula whose value was never stored; open "
+        "the workbook in a spreadsheet and save it, or leave the column out with --ignore"
+        for column, place in _uncomputed(part, frame.start, is_stale).items()
+    }
     blocks = (cell_blocks(frame.fit(group)) for group in chain([head[frame.start :]], groups))
     return Grid(
         frame.header,
@@ -41,41 +70,91 @@ def read_spreadsheet(source: str, stream: BinaryIO, wanted: frozenset[str]) -> G
         has_numbers=True,
         dialect=Dialect(preamble="\ufeff"),  # without the mark, Excel does not take a CSV for UTF-8
         passed_over=frame.passed_over,
+        units=frame.units,
+        faults=faults,
     )
 
 
-def _visible_sheets(source: str, stream: BinaryIO) -> list[CalamineSheet]:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+def _chosen_sheet(
+    data: bytes, parts: dict[str, bytes], wanted: frozenset[str]
+) -> tuple[CalamineSheet | None, bool]:
+    """The one with most of the wanted names, else the fullest; and whether there are others."""
+    workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    names = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    filled = {name: part.count(b"v>") + part.count(b"is>") for name, part in parts.items()}
+    names = sorted((n for n in names if filled.get(n, 1)), key=lambda n: -filled.get(n, 1))
+    best, most = None, -1
+    for name in names:
+        try:
+            has_merges = b"mergeCell" in parts.get(name, b"")
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=has_merges)
+        except CalamineError:
+            if best is None:
+                raise
+            continue  # One stray cell can make a sheet too wide to load.
+        if sheet.height and (found := _names_found(sheet, wanted)) > most:
+            best, most = sheet, found
+        if most == len(wanted):
+            break
+    return best, len(names) > 1
 
-    data = stream.read(MAX_DOCUMENT_BYTES + 1)
-    if len(data) > MAX_DOCUMENT_BYTES or _expanded_size(data) > MAX_EXPANDED_WORKBOOK_BYTES:
-        raise InputError(
-            f"{source}: larger than the {MAX_DOCUMENT_BYTES >> 20} MiB that a workbook may have, "
-            f"or the {MAX_EXPANDED_WORKBOOK_BYTES >> 20} MiB that it may expand to; save it as CSV"
-        )
+
+def _rows(sheet: CalamineSheet, left: int, has_merges: bool) -> Iterator[Row]:
+    """From the sheet's first row. A merged cell stands for each row that it spans."""
+    ends: dict[int, dict[int, int]] = {}
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
+        if 0 <= column - left < sheet.width:
+            ends.setdefault(top, {})[column - left] = bottom
+    merged: dict[int, tuple[int, str]] = {}
+    for number, values in enumerate(sheet.iter_rows()):
+        # Rows start at column A, wherever the table does.
+        row = list(map(typed_cell_of, values[-sheet.width :]))
+        merged |= {at: (bottom, row[at]) for at, bottom in ends.get(number, {}).items()}
+        if any(row):  # Otherwise it only makes the row above taller.
+            for at, (bottom, cell) in merged.items():
+                row[at] = cell if number <= bottom else row[at]
+        yield row
+
+
+def _uncomputed(part: bytes, start: int, is_stale: bool) -> dict[int, str]:
+    """By column, the first formula below row `start` that has no value."""
+    formulas = _FORMULA.findall(part) if b"f>" in part else []
+    # XlsxWriter stores 0 for every formula, and asks that they be worked out on opening.
+    are_zeros = is_stale and all(value == b"0" for *_, value in formulas)
+    places: dict[int, str] = {}
+    for letters, number, attributes, value in formulas:
+        if int(number) > start and (are_zeros or not (value or b'"str"' in attributes)):
+            column = sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1]))
+            places.setdefault(column - 1, (letters + number).decode())
+    return places
+
+
+def _sheet_parts(data: bytes) -> tuple[dict[str, bytes], bool]:
+    """Each sheet's XML by its name, and whether the workbook asks to be worked out again."""
     try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = [
-            workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
-            for sheet in workbook.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible
-        ]
-    except CalamineError as error:
-        raise InputError(
-            f"{source}: not a readable workbook ({error}); save it again as xlsx or CSV, "
-            "without a password"
-        ) from error
-    return [sheet for sheet in sheets if sheet.height]
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            book = archive.read("xl/workbook.xml")
+            links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+            paths = {
+                link.get("Id"): posixpath.join("/xl", link.get("Target", "")) for link in links
+            }
+            parts = {
+                sheet.attrib["name"]: archive.read(paths[link][1:])
+                for sheet in ElementTree.fromstring(book).iterfind(".//{*}sheet")
+                for key, link in sheet.items()
+                if key.endswith("}id")
+            }
+    except (*_ARCHIVE_FAULTS, ElementTree.ParseError):
+        return {}, False  # The workbook's reader will judge it.
+    return parts, b'fullCalcOnLoad="1"' in book
 
 
 def _expanded_size(data: bytes) -> int:
     """As the archive states it. What is no archive is left for the workbook's reader to judge."""
-    import zipfile
-
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             return sum(member.file_size for member in archive.infolist())
-    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+    except _ARCHIVE_FAULTS:
         return 0
 
 
