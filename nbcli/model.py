@@ -142,13 +142,15 @@ class Model:
         against: str | None = None,
         threshold: Threshold = DEFAULT_THRESHOLD,
         label: str | None = None,
+        steps: bool = False,
     ) -> Explanation:
-        """The evidence for `label`, by default the best class."""
-        from nbcli.explanation import explain
+        """The evidence for `label`, by default the best class; with `steps`, its `working` too."""
+        from nbcli.explanation import explanations
 
         batch = document if isinstance(document, Batch) else self._batch_of(document)
         scorer = self.scorer
-        return explain(scorer, batch, thresholds(threshold, scorer.labels), against, label)
+        levels = thresholds(threshold, scorer.labels)
+        return next(explanations(scorer, batch, levels, against, label, steps))
 
     def info(self, top: int = 10) -> Overview:
         """What the model holds, with the `top` most telling words of each class."""

@@ -82,6 +82,24 @@ class Contribution(NamedTuple):
     value: str | None = None  # a column's
 
 
+class Step(NamedTuple):
+    """One factor of a class's score. Without a `value`, it is passed over."""
+
+    name: str
+    formula: str
+    value: float | None = None
+    times: float = 1
+    log: float = 0.0  # of the value, so many times
+
+
+class Working(NamedTuple):
+    """The logs of a class's steps add up to its log score."""
+
+    rules: Sequence[str]  # the formulas in words
+    steps: Mapping[str, Sequence[Step]]
+    factor: float = 1.0  # on the log scores, where the method is calibrated
+
+
 class Explanation(NamedTuple):
     """`bias` and the contributions' weights add up to `log_odds`."""
 
@@ -97,3 +115,4 @@ class Explanation(NamedTuple):
     columns: Mapping[str, float]
     set_aside: Sequence[str] = ()  # passages, such as a greeting, that had no say
     label: str = ""  # what weights above zero favour: the best class, or one of several labels
+    working: Working | None = None  # only on request

@@ -56,8 +56,8 @@ def test_figures_agree_with_scikit_learn_and_classify(nb):
     wrong.sort(key=lambda result: -result["probability"])
     assert [m["source"] for m in found["mistakes"]] == [result["source"] for result in wrong[:10]]
 
-    text = nb("eval", "test.csv").out
-    for part in f"{found['accuracy']:.1%}", "Confusion", "Reliability", wrong[0]["source"]:
+    text, worst = nb("eval", "test.csv").out, f"test.csv row {wrong[0]['row_number']} "
+    for part in f"{found['accuracy']:.1%}", "Confusion", "Reliability", worst:
         assert part in text
     assert nb("eval", "-q", "test.csv").out == ""
 

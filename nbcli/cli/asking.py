@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import click
@@ -130,6 +131,11 @@ def classify_command(
     shell_complete=options.complete_class,
     help="The class to compare the best one with.  [default: the runner-up]",
 )
+@click.option(
+    "--steps",
+    is_flag=True,
+    help="Work out each class's score by hand, fraction by fraction. For the textbook methods.",
+)
 @options.top("strongest pieces of evidence on each side", default=8)
 @options.page("Also write a page that shows each document with its evidence highlighted.")
 @options.row
@@ -143,6 +149,7 @@ def explain_command(
     format_name: str,
     label: str | None,
     against: str | None,
+    steps: bool,
     top: int,
     page_path: str | None,
     row: tuple[str, ...],
@@ -156,6 +163,8 @@ def explain_command(
 
     The weights add up exactly to the log odds of the best class against another.
     """
+    from nbcli.decision import thresholds
+    from nbcli.explanation import explanations
     from nbcli.parallel import map_batches
     from nbcli.render.explanations import explanation_lines
     from nbcli.render.jsonl import explanation_object, json_lines
@@ -169,36 +178,35 @@ def explain_command(
         from nbcli.render.saving import PageFile
 
         file = PageFile(page_path, [model_path, *(sources or ["-"])])
-        page = ExplanationPage(file, top)
+        page = ExplanationPage(file, top, model.labels)
 
-    def each_label(document: Batch) -> list[nbcli.Explanation]:
-        first = model.explain(document, against, threshold, label)
-        others = [
-            given for given in first.result.labels or () if not label and given != first.label
-        ]
-        return [first, *(model.explain(document, against, threshold, other) for other in others)]
+    scorer, levels = model.scorer, thresholds(threshold, model.labels)
 
-    def explained(batch: Batch) -> list[tuple[nbcli.Explanation, dict[str, object]]]:
-        found = [(e, at) for at in range(len(batch)) for e in each_label(batch.take([at]))]
-        if format_name == "json":
-            more = originals(batch)
-            return [(explanation, more[at]) for explanation, at in found]
-        places = batch.places()
-        return [(e._replace(result=e.result._replace(source=places[at])), {}) for e, at in found]
+    def explained(batch: Batch) -> list[tuple[bytes, list[nbcli.Explanation]]]:
+        """What to print for each document, and what the page needs of it."""
+        found = []
+        more = originals(batch) if format_name == "json" else []
+        for at, place in enumerate(batch.places()):
+            each = list(explanations(scorer, batch.take([at]), levels, against, label, steps))
+            if more:
+                printed = json_lines(explanation_object(one) | more[at] for one in each)
+            else:
+                title = [] if place == "-" or row else [[Styled(place, STRONG)]]
+                printed = screen.render([*title, *explanation_lines(screen, each, top)])
+            placed = [one._replace(result=one.result._replace(source=place)) for one in each]
+            found.append((printed, placed if page else []))
+        return found
 
     with Report(source, quiet, with_bar=not screen.is_terminal) as report:
-        gap: list[list[str]] = []
-        for explanations in map_batches(explained, source.parcels(), jobs, report):
+        gap = b""
+        for printed, each in chain.from_iterable(
+            map_batches(explained, source.parcels(), jobs, report)
+        ):
             if page:
-                page.add([explanation for explanation, _ in explanations])
-            for explanation, original in () if quiet else explanations:
-                if format_name == "json":
-                    screen.write(json_lines([explanation_object(explanation) | original]))
-                    continue
-                name = explanation.result.source
-                title = [] if name == "-" or row else [[Styled(name, STRONG)]]
-                screen.show([*gap, *title, *explanation_lines(screen, explanation, top)])
-                gap = [[]]
+                page.add(each)
+            if not quiet:
+                screen.write(gap + printed)
+            gap = b"\n" * (format_name == "text")
         return report.conclude([page.save()] if page else [])
 
 

@@ -197,4 +197,4 @@ def _report(explanation: Explanation) -> bytes:
     from nbcli.render.explanations import explanation_lines
 
     screen = Screen(io.StringIO())
-    return screen.render(explanation_lines(screen, explanation, _EVIDENCE_REPORTED))
+    return screen.render(explanation_lines(screen, [explanation], _EVIDENCE_REPORTED))

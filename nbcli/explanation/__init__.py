@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -14,20 +14,22 @@ from nbcli.documents.parsed import ParsedBatch
 from nbcli.errors import InputError, ModelError
 from nbcli.explanation.evidence import Evidence, Sides
 from nbcli.methods.blend.passages import blanked
-from nbcli.results import Contribution, Doubt, Explanation
+from nbcli.results import Contribution, Doubt, Explanation, Result, Scores
 from nbcli.scorer import LabelScorer, Scorer
 
 
-def explain(
+def explanations(
     scorer: Scorer | LabelScorer,
     batch: Batch,
     levels: Floats,
     against: str | None,
     label: str | None,
-) -> Explanation:
+    with_steps: bool,
+) -> Iterator[Explanation]:
     """Explain a batch of one document: by default, its best class against the runner-up.
 
-    One of several labels is always compared with its own absence.
+    One of several labels is always compared with its own absence. Unless one is named, the
+    likeliest is followed by the others that the document is given.
     """
     labels = scorer.labels
     if isinstance(scorer, Scorer) and len(labels) < 2:
@@ -36,40 +38,54 @@ def explain(
     if len(document) != 1:
         raise InputError("explain takes one document at a time")
     results = Results(document.sources, scorer.score(document), levels)
-    scores = results.log_scores[0]
+    result, scores = results[0], results.log_scores[0]
     favoured = int(scores.argmax()) if label is None else find_class(label, labels)
-    if isinstance(scorer, LabelScorer):
-        if against is not None:
-            raise InputError("each label is weighed against its own absence; name one with --for")
-        scorer, sides = scorer.scorers[favoured], Sides(0, 1)
-        scores = np.array([scores[favoured], 0])
-    else:
+    if isinstance(scorer, Scorer):
         asked = [] if against is None else [find_class(against, labels)]
         rivals = *asked, *np.argsort(-scores, kind="stable")[:2].tolist()
         sides = Sides(favoured, next(rival for rival in rivals if rival != favoured))
+        yield _explanation(scorer, document, result, scores, sides, with_steps)
+        return
+    if against is not None:
+        raise InputError("each label is weighed against its own absence; name one with --for")
+    given = [] if label else list(map(labels.index, result.labels or ()))
+    for own in dict.fromkeys([favoured, *given]):
+        odds = np.array([scores[own], 0])
+        yield _explanation(scorer.scorers[own], document, result, odds, Sides(0, 1), with_steps)
 
+
+def _explanation(
+    scorer: Scorer,
+    document: ParsedBatch,
+    result: Result,
+    scores: Floats,
+    sides: Sides,
+    with_steps: bool,
+) -> Explanation:
     text, (core,) = document.contents()[0].text, scorer.as_read(document)
     evidence = Evidence(scorer, document.rewritten([core]), sides)
+    working = evidence.working() if with_steps else None
     contributions = evidence.contributions()
     columns = {part.feature: part.weight for part in contributions if part.kind == "column"}
+    leads = scores.argmax() == sides.best
     return Explanation(
-        results[0],
+        result,
         scorer.labels[sides.against],
         float(sides.odds(scores)),
         evidence.bias(),
         contributions,
-        fewest_to_flip(scorer, document, sides.best, contributions)
-        if scores.argmax() == sides.best
-        else None,
+        fewest_to_flip(scorer, document, sides.best, contributions) if leads else None,
         text,
         evidence.text_columns() | columns if columns or len(scorer.data.schema.text) > 1 else {},
         blanked(text, core.text),
-        labels[favoured],
+        scorer.labels[sides.best],
+        working,
     )
 
 
 _MOST_WORDS = 60
 _MOST_CHARACTERS = 4_000_000  # rescored in one round
+_AT_A_TIME = 500_000
 
 
 def fewest_to_flip(
@@ -82,7 +98,12 @@ def fewest_to_flip(
 
     def flips(trials: Sequence[Sequence[Contribution]]) -> Mask:
         contents = [Content(_without(text, trial), fields) for trial in trials]
-        scores = scorer.score(document.take([0] * len(trials)).rewritten(contents))
+        rewritten = document.take([0] * len(trials)).rewritten(contents)
+        # A few at a time, so that they take no more memory than a long document does alone.
+        parts = np.array_split(
+            range(len(trials)), min(len(trials), rewritten.size // _AT_A_TIME + 1)
+        )
+        scores = Scores.joined([scorer.score(rewritten.take(part)) for part in parts])
         flipped: Mask = scores.log_scores.argmax(axis=1) != best
         return flipped & (scores.doubts < Doubt.RULED_OUT)
 

@@ -14,7 +14,7 @@ from nbcli.documents import TEXT_COLUMN_BREAK, Batch
 from nbcli.features import Extraction
 from nbcli.features.keys import HARD_VIEWS, VIEWS, View, keys_for, moved_to
 from nbcli.methods.matrix import Match, look_up
-from nbcli.results import Contribution
+from nbcli.results import Contribution, Working
 from nbcli.scorer import Scorer
 
 _FIELD_NAMES = {"<tag>": "HTML tags", "<link>": "links", "<part>": "parts and attachments"}
@@ -60,8 +60,8 @@ class Evidence:
         self._match = Match(self._extraction.features(), scorer.data.counts)
         self._in_text: int = self._tokens.bounds.item(1)  # The other tokens are of header fields.
         by_column, self._evident = scorer.column_scores(batch)
-        sums = scorer.sums(self._match)[0] + by_column.sum(axis=1)
-        self._temperature: float = scorer.temperatures(sums).item()
+        self._sums = scorer.sums(self._match)[0] + by_column.sum(axis=1)
+        self._temperature: float = scorer.temperatures(self._sums).item()
         self._column_weights = sides.odds(by_column[0]) * self._temperature
         self._links = self._linked()
         self._shares = self._weights() / self._link_counts()
@@ -72,6 +72,11 @@ class Evidence:
     def contributions(self) -> list[Contribution]:
         found = [*self._words(), *self._fields(), *self._length(), *self._columns()]
         return sorted(found, key=lambda contribution: -abs(contribution.weight))
+
+    def working(self) -> Working:
+        from nbcli.explanation.steps import worked
+
+        return worked(self._scorer, self._batch, self._extraction, self._match, self._sums[0])
 
     def text_columns(self) -> dict[str, float]:
         """Each text column's share. The first answers for the length as well."""

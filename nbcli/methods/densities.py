@@ -23,7 +23,7 @@ class ColumnScorer:
         self.names = (*columns.schema.category, *columns.schema.number)
         self._class_count = class_count
         self._categories = {
-            name: _CategoryTable(counts, class_count, alpha)
+            name: CategoryTable(counts, class_count, alpha)
             for name, counts in columns.categories.items()
         }
         # A column that never varied cannot tell the classes apart.
@@ -32,6 +32,10 @@ class ColumnScorer:
             for name, counts in columns.numbers.items()
             if counts.pooled().variance and len(counts.histogram.cells)
         }
+
+    def part(self, name: str) -> object:
+        """What scores a column that gives evidence."""
+        return self._categories.get(name) or self._densities[name]
 
     def log_likelihoods(
         self, numbers: Mapping[str, Floats], categories: Mapping[str, Categories]
@@ -55,11 +59,11 @@ class ColumnScorer:
         return scores.swapaxes(0, 1), known.T
 
 
-class _CategoryTable:
+class CategoryTable:
     def __init__(self, counts: CategoryCounts, class_count: int, alpha: float) -> None:
         values = sorted({value for seen in counts.by_class.values() for value in seen})
         self.rows = {value: row for row, value in enumerate(values)}
-        table = np.zeros((len(values), class_count), np.int64)
+        self.counts = table = np.zeros((len(values), class_count), np.int64)
         for index, seen in counts.by_class.items():
             table[[self.rows[value] for value in seen], index] = list(seen.values())
         # Row -1 is for a missing or unseen value.
@@ -136,7 +140,8 @@ class Bins:
         starts = np.flatnonzero(np.diff(bins, prepend=-1))
         least, greatest = _bounds(counts.histogram)
         self.edges = (greatest[starts[1:] - 1] + least[starts[1:]]) / 2
-        self.table = smoothed_log_shares(np.add.reduceat(cells, starts), alpha)
+        self.counts = np.add.reduceat(cells, starts)
+        self.table = smoothed_log_shares(self.counts, alpha)
 
     def __call__(self, values: Floats) -> Floats:
         return self.table.take(np.searchsorted(self.edges, values, side="right"), axis=0)

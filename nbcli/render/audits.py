@@ -11,8 +11,19 @@ from nbcli.evaluation.duplicates import Duplicates
 from nbcli.evaluation.leaks import Leak
 from nbcli.evaluation.marks import Mistake
 from nbcli.readers.tables import RecallingReader
-from nbcli.render.evaluations import mistake_row, name
-from nbcli.render.screen import DOUBTFUL, GOOD, QUIET, STRONG, Line, Screen, Styled, percent, plural
+from nbcli.render.evaluations import mistake_row
+from nbcli.render.screen import (
+    DOUBTFUL,
+    GOOD,
+    QUIET,
+    STRONG,
+    Line,
+    Screen,
+    Styled,
+    percent,
+    plural,
+    shortened,
+)
 from nbcli.render.sections import Section, section_lines
 from nbcli.render.verdicts import row_object
 
@@ -154,7 +165,7 @@ def _duplicates(title: str, groups: Sequence[Duplicates], shown: Callable[[str],
     for group in groups:
         for place, (label, count) in enumerate(list(group.counts.items())[:_LABELS_SHOWN]):
             source = shown(group.sources[group.labels.index(label)])
-            rows.append(["" if place else group.likeness, name(label), f"{count:,}", source])
+            rows.append(["" if place else group.likeness, label, f"{count:,}", source])
         if (hidden := len(group.counts) - _LABELS_SHOWN) > 0:
             rows.append(["", Styled(f"({plural(hidden, 'other')})", QUIET), "", ""])
         prose += [group.excerpt, *[""] * (len(rows) - len(prose) - 1)]
@@ -165,8 +176,8 @@ def _leaks(leaks: Sequence[Leak]) -> Section:
     rows: list[Line] = [
         [
             leak.where,
-            Styled(name(leak.feature), DOUBTFUL),
-            name(leak.label or "every class"),
+            Styled(shortened(leak.feature, 40), DOUBTFUL),
+            leak.label or "every class",
             f"{leak.inside:,} of {leak.documents:,}" if leak.documents else "(left out)",
             "" if leak.outside is None else f"{leak.outside:,}",
         ]

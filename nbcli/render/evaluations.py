@@ -21,7 +21,6 @@ from nbcli.render.screen import (
     Styled,
     percent,
     plural,
-    shortened,
 )
 from nbcli.render.sections import Section, section_lines
 
@@ -31,7 +30,6 @@ _WEAKEST_CLASSES = 30
 _MOST_IN_MATRIX = 30
 _MOST_CONFUSIONS = 15
 _MOST_NAMED = 8
-_LONGEST_LABEL = 40
 _SURELY = f"with {CONFIDENCE:.0%} confidence"
 
 
@@ -96,7 +94,7 @@ def classes(evaluation: Evaluation) -> Section:
         listed = listed[:_WEAKEST_CLASSES]
     rows = [
         [
-            name(label),
+            label,
             f"{figures.documents:,}",
             percent(figures.precision) if figures.predicted else "-",
             percent(figures.recall) if figures.documents else "-",
@@ -114,9 +112,9 @@ def matrix(evaluation: Evaluation, width: int) -> Section | None:
     if len(labels) > _MOST_IN_MATRIX or not confusion:
         return None
     grid = [[_count(confusion.get(a, {}).get(b, 0), a == b) for b in labels] for a in labels]
-    names, numbers = list(map(name, labels)), [str(n + 1) for n in range(len(labels))]
-    numbered = [f"{number:>2} {label}" for number, label in zip(numbers, names, strict=True)]
-    for header, sides in (names, names), (numbers, numbered):
+    numbers = [str(n + 1) for n in range(len(labels))]
+    numbered = [f"{number:>2} {label}" for number, label in zip(numbers, labels, strict=True)]
+    for header, sides in (labels, labels), (numbers, numbered):
         columns = zip(header, *([cell.text for cell in row] for row in grid), strict=True)
         if max(map(len, sides)) + sum(2 + max(map(len, column)) for column in columns) <= width:
             rows: list[Line] = [[side, *row] for side, row in zip(sides, grid, strict=True)]
@@ -133,7 +131,7 @@ def confusions(evaluation: Evaluation) -> Section | None:
     ]
     pairs.sort(key=lambda pair: -pair[0])
     rows = [
-        [name(label), name(best), f"{count:,} of {evaluation.classes[label].documents:,}"]
+        [label, best, f"{count:,} of {evaluation.classes[label].documents:,}"]
         for count, label, best in pairs[:_MOST_CONFUSIONS]
     ]
     notes = [f"The commonest of {len(pairs):,} pairs; -f json has all."] * (len(pairs) > len(rows))
@@ -179,8 +177,8 @@ def mistakes(evaluation: Evaluation) -> Section | None:
 def mistake_row(mistake: Mistake, how_sure: str) -> Line:
     return [
         mistake.source,
-        name(mistake.label),
-        Styled(name(mistake.suggested), DOUBTFUL),
+        mistake.label,
+        Styled(mistake.suggested, DOUBTFUL),
         how_sure,
     ]
 
@@ -199,13 +197,9 @@ def false_positives(evaluation: Evaluation) -> Section | None:
         ]
 
     rows = [row(cut) for cut in dict.fromkeys([found.observed, found.assured]) if cut]
-    header = ["", f"{name(found.label)} caught", "false positives", "upper bound"]
+    header = ["", f"{found.label} caught", "false positives", "upper bound"]
     title = f"At most {_share(found.limit)} false positives"
     return Section(title, header, rows, "<>>>", _advice(found))
-
-
-def name(label: str) -> str:
-    return shortened(label, _LONGEST_LABEL)
 
 
 def _advice(found: FalsePositives) -> list[Cell]:
@@ -240,9 +234,7 @@ def _caveats(evaluation: Evaluation) -> list[Cell]:
         notes.append(f"The model has learned {plural(learned, 'document')} here; each is {how}.")
     if unknown := evaluation.unknown_labels:
         documents = sum(evaluation.classes[label].documents for label in unknown)
-        named = ", ".join(
-            [*map(name, unknown[:_MOST_NAMED]), *["..."] * (len(unknown) > _MOST_NAMED)]
-        )
+        named = ", ".join([*unknown[:_MOST_NAMED], *["..."] * (len(unknown) > _MOST_NAMED)])
         text = f"The model has no class {named}: {plural(documents, 'document')} counted as wrong."
         notes.append(Styled(text, DOUBTFUL))
     return notes

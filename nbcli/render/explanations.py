@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from itertools import zip_longest
-from math import isfinite
+from math import exp, inf, isfinite
 from typing import NamedTuple
 
 from nbcli.render.screen import (
@@ -21,11 +21,13 @@ from nbcli.render.screen import (
     shortened,
     table,
 )
+from nbcli.render.sections import Section, section_lines
 from nbcli.render.verdicts import headline
-from nbcli.results import Explanation
+from nbcli.results import Explanation, Step, Working
 
 _HALF_BAR, _LEAST_HALF_BAR = 12, 3
 _WIDEST_SIDE = 16  # characters of a class's name, at the head of a column
+_SMALLEST_POWER = 300  # of e, past which a score is too small to show
 _MOST_TO_FLIP = 5  # words that are named
 
 
@@ -38,17 +40,24 @@ class Balance(NamedTuple):
     shares: Sequence[float]  # from -1 to 1, for each row but the last
 
 
-def explanation_lines(screen: Screen, explanation: Explanation, top: int) -> list[Line]:
-    best, against = sides_of(explanation)
-    lines: list[Line] = [headline(explanation.result), []]
-    for balance in balances(explanation, top, max(screen.width - 60, 20)):
-        lines += [*_with_bars(screen, balance), []]
-    lines.append([Styled(f"Weights above zero favour {best}, and below zero {against}.", QUIET)])
-    return lines + remarks(explanation)
+def explanation_lines(screen: Screen, explanations: Sequence[Explanation], top: int) -> list[Line]:
+    """Those of one document: one for each of its labels."""
+    lines: list[Line] = [headline(explanations[0].result)]
+    for explanation in explanations:
+        best, against = sides_of(explanation)
+        if explanation.working:
+            lines += [[], *section_lines(screen, worked_sections(explanation.working))]
+            continue
+        lines += [[], [Styled(best, STRONG)]] if explanation.result.labels is not None else [[]]
+        for balance in balances(explanation, top, max(screen.width - 60, 20)):
+            lines += [*_with_bars(screen, balance), []]
+        key = f"Weights above zero favour {best}, and below zero {against}."
+        lines += [[Styled(key, QUIET)], *remarks(explanation)]
+    return lines
 
 
 def sides_of(explanation: Explanation) -> tuple[str, str]:
-    return explanation.result.label, explanation.against
+    return explanation.label, explanation.against
 
 
 def remarks(explanation: Explanation) -> list[Line]:
@@ -87,6 +96,44 @@ def balances(explanation: Explanation, top: int, widest: int) -> list[Balance]:
         rows += [([f"({name})", "", ""], sum(part.weight for part in group))] if group else []
     header = ["evidence", *(f"in {name}" for name in _told_apart(sides))]
     return [*found, _closed(explanation, header, rows, "<>>")]
+
+
+def worked_sections(working: Working) -> list[Section]:
+    """The rules, a table for each class, and the softmax."""
+    rules = [*working.rules, "The logarithms are natural, and add up to a class's log score."]
+    sections = [Section("", notes=rules)]
+    scores = {label: sum(step.log for step in steps) for label, steps in working.steps.items()}
+    repeats = any(step.times != 1 for steps in working.steps.values() for step in steps)
+
+    def row(step: Step) -> Line:
+        if step.value is None:
+            return [step.name, Styled(step.formula, QUIET), "", "", ""]
+        times = f"{step.times:.6g}" * repeats
+        return [step.name, step.formula, f"{step.value:.6g}", times, f"{step.log:z.5f}"]
+
+    for label, steps in working.steps.items():
+        total = [
+            Styled(cell, STRONG) for cell in ("log score", "", "", "", f"{scores[label]:z.5f}")
+        ]
+        header = ["", "", "value", "times" * repeats, "log"]
+        sections.append(Section(label, header, [*map(row, steps), total], "<<>>>"))
+
+    if (top := max(scores.values())) == -inf:
+        return sections
+    shift, power = (top, "log score - highest") if abs(top) > _SMALLEST_POWER else (0, "log score")
+    notes = ["A class's probability is its share of the sum."]
+    if (factor := working.factor) != 1:
+        shift, power = top, f"{factor:.6g}·(log score - highest)"
+        notes.append("The factor was fitted in training, so that 80% means 80%.")
+    powers = {label: exp(factor * (score - shift)) for label, score in scores.items()}
+    whole = sum(powers.values())
+    rows: list[Line] = [
+        [label, f"{scores[label]:z.5f}", f"{own:.6g}", f"{own / whole:.5f}"]
+        for label, own in powers.items()
+    ]
+    rows.append([Styled(cell, STRONG) for cell in ("sum", "", f"{whole:.6g}", f"{1:.5f}")])
+    header = ["class", "log score", f"exp({power})", "probability"]
+    return [*sections, Section("Softmax", header, rows, "<>>>", notes)]
 
 
 def strongest(weights: Sequence[float]) -> float:

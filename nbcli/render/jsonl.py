@@ -41,16 +41,24 @@ def explanation_object(explanation: Explanation) -> dict[str, object]:
         | {name: value for name in ("counts", "views", "value") if (value := getattr(part, name))}
         for part in explanation.contributions
     ]
-    return result_object(explanation.result) | {
-        "for": explanation.label,
-        "against": explanation.against,
-        "log_odds": explanation.log_odds,
-        "bias": explanation.bias,
-        "contributions": contributions,
-        "flip": explanation.flip,
-        "columns": explanation.columns,
-        "set_aside": explanation.set_aside,
-    }
+    steps: dict[str, object] = {}
+    if working := explanation.working:
+        steps["steps"] = {c: [step._asdict() for step in own] for c, own in working.steps.items()}
+        steps["factor"] = working.factor
+    return (
+        result_object(explanation.result)
+        | steps
+        | {
+            "for": explanation.label,
+            "against": explanation.against,
+            "log_odds": explanation.log_odds,
+            "bias": explanation.bias,
+            "contributions": contributions,
+            "flip": explanation.flip,
+            "columns": explanation.columns,
+            "set_aside": explanation.set_aside,
+        }
+    )
 
 
 def _line(value: Mapping[str, object]) -> bytes:

@@ -136,6 +136,17 @@ def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else text[: max(width - 3, 1)] + "..."
 
 
+def fitted(text: str, room: int) -> str:
+    """Cut to so many columns of a terminal."""
+    text = visible(text)
+    if width_of(text) <= room:
+        return text
+    text = text[: max(room - 3, 0)]
+    while text and width_of(text) > room - 3:
+        text = text[:-1]
+    return text + "..."
+
+
 def text_of(cell: Cell) -> str:
     return cell if isinstance(cell, str) else cell.text
 

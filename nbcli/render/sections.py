@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from textwrap import wrap
 from typing import NamedTuple
 
-from nbcli.render import visible
 from nbcli.render.screen import (
     BAR_WIDTH,
     QUIET,
@@ -16,8 +15,8 @@ from nbcli.render.screen import (
     Screen,
     Styled,
     beside,
+    fitted,
     table,
-    width_of,
 )
 
 _LEAST_PROSE = 32  # columns, under which a row's prose gets a line of its own
@@ -44,17 +43,6 @@ def section_lines(screen: Screen, sections: Iterable[Section]) -> list[Line]:
             pieces = wrap(text, min(screen.width, 100), break_on_hyphens=False)
             lines += [[Styled(piece, style)] for piece in pieces]
     return lines
-
-
-def fitted(text: str, room: int) -> str:
-    """Cut to so many columns of a terminal."""
-    text = visible(text)
-    if width_of(text) <= room:
-        return text
-    text = text[: max(room - 3, 0)]
-    while text and width_of(text) > room - 3:
-        text = text[:-1]
-    return text + "..."
 
 
 def _table(screen: Screen, section: Section) -> list[Line]:

@@ -21,12 +21,12 @@ from nbcli.render.screen import (
     Screen,
     Styled,
     beside,
+    fitted,
     percent,
     plural,
     table,
     width_of,
 )
-from nbcli.render.sections import fitted
 from nbcli.results import Result
 
 _CLASSES_SHOWN = 10

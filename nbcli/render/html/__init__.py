@@ -64,7 +64,7 @@ def card(section: Section | None, figure: str = "") -> str:
     last = [f'<td class="prose" dir="auto">{text(words)}</td>' for words in section.prose]
     last = last or [bar(0, share, "for") for share in section.bars]
     grid = table(section.header, section.rows, section.align, last) if section.rows else ""
-    title = f"<h2>{wrapping(section.title)}</h2>"
+    title = f"<h2>{wrapping(section.title)}</h2>" * bool(section.title)
     return f"<section>{title}{figure}{grid}{paragraphs(section.notes)}</section>"
 
 

@@ -11,8 +11,15 @@ import numpy as np
 
 from nbcli.arrays import run_bounds
 from nbcli.documents import TEXT_COLUMN_BREAK
-from nbcli.render.explanations import Balance, balances, remarks, sides_of, strongest
-from nbcli.render.html import bar, page, paragraphs, styled, table, text, wrapping
+from nbcli.render.explanations import (
+    Balance,
+    balances,
+    remarks,
+    sides_of,
+    strongest,
+    worked_sections,
+)
+from nbcli.render.html import bar, card, page, paragraphs, styled, table, text, wrapping
 from nbcli.render.saving import PageFile
 from nbcli.render.screen import STRONG, Line, Styled, percent, plural
 from nbcli.render.verdicts import headline
@@ -28,22 +35,27 @@ _COLOURS = ("#2f7be0", "#e0710f", "#14a07a", "#c454b0", "#b59a00", "#7a5ce0", "#
 
 
 class ExplanationPage:
-    def __init__(self, file: PageFile, top: int, labels: Sequence[str] = ()) -> None:
+    def __init__(self, file: PageFile, top: int, labels: Sequence[str]) -> None:
         self._file, self._top = file, top
         # Where there are colours enough, a class has the same one on every page of its model.
         is_few = len(labels) <= len(_COLOURS)
         self._colours = {label: number for number, label in enumerate(labels) if is_few}
         self._cards: list[str] = []
-        self._index: list[tuple[Line, str]] = []
+        self._index: list[str] = []
         self._documents = 0
 
     def add(self, explanations: Sequence[Explanation]) -> None:
-        self._documents += len(explanations)
-        for explanation in explanations[: _MOST_DOCUMENTS - len(self._cards)]:
-            result, anchor = explanation.result, f"d{len(self._cards) + 1}"
-            self._cards.append(f'<section id="{anchor}">{self._card(explanation)}</section>')
-            link = f'<td><a href="#{anchor}">{wrapping(result.source)}</a></td>'
-            self._index.append(([self._headline(result)[0], percent(result.probability)], link))
+        """Those of one document: one for each of its labels."""
+        self._documents += 1
+        if len(self._cards) < _MOST_DOCUMENTS:
+            result, anchor = explanations[0].result, f"d{len(self._cards) + 1}"
+            parts = [f"<h2>{wrapping(result.source)}</h2>"] * (result.source != "-")
+            parts += [f"<p>{styled(self._verdict(result))}{styled(headline(result)[1:])}</p>"]
+            parts += map(self._evidence, explanations)
+            self._cards.append(f'<section id="{anchor}">{"".join(parts)}</section>')
+            link = f'<a href="#{anchor}">{wrapping(result.source)}</a>'
+            cells = link, styled(self._verdict(result)), percent(result.probability)
+            self._index.append("<tr>{}</tr>".format("".join(f"<td>{c}</td>" for c in cells)))
 
     def save(self) -> Line:
         """Returns a line that says so."""
@@ -51,8 +63,8 @@ class ExplanationPage:
         notes = [f"It has the first {shown} of {self._documents:,} documents."]
         notes = notes if shown < self._documents else []
         if shown > 1:
-            rows, links = zip(*self._index, strict=True)
-            index = table(["verdict", "probability"], rows, "<>", links)
+            head = "<tr><th>document</th><th>verdict</th><th>probability</th></tr>"
+            index = f"<table>{head}{''.join(self._index)}</table>"
             index = f'<section class="index">{index}{paragraphs(notes)}</section>'
         title = "The evidence" + (f" in {plural(shown, 'document')}" if shown != 1 else "")
         # Steps of the golden angle keep any run of further hues far apart.
@@ -62,29 +74,29 @@ class ExplanationPage:
         saved = self._file.save(page(title, [index, *self._cards], rules))
         return [*saved, *(" " + note for note in notes)]
 
-    def _card(self, explanation: Explanation) -> str:
-        source, sides = explanation.result.source, sides_of(explanation)
-        tints = f"for {self._colour(sides[0])}", f"against {self._colour(sides[1])}"
+    def _evidence(self, explanation: Explanation) -> str:
+        sides = sides_of(explanation)
+        # The absence of a label is no class, and has no colour.
+        rival = self._colour(sides[1]) if explanation.result.labels is None else "absent"
+        tints = f"for {self._colour(sides[0])}", f"against {rival}"
         best, against = (
             f'<mark class="{tint} d3">{wrapping(side)}</mark>'
             for tint, side in zip(tints, sides, strict=True)
         )
-        lines = [self._headline(explanation.result), *remarks(explanation)]
-        parts = [f"<h2>{wrapping(source)}</h2>"] * (source != "-")
-        parts += [f"<p>{styled(line)}</p>" for line in lines]
+        parts = [f"<p>{styled(line)}</p>" for line in remarks(explanation)]
         parts.append(
             f'<p class="dim">Weights above zero favour {best}, and below zero {against}.</p>'
         )
         tables = (_balance(b, tints) for b in balances(explanation, self._top, _WIDEST_EVIDENCE))
         panes = [_document(explanation, tints)] if explanation.text.strip() else []
         panes = [f"<div>{pane}</div>" for pane in (*panes, "<br>".join(tables))]
-        return "".join([*parts, '<div class="beside">', *panes, "</div>"])
+        steps = worked_sections(explanation.working) if explanation.working else []
+        return "".join([*parts, '<div class="beside">', *panes, "</div>", *map(card, steps)])
 
-    def _headline(self, result: Result) -> Line:
-        verdict, *rest = headline(result)
-        if result.verdict == result.label:
-            verdict = Styled(result.label, f"{STRONG} swatch {self._colour(result.label)}")
-        return [verdict, *rest]
+    def _verdict(self, result: Result) -> Line:
+        given = result.labels if result.labels is not None else [result.label] * result.confident
+        named = [Styled(label, f"{STRONG} swatch {self._colour(label)}") for label in given]
+        return named or headline(result)[:1]
 
     def _colour(self, label: str) -> str:
         """The class of the style sheet that has this label's colour, all through the page."""
