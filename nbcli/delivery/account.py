@@ -38,7 +38,7 @@ class Folder(NamedTuple):
     place: str  # its path from the inbox, by which the records know it
     name: str
     role: Role
-    label: str | None  # None if it is left out
+    label: str  # empty if it is left out
     is_source: bool  # Otherwise only what is moved there counts, not what lies there.
 
 
@@ -88,7 +88,7 @@ class Account:
             label = labels.get(place, role.label and (self.spam if role is Role.JUNK else self.ham))
             if labels.get(place) and role not in (Role.INBOX, Role.SENT):
                 role = Role.JUNK if label == self.spam else Role.ARCHIVE  # The user vouches for it.
-            label = label if label in self.classes else None
+            label = label if label and label in self.classes else ""
             self.folders.append(Folder(path, place, name, role, label, not only or place in only))
         self.in_use = [folder for folder in self.folders if folder.label]
         self.junk_places = tuple(f.place for f in self.folders if f.role is Role.JUNK)

@@ -8,6 +8,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from nbcli import store
 from nbcli.delivery.account import Account, Fail, Message, accounts_among, inbox_named
 from nbcli.delivery.journal import Journal, if_writable, log, log_line, read_record, write_record
 from nbcli.delivery.mailboxes import parcels_of
-from nbcli.delivery.rules import DAY, MOVED, SETTLED, UNSEEN, Lesson, Past, Rules
+from nbcli.delivery.rules import DAY, MOVED, SETTLED, UNSEEN, Lesson, Past, Rules, sparing_classes
 from nbcli.documents import Batch, Content, Parcel, silently
 from nbcli.documents.labels import class_numbers, label_key
 from nbcli.documents.parsed import ParsedBatch, identities
@@ -105,10 +106,8 @@ class _Run:
         self.learned = _labels_in(model, list(self.found))
         since = memory.last_run or model_time
         self._rules = rules = Rules(self.account, self.found, memory.pasts, self.learned, since)
-        rules.follow_acts(is_first_run=not memory.last_run)
-        rules.follow_stays(is_fresh)
-        rules.check_doubts(lambda messages: self._spam_shares(model, messages))
-        self.lessons = _untaught(rules.lessons, self.learned)
+        lessons = rules.lessons(not memory.last_run, is_fresh, partial(self._spam_shares, model))
+        self.lessons = _untaught(lessons, self.learned)
 
     def recalibrate(self, model: Model) -> None:
         """Mail is learned class by class and mistakes first, which an update cannot fit on."""
@@ -154,7 +153,7 @@ class _Run:
         """Once the model is saved. A lesson that it did not take comes up again on the next run."""
         memory, today = self._memory, int(self._started // DAY)
         missed = _untaught(self.lessons, _labels_in(model, list(self.lessons)))
-        memory.pasts |= {key: now for key, now in self._rules.presents() if key not in missed}
+        memory.pasts |= {key: now for key, now in self._rules.presents.items() if key not in missed}
         for key in memory.pasts.keys() - self.found.keys() - self._in_transit:
             past = memory.pasts[key]
             if not past.gone_since:
@@ -221,7 +220,7 @@ class _Run:
         for parcel in parcels_of((lesson.message.path, None) for lesson in lessons[-_LOGGED:]):
             batch = parcel.open()
             contents |= zip(batch.sources, batch.contents(), strict=True)
-        for message, label, why in lessons[-_LOGGED:]:
+        for message, label, why, _ in lessons[-_LOGGED:]:
             yield log_line(f"learned as {label}", why, contents.get(message.path))
 
 
@@ -256,9 +255,11 @@ class MailReader(Reader):
             model_time = os.path.getmtime(self._model_path) if model.labels else 0
             run.judge(model, model_time, self._is_fresh)
         lessons = {key: lesson for run in self.runs for key, lesson in run.lessons.items()}
-        self.lessons = sorted(_sparing_classes(lessons, model), key=lambda n: n.message.path)
+        self.lessons = sorted(
+            sparing_classes(lessons, model.data.counts), key=lambda n: n.message.path
+        )
 
-    def folders(self) -> list[tuple[str, str | None, int, int]]:
+    def folders(self) -> list[tuple[str, str, int, int]]:
         """Each one's name and label, its messages, and how many of them are not learned."""
         rows = []
         for run in self.runs:
@@ -297,18 +298,6 @@ class MailReader(Reader):
                 path = os.path.relpath(os.path.realpath(self._model_path), run.account.inbox)
                 with if_writable():
                     write_record(pointer, {"model": path})
-
-
-def _sparing_classes(lessons: Mapping[int, Lesson], model: Model) -> list[Lesson]:
-    """Rule 4: the lessons that would leave a class empty have to wait."""
-    counts, keys = model.data.counts, np.array(sorted(lessons), np.uint64)
-    gaining = {label_key(lesson.label) for lesson in lessons.values()}
-    waiting: set[int] = set()
-    for number, label in enumerate(counts.labels if lessons else ()):
-        copies = counts.ledger.copies(keys, np.full(len(keys), number))
-        if copies.sum() >= counts.documents[number] and label_key(label) not in gaining:
-            waiting.update(keys[copies > 0].tolist())
-    return [lesson for key, lesson in lessons.items() if key not in waiting]
 
 
 class KeepingReader(Reader):

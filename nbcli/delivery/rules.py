@@ -3,6 +3,8 @@
 Each run compares where a message is, and how it is marked, with the run before. A change is an
 act, and counts once and at once. A message that has not changed can never correct the model; if
 the model does not know it, it may count late. A message that has gone teaches nothing.
+
+The rules are numbered as in docs/mail.md. The fifth is in `sorting`, and the log in `journal`.
 """
 
 from __future__ import annotations
@@ -11,12 +13,16 @@ import os
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import cache, cached_property
 from heapq import nlargest
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
+from nbcli.counts import Counts
 from nbcli.delivery.account import ANSWERED, JUNK, NOT_JUNK, SEEN, Account, Folder, Message
+from nbcli.documents.labels import label_key
 from nbcli.readers.maildir import Role
 
 # nb's own marks on a message: it moved it; it doubted that it is good; where it lies is no news.
@@ -28,6 +34,14 @@ _LEANS_TO_SPAM = 0.3
 _EMPTIED, _EMPTIED_SHARE = 5, 0.75
 _LATEST = 500  # read messages are looked at, to tell how far the user has read
 _FILTERED = rb"(?im)^X-(?:NB-Verdict: *(?:spam|junk)|Spam(?:-Flag|-Status)?: *yes)"
+_MARKINGS = {
+    JUNK: "you marked it $Junk",
+    NOT_JUNK: "you marked it $NotJunk",
+    ANSWERED: "you replied to it",
+}
+
+# Gives the model's probability of spam for messages, by their paths.
+Shares: TypeAlias = Callable[[list[Message]], Mapping[str, float]]
 
 
 class Past(NamedTuple):
@@ -60,10 +74,11 @@ class Lesson(NamedTuple):
     message: Message
     label: str
     why: str
+    is_sure: bool = True  # Otherwise it is dropped if the model leans to spam.
 
 
 class Rules:
-    """Finds the `lessons` of one run, and the folders that have proved to be `bins`."""
+    """What one run makes of the messages that it has `found`, by their identities."""
 
     def __init__(
         self,
@@ -73,141 +88,95 @@ class Rules:
         learned: Mapping[int, str],
         last_run: float,
     ) -> None:
-        self._account, self._found, self._pasts = account, found, pasts
-        self._learned, self._last_run = learned, last_run
-        self.lessons: dict[int, Lesson] = {}
-        self.bins: list[Folder] = []
-        self._marks: dict[int, str] = {}
-        self._unchecked: set[int] = set()  # lessons that no act vouches for
-        self._changed = [
-            key
-            for key, copies in found.items()
-            if (past := pasts.get(key, UNSEEN)).now(copies, SETTLED * (key in learned)) != past
-        ]
+        """Without `pasts`, `last_run` is when the model was saved."""
+        self._account, self._found, self._learned = account, found, learned
+        self._pasts, self._last_run = pasts, last_run
+        self.presents: dict[int, Past] = {}  # what to remember, once the lessons are learned
+        self.bins: list[Folder] = []  # the user's own folders that Junk was emptied into
 
-    def follow_acts(self, is_first_run: bool) -> None:
-        """Rules 1 and 3: an act counts at once, unless it is a way of deleting."""
-        moves = {key: move for key in self._changed if (move := self._move(key, is_first_run))}
-        rescues = {key: move for key, move in moves.items() if self._is_rescue(key, move)}
-        arrivals = Counter(move.folder for move in rescues.values())
-        emptied = [folder for folder, count in arrivals.items() if self._is_emptying(count)]
+    def lessons(self, is_first_run: bool, is_fresh: bool, spam_shares: Shares) -> dict[int, Lesson]:
+        found, learned = self._found, self._learned
+        for key, copies in found.items():
+            past = self._past(key)
+            if (present := past.now(copies, SETTLED * (key in learned))) != past:
+                self.presents[key] = present
+
+        # Rule 1: an act counts at once.
+        moves = {key: move for key in self.presents if (move := self._move(key, is_first_run))}
+        lessons = {
+            key: lesson
+            for key in self.presents.keys() - moves.keys()
+            if not (is_first_run and key in learned) and (lesson := self._marking(key))
+        }
+
+        # Rule 3: a move is no act if it is a way of deleting.
+        emptied, unproven = self._emptied_into(moves), self._unproven(moves)
         self.bins = [folder for folder in emptied if folder.role is Role.OWN]
-        owns = {move.folder for move in moves.values() if move.folder.role is Role.OWN}
-        unproven = [folder for folder in owns if not self._holds_good_mail(folder, moves, rescues)]
-        for key in self._changed:
-            move = moves.get(key)
-            if move is None or move.folder.label is None:
-                self._follow_marks(key)
-                continue
-            folder = move.folder
+        for key, move in moves.items():
+            folder, is_rescue = move.folder, self._is_rescue(key, move)
             is_put_back = folder.role is Role.INBOX and MOVED in self._past(key).marks
-            is_thrown_out = key in rescues and folder in emptied + unproven and not is_put_back
-            if is_thrown_out or folder in self.bins:
-                self._marks[key] = DOUBTED + SETTLED
-            elif folder.is_source or key in rescues or key not in self._learned:
-                self.lessons[key] = Lesson(
-                    move, move.folder.label, f"you moved it to {folder.name}"
-                )
-                if folder in unproven and key not in self._learned:
-                    self._unchecked.add(key)
+            if folder in self.bins or (
+                is_rescue and folder in emptied | unproven and not is_put_back
+            ):
+                self._remember(key, DOUBTED + SETTLED)
+            elif folder.is_source or is_rescue or key not in learned:
+                is_sure = key in learned or folder not in unproven
+                lessons[key] = Lesson(move, folder.label, f"you moved it to {folder.name}", is_sure)
 
-    def follow_stays(self, is_fresh: bool) -> None:
-        """Rule 2: a message that merely stays counts late, and only if the user is reading mail.
-
-        A Maildir that was just copied or converted may have lost its times or its flags. So for a
-        class that would get nothing, a fresh training drops the wait, and then the need to be read.
-        """
-        has_junk = (
-            any(copy.folder.role is Role.JUNK for copy in self._copies()) if is_fresh else False
-        )
-        taught: set[str] = set()
-        for wait, unread in [(_WAIT, False), (0, False), (0, has_junk)][: 3 if is_fresh else 1]:
-            stays = dict(self._stays(wait, unread, is_fresh))
-            for key, lesson in stays.items():
-                if lesson.label not in taught:
-                    self.lessons[key] = lesson
-                    if lesson.message.folder.role is not Role.JUNK:
-                        self._unchecked.add(key)
-            taught.update(lesson.label for lesson in stays.values())
-
-    def check_doubts(self, spam_shares: Callable[[list[Message]], Mapping[str, float]]) -> None:
-        """Rule 2: without an act, nothing becomes good mail while the model leans to spam."""
-        shares = spam_shares([self.lessons[key].message for key in self._unchecked])
-        for key in self._unchecked:
-            if shares.get(self.lessons[key].message.path, 0) >= _LEANS_TO_SPAM:
-                del self.lessons[key]
-                self._marks[key] = DOUBTED
-
-    def presents(self) -> Iterator[tuple[int, Past]]:
-        """What to remember of the messages that have changed, once the lessons are learned."""
-        for key in {*self._changed, *self._marks, *self.lessons}:
-            past, marks = self._past(key), self._marks.get(key, "")
-            if key in self.lessons:
-                past = past._replace(marks=past.marks.replace(DOUBTED, ""))
-            is_learned = key in self.lessons or key in self._learned
-            yield key, past.now(self._found[key], marks + SETTLED * is_learned)
-
-    def _stays(self, wait: float, unread: bool, is_present: bool) -> Iterator[tuple[int, Lesson]]:
-        for key in self._found.keys() - self._learned.keys() - self.lessons.keys():
-            marks = self._past(key).marks + self._marks.get(key, "")
-            if SETTLED in marks or DOUBTED in marks:
-                continue
-            # A copy elsewhere says more than the one that delivery left in the inbox.
-            stay = min(self._found[key], key=lambda copy: copy.folder.role is Role.INBOX)
-            folder = stay.folder
-            is_passed_over = folder.role is Role.INBOX and not (unread or SEEN in stay.marks)
-            if not (folder.label and folder.is_source) or folder in self.bins or is_passed_over:
-                continue
-            # Whoever types the command is there, but may not have seen what nb has done.
-            is_trusted, arrival = is_present and MOVED not in marks, _mtime(stay)
-            is_old = 0 <= arrival <= time.time() - (wait if is_trusted else _WAIT)
-            if is_old and (is_trusted or arrival <= self._latest_read + DAY):
-                yield key, Lesson(stay, folder.label, f"it stayed in {folder.name}")
-
-    def _copies(self) -> Iterator[Message]:
-        return (copy for copies in self._found.values() for copy in copies)
+        # Rule 2: a message that merely stays counts late, and not as good mail if it is doubtful.
+        lessons |= self._stays(found.keys() - learned.keys() - lessons.keys(), is_fresh)
+        shares = spam_shares([lesson.message for lesson in lessons.values() if not lesson.is_sure])
+        for key, lesson in list(lessons.items()):
+            is_doubted = shares.get(lesson.message.path, 0) >= _LEANS_TO_SPAM
+            self._remember(key, DOUBTED if is_doubted else SETTLED)
+            if is_doubted:
+                del lessons[key]
+        return lessons
 
     def _past(self, key: int) -> Past:
         return self._pasts.get(key, UNSEEN)
 
+    def _remember(self, key: int, marks: str) -> None:
+        past = self._past(key)
+        undoubted = past._replace(marks=past.marks.replace(DOUBTED, ""))
+        self.presents[key] = undoubted.now(self._found[key], marks)
+
+    def _copies(self) -> Iterator[Message]:
+        return (copy for copies in self._found.values() for copy in copies)
+
     def _move(self, key: int, is_first_run: bool) -> Message | None:
         """The copy that a person has put into a folder since the last run, if there is one."""
         copies, past = self._found[key], self._past(key)
-        arrivals = [copy for copy in copies if copy.folder.place not in past.places]
-        if past.places:
-            places = {copy.folder.place for copy in copies}
-            if past.gone_since or places.issuperset(past.places):
-                # It left nowhere, so the same message may have been delivered again.
-                arrivals = [copy for copy in arrivals if not self._is_just_delivered(copy)]
-        elif is_first_run and key in self._learned:
-            arrivals = [c for c in arrivals if c.folder.label != self._learned[key]]
-            arrivals = [copy for copy in arrivals if _put_at(copy) > self._last_run]
-        else:
-            # nb never saw where it came from. In Junk, a person must at least have read it.
-            arrivals = [
-                copy
-                for copy in arrivals
-                if copy.folder.role is Role.JUNK
-                and (SEEN in copy.marks or len(copies) > 1)
-                and not _was_filtered(copy)
-            ]
-        return max(arrivals, key=_put_at, default=None)
 
-    def _follow_marks(self, key: int) -> None:
-        for mark, label, why in (
-            (JUNK, self._account.spam, "you marked it $Junk"),
-            (NOT_JUNK, self._account.ham, "you marked it $NotJunk"),
-            (ANSWERED, self._account.ham, "you replied to it"),
-        ):
-            for copy in self._found[key]:
-                if mark in copy.marks and mark not in self._past(key).marks:
-                    if mark != JUNK and copy.folder.role is not Role.JUNK:
-                        label = copy.folder.label or label  # It may be one of several good classes.
-                    if label in self._account.classes:
-                        self.lessons.setdefault(key, Lesson(copy, label, why))
+        def was_put(copy: Message) -> bool:
+            if past.places:
+                # If it has left no folder, the same message may have been delivered again.
+                has_left = not past.gone_since and set(past.places) - {
+                    c.folder.place for c in copies
+                }
+                return bool(has_left) or not self._is_just_delivered(copy)
+            if is_first_run and key in self._learned:
+                return _put_at(copy) > self._last_run
+            # nb never saw where it came from, and mail is also delivered straight to folders.
+            is_filed = copy.folder.role is Role.ARCHIVE and SEEN in copy.marks and not is_first_run
+            is_junked = copy.folder.role is Role.JUNK and (SEEN in copy.marks or len(copies) > 1)
+            return (is_filed or is_junked) and not _was_filtered(copy)
+
+        arrivals = (copy for copy in copies if copy.folder.place not in past.places)
+        return max(filter(was_put, arrivals), key=_put_at, default=None)
 
     def _is_just_delivered(self, copy: Message) -> bool:
         return os.path.dirname(copy.path).endswith("new") and _mtime(copy) > self._last_run
+
+    def _marking(self, key: int) -> Lesson | None:
+        account = self._account
+        for mark, why in _MARKINGS.items():
+            for copy in self._found[key]:
+                if mark in copy.marks and mark not in self._past(key).marks:
+                    good = account.ham if copy.folder.role is Role.JUNK else copy.folder.label
+                    label = account.spam if mark == JUNK else good
+                    return Lesson(copy, label, why) if label in account.classes else None
+        return None
 
     def _was_spam(self, key: int) -> bool:
         was_in_junk = self._account.is_junk(self._past(key).places)
@@ -216,25 +185,59 @@ class Rules:
     def _is_rescue(self, key: int, move: Message) -> bool:
         return move.folder.role is not Role.JUNK and self._was_spam(key)
 
-    def _is_emptying(self, count: int) -> bool:
-        if count < _EMPTIED:
-            return False
+    def _emptied_into(self, moves: Mapping[int, Message]) -> set[Folder]:
+        rescues = Counter(move.folder for key, move in moves.items() if self._is_rescue(key, move))
+        if not (many := {folder: count for folder, count in rescues.items() if count >= _EMPTIED}):
+            return set()
         junk = (copy for copy in self._copies() if copy.folder.role is Role.JUNK)
         left = sum(not self._is_just_delivered(copy) for copy in junk)
-        return count >= _EMPTIED_SHARE * (count + left)
+        return {
+            folder for folder, count in many.items() if count / (count + left) >= _EMPTIED_SHARE
+        }
 
-    def _holds_good_mail(
-        self, folder: Folder, moves: Mapping[int, Message], rescues: Mapping[int, Message]
-    ) -> bool:
+    def _unproven(self, moves: Mapping[int, Message]) -> set[Folder]:
         """A trash folder may have any name, so one of the user's own is judged by what it holds."""
-        good = bad = 0
-        for key, copies in self._found.items():
-            if any(copy.folder is folder for copy in copies):
-                if key in rescues or DOUBTED in self._past(key).marks or self._was_spam(key):
-                    bad += 1
+        owns = {move.folder for move in moves.values() if move.folder.role is Role.OWN}
+        good, bad = Counter[Folder](), Counter[Folder]()
+        for key, copies in self._found.items() if owns else ():
+            for folder in owns.intersection(copy.folder for copy in copies):
+                if self._was_spam(key) or DOUBTED in self._past(key).marks:
+                    bad[folder] += 1
                 elif key not in moves:
-                    good += 1
-        return good >= max(bad, 1)
+                    good[folder] += 1
+        return {folder for folder in owns if good[folder] < max(bad[folder], 1)}
+
+    def _stays(self, keys: Set[int], is_fresh: bool) -> dict[int, Lesson]:
+        """A Maildir that was just copied or converted may have lost its times or its flags. So for
+        a class that would get nothing, a fresh training drops the wait, then the need to be read.
+        """
+        tries = [(_WAIT, False)]
+        if is_fresh:
+            tries += [(0, False), (0, any(c.folder.role is Role.JUNK for c in self._copies()))]
+        stays: dict[int, Lesson] = {}
+        for wait, may_be_unread in tries:
+            taught = {lesson.label for lesson in stays.values()}
+            for key in keys - stays.keys():
+                stay = self._stay(key, wait, may_be_unread, is_fresh)
+                if stay and stay.label not in taught:
+                    stays[key] = stay
+        return stays
+
+    def _stay(self, key: int, wait: float, may_be_unread: bool, is_fresh: bool) -> Lesson | None:
+        marks = (self.presents.get(key) or self._past(key)).marks
+        # A copy elsewhere says more than the one that delivery left in the inbox.
+        copy = min(self._found[key], key=lambda copy: copy.folder.role is Role.INBOX)
+        folder = copy.folder
+        if SETTLED in marks or DOUBTED in marks or not folder.is_source or folder in self.bins:
+            return None
+        if folder.role is Role.INBOX and SEEN not in copy.marks and not may_be_unread:
+            return None
+        # Whoever trains afresh is there, but may not have seen what nb has done.
+        is_present, arrival = is_fresh and MOVED not in marks, _mtime(copy)
+        is_old = 0 <= arrival <= time.time() - (wait if is_present else _WAIT)
+        if not (is_old and (is_present or arrival <= self._latest_read + DAY)):
+            return None
+        return Lesson(copy, folder.label, f"it stayed in {folder.name}", folder.role is Role.JUNK)
 
     @cached_property
     def _latest_read(self) -> float:
@@ -243,6 +246,18 @@ class Rules:
         # Names begin with the time of arrival.
         latest = nlargest(_LATEST, read, key=lambda copy: copy.path.rpartition(os.sep)[2])
         return max(map(_mtime, latest), default=-DAY)
+
+
+def sparing_classes(lessons: Mapping[int, Lesson], counts: Counts) -> list[Lesson]:
+    """Rule 4: the lessons that would leave a class empty have to wait."""
+    keys = np.array(sorted(lessons), np.uint64)
+    gaining = {label_key(lesson.label) for lesson in lessons.values()}
+    waiting: set[int] = set()
+    for number, label in enumerate(counts.labels if lessons else ()):
+        copies = counts.ledger.copies(keys, np.full(len(keys), number))
+        if copies.sum() >= counts.documents[number] and label_key(label) not in gaining:
+            waiting.update(keys[copies > 0].tolist())
+    return [lesson for key, lesson in lessons.items() if key not in waiting]
 
 
 def _mtime(message: Message) -> float:

@@ -221,12 +221,15 @@ def test_spam_that_is_left_in_the_inbox_never_becomes_ham(mail):
     assert (mail.labels(left), left in mail.inbox.messages()) == ([None], True)
 
 
-def test_what_a_filter_put_in_junk_is_no_act(mail):
+def test_what_a_filter_put_in_a_folder_is_no_act(mail):
     mail.junk.put(unread := spam())
     mail.junk.put(stamped := b"X-NB-Verdict: spam; probability=0.99\n" + spam(), "S")
     mail.junk.put(dragged := ham(), "S")
+    mail.archive.put(filed := ham(), "S")
+    mail.folder(".Lists").put(listed := ham(), "S")
     mail.cron()
-    assert mail.labels(unread, stamped, dragged) == [None, None, "spam"]
+    assert mail.labels(unread, stamped, listed) == [None] * 3
+    assert mail.labels(dragged, filed) == ["spam", "ham"]
     mail.junk.drag(unread, mail.inbox, "")
     mail.cron()
     assert (mail.labels(unread), unread in mail.inbox.messages()) == (["ham"], True)
@@ -324,6 +327,27 @@ def test_nothing_is_junked_without_enough_good_mail(nb, capfd, lines):
     assert message in mail.junk.messages()
 
 
+def test_the_model_allows_for_how_much_spam_arrives(nb):
+    def odds():
+        scores = nbcli.load("nb-model.json").classify(probe).log_scores
+        return scores["spam"] - scores["ham"]
+
+    mail, probe = Mailbox(nb, good=[ham() for _ in range(200)]).train(), ham()
+    before = odds()
+    mail.receive(*(make() for make in [ham, spam] * 40))
+    mail.cron()
+    assert sum(entry["documents"] for entry in nb.model()["classes"].values()) == 220
+    assert odds() > before + 0.5
+
+
+def test_a_model_that_began_without_spam_is_calibrated_once_it_has_some(nb):
+    mail = Mailbox(nb, good=[ham() for _ in range(100)], bad=[]).train()
+    for message in BAD:
+        mail.junk.put(message, "S")
+    mail.cron()
+    assert nb.model()["blend"]["fitted_at"] == 120
+
+
 def test_the_log_is_readable_private_and_bounded(mail):
     hostile = spam().replace(b"hello", b"=?utf-8?q?Gr=C3=BC=C3=9Fe=1B[2J=0Aforged?=")
     mail.receive(hostile)
@@ -361,12 +385,13 @@ def test_a_released_model_and_its_record_of_moves_carry_on(nb, lines):
     mail.inbox.put(rescued := spam())
     mail.junk.put(junked := spam(), "S")
     mail.inbox.drag(GOOD[0], mail.junk)
+    mail.junk.drag(BAD[0], mail.junk, "RS")
     os.utime(give_model(nb), (0, 0))
     keys = [nbcli.train([("a", m), ("b", "x")]).data.counts.ledger for m in (rescued, junked)]
     moved = ",".join(f'"{key:x}"' for ledger in keys for key in ledger.table.cell_keys().tolist())
     nb.write("Maildir/nb-sorted.json", f'{{"moved":[{moved}],"pending":[]}}')
     mail.cron()
-    assert mail.labels(rescued, junked, GOOD[0], GOOD[1]) == ["ham", None, "spam", "ham"]
+    assert mail.labels(rescued, junked, GOOD[0], BAD[0]) == ["ham", None, "spam", "spam"]
     assert rescued in mail.inbox.messages()
 
 

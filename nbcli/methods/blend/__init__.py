@@ -134,6 +134,8 @@ def formula(data: ModelData) -> Formula:
     # The fit has taken in the classes' sizes; a uniform prior takes them out again.
     if data.settings.has_uniform_prior:
         bias -= np.log(np.maximum(counts.documents, 1))
+    else:
+        bias += by_class(blend.tilts, counts.labels)
     return Formula(bias, [Members(counts, [blend.of(group_of(view)) for view in BLENDED_VIEWS])])
 
 
