@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+# As in the command: with more threads a fit can differ in its last digit.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "sample_data"
 BIN = Path(sys.executable).parent

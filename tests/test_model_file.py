@@ -104,7 +104,7 @@ def test_damage_deep_in_a_large_model_is_never_saved_as_sound(nb):
 def test_no_changed_digit_alters_a_result_unnoticed(nb):
     *pairs, (_, new) = made_up_rows(61)
     data, expected = saved(model := nbcli.train(pairs)), model.classify(new)
-    digits = [at for at in range(data.index(b'\n"counts_index"')) if data[at : at + 1].isdigit()]
+    digits = [at for at in range(data.index(b'\n"sample"')) if data[at : at + 1].isdigit()]
     refusals = 0
     for at in random.Random(0).sample(digits, 200):
         path = nb.write("model.json", data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
@@ -207,3 +207,13 @@ def test_only_a_regular_file_can_be_a_model(nb, make):
     assert "not an nb model" in nb.refuses("classify")
     assert "not a regular file" in nb.refuses("train", SAMPLES / "three", "--force")
     assert not path.is_file()
+
+
+def test_a_large_model_learns_from_its_file_as_it_would_in_memory(nb):
+    path, in_memory = nb.write("nb-model.json", large_model()), nbcli.train(made_up(3000))
+    with nbcli.editing(path) as stored:
+        for model in stored, in_memory:
+            for label, text in [*made_up(3, seed=1), ("spam", "never seen words")]:
+                model.learn(label, text)
+        assert stored.classify("never seen") == in_memory.classify("never seen")
+    assert counts_of(nb.model()) == counts_of(in_memory)

@@ -29,9 +29,11 @@ class FeatureCounts(NamedTuple):
 
     def changed(self, change: Table, sign: int) -> FeatureCounts:
         """With `change` added, or for a negative sign subtracted."""
-        table = self.table.plus(change) if sign > 0 else self.table.minus(change)
-        keys = change.keys()
-        return self._replace(table=table)._retotalled(self.table.rows(keys), table.rows(keys))
+        before = self.table.rows(change.keys())
+        table, after = (
+            t.plus(change) if sign > 0 else t.minus(change) for t in (self.table, before)
+        )
+        return self._replace(table=table)._retotalled(before, after)
 
     def holding_out(self, change: Table, keys: Keys) -> FeatureCounts:
         """With `change` subtracted, and good only for looking up `keys`, which must include its."""

@@ -95,13 +95,18 @@ class Table:
         return Table(np.append(self.cells, other.cells), np.append(self.values, other.values))
 
     def plus(self, other: Table) -> Table:
+        if not len(other):
+            return self
         positions, present = self._locate(other.cells)
-        values = self.values.copy()
-        values[positions[present]] += other.values[present]
-        places, new = positions[~present], other[~present]
-        return Table(
-            np.insert(self.cells, places, new.cells), np.insert(values, places, new.values)
-        )
+        is_new = ~present
+        positions += is_new.cumsum() - is_new
+        is_old = np.ones(len(self) + np.count_nonzero(is_new), bool)
+        is_old[positions[is_new]] = False
+        cells, values = np.empty(len(is_old), np.uint64), np.zeros(len(is_old), self.values.dtype)
+        cells[is_old], values[is_old] = self.cells, self.values
+        cells[positions] = other.cells
+        values[positions] += other.values
+        return Table(cells, values)
 
     def minus(self, other: Table) -> Table:
         """A count stops at zero, and its cell is then dropped."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import Array, Keys
+from nbcli.arrays import Array, Indexes, Keys, run_bounds
 from nbcli.features import Extraction
 from nbcli.features.keys import View, keys_for, moved_to
 from nbcli.tokenizer import hash_words
@@ -29,8 +29,8 @@ class Vocabulary(NamedTuple):
     @staticmethod
     def union(parts: Iterable[Vocabulary]) -> Vocabulary:
         keys, words = map(np.concatenate, zip(*parts, strict=True))
-        keys, firsts = np.unique(keys, return_index=True)
-        return Vocabulary(keys, words[firsts])
+        firsts = _one_of_each(keys)
+        return Vocabulary(keys.take(firsts), words.take(firsts))
 
     def itself(self) -> Vocabulary:
         """Stands wherever a vocabulary is loaded on demand and, unlike a lambda, pickles."""
@@ -70,7 +70,14 @@ class Speller:
         hashes = extraction.words.hashes
         places = (hashes & (self._REMEMBERED - 1)).view(np.int64)
         fresh = (self._spelled.take(places) != hashes).nonzero()[0]
-        new, firsts = np.unique(hashes[fresh], return_index=True)
-        self._spelled[places[fresh[firsts]]] = new
-        words = extraction.tokens.spell(extraction.words.stream.tokens[fresh[firsts]])
+        self._spelled[places.take(fresh)] = hashes.take(fresh)
+        fresh = fresh.take(_one_of_each(hashes.take(fresh)))
+        new = hashes.take(fresh)
+        words = extraction.tokens.spell(extraction.words.stream.tokens.take(fresh))
         return Vocabulary(keys_for(View.OCCURRENCES, new), np.array(words, object))
+
+
+def _one_of_each(keys: Keys) -> Indexes:
+    """In order. Any of equal keys will do, which is several times as quick as `np.unique`."""
+    order = keys.argsort()
+    return order.take(run_bounds(keys.take(order))[:-1])

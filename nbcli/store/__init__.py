@@ -26,7 +26,7 @@ def load(path: str) -> ModelData:
 
 
 def to_bytes(data: ModelData) -> bytes:
-    return b"".join(serialise(data))
+    return b"".join(serialise(data).pieces)
 
 
 def from_bytes(content: bytes) -> ModelData:
@@ -64,7 +64,7 @@ def save(path: str, data: ModelData) -> None:
 
     if os.path.exists(path) and not os.path.isfile(path):
         raise ModelError(f"{path}: not a regular file; name a file for the model with -m")
-    pieces = serialise(data)
+    pieces = serialise(data).pieces
     with _reporting(path):
         replace(path, pieces)
 

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import orjson
 from xxhash import xxh3_64_hexdigest
@@ -28,19 +29,28 @@ _SNIFFED_BYTES = 1 << 14
 _HELD_BYTES = 1 << 20  # A file this small costs nothing to read at once.
 
 
-def lay_out(header: Mapping[str, Any], sections: Mapping[str, Sequence[bytes]]) -> list[bytes]:
-    """The file, in pieces. Each section is JSON text, in pieces."""
-    lengths = {name: sum(map(len, pieces)) for name, pieces in sections.items()}
-    # Packed tables, which are strings, have a checksum for each block.
-    checked = {n: p for n, p in sections.items() if n != _FOR_PEOPLE and not p[0].startswith(b'"')}
-    checksums = {name: _checksum(orjson.loads(b"".join(text))) for name, text in checked.items()}
+class Text(NamedTuple):
+    """JSON text that is made as it is written, so that a large model is never held twice."""
+
+    length: int
+    pieces: Iterable[bytes]
+
+
+def lay_out(
+    header: Mapping[str, Any], values: Mapping[str, Any], tables: Mapping[str, Text]
+) -> Text:
+    """The file. `values` are its large members, but for the tables, which check themselves."""
+    texts = {name: orjson.dumps(value) for name, value in values.items()}
+    sections = {name: Text(len(text), [text]) for name, text in texts.items()} | dict(tables)
     members = {"version": VERSION, **header}
-    members |= {"checksums": {"header": _checksum(members), **checksums}, "sections": lengths}
+    checked = {"header": members} | {n: value for n, value in values.items() if n != _FOR_PEOPLE}
+    members["checksums"] = {name: _checksum(value) for name, value in checked.items()}
+    members["sections"] = {name: section.length for name, section in sections.items()}
     lines = [b'"%s": %s' % (name.encode(), orjson.dumps(value)) for name, value in members.items()]
-    pieces = [_OPENING, b",\n".join(lines)]
-    for name, section in sections.items():
-        pieces += [_introduction(name), *section]
-    return [*pieces, _END]
+    start = _OPENING + b",\n".join(lines)
+    length = sum(len(_introduction(name)) + section.length for name, section in sections.items())
+    body = (chain([_introduction(name)], section.pieces) for name, section in sections.items())
+    return Text(len(start) + length + len(_END), chain([start], *body, [_END]))
 
 
 class ModelFile:
@@ -180,7 +190,7 @@ class ModelFile:
 def _checksum(value: object) -> str:
     """The same after a tool such as jq has reordered the members, or written 1.0 as 1."""
     text = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
-    for end in b",", b"]", b"}":
+    for end in (b",", b"]", b"}") if b"." in text or b"-" in text else ():
         text = text.replace(b".0" + end, end).replace(b"-0" + end, b"0" + end)
     return xxh3_64_hexdigest(text)
 

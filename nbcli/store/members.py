@@ -9,7 +9,6 @@ from math import isfinite
 from typing import Any, TypeVar
 
 import numpy as np
-import orjson
 import pybase64
 
 from nbcli.arrays import Array, bounds_of
@@ -23,11 +22,11 @@ from nbcli.features.keys import VIEWS, View
 from nbcli.methods import DENSITIES, Settings
 from nbcli.methods.blend.calibration import Calibration, Sample, Temperature, starting_factors
 from nbcli.methods.data import Estimate, LabelFit, ModelData
-from nbcli.store.layout import ModelFile, lay_out
+from nbcli.store.layout import ModelFile, Text, lay_out
 from nbcli.store.packing import StoredTable, pack
 
 
-def serialise(data: ModelData) -> list[bytes]:
+def serialise(data: ModelData) -> Text:
     counts = data.counts
     sizes = zip(counts.labels, counts.documents.tolist(), counts.words.tolist(), strict=True)
     header = {
@@ -48,18 +47,17 @@ def serialise(data: ModelData) -> list[bytes]:
             if view != View.OCCURRENCES and counts.features.totals[view].any()
         },
     }
-    sections = {"words": [orjson.dumps(_word_counts(counts))]}
+    values: dict[str, Any] = {"words": _word_counts(counts)}
     if counts.columns:
-        sections["columns"] = [orjson.dumps(counts.columns.to_json(counts.labels))]
-    sections |= pack("counts", counts.features.table)
-    sections |= pack("ledger", counts.ledger.table) | pack("hard", counts.hard.table)
+        values["columns"] = counts.columns.to_json(counts.labels)
+    values["sample"] = _sample_json(data.sample())
+    if fits := data.label_fits:
+        values["label_samples"] = {label: _sample_json(fit.sample()) for label, fit in fits.items()}
+    tables = pack("counts", counts.features.table)
+    tables |= pack("ledger", counts.ledger.table) | pack("hard", counts.hard.table)
     if data.fitted is not None:
-        sections |= pack("fitted", data.fitted)
-    sections["sample"] = [orjson.dumps(_sample_json(data.sample()))]
-    if data.label_fits:
-        samples = {label: _sample_json(fit.sample()) for label, fit in data.label_fits.items()}
-        sections["label_samples"] = [orjson.dumps(samples)]
-    return lay_out(header, sections)
+        tables |= pack("fitted", data.fitted)
+    return lay_out(header, values, tables)
 
 
 def _word_counts(counts: Counts) -> dict[str, dict[str, int]]:
@@ -146,7 +144,12 @@ def verify(data: ModelData) -> None:
     data.sample()
     for fit in data.label_fits.values():
         fit.sample()
-    for table in data.counts.ledger.table, data.counts.hard.table, data.fitted:
+    for table in (
+        data.counts.features.table,
+        data.counts.ledger.table,
+        data.counts.hard.table,
+        data.fitted,
+    ):
         if table:
             table.keys()
 

@@ -92,9 +92,11 @@ def words(text: str) -> list[str]:
 
 def hash_words(spellings: Sequence[str]) -> Keys:
     """The exact hashes of words that `Tokens.spell` gave."""
-    traits, offsets = _join(spellings)
-    starts = offsets[:-1]
-    return hash_spans(traits, starts, np.minimum(offsets[1:] - 1, starts + LONGEST_TOKEN)).exact
+    bounds = bounds_of(np.fromiter(map(len, spellings), np.intp, len(spellings)))
+    codes = np.frombuffer("".join(spellings).encode("utf-32-le", "surrogatepass"), "<u4")
+    ends = np.minimum(bounds[1:], bounds[:-1] + LONGEST_TOKEN)
+    # They are folded already, and a digit adds its value to the code of 0 anyway.
+    return hash_spans(codes << chars.CODE_SHIFT, bounds[:-1], ends).exact
 
 
 def _join(texts: Sequence[str]) -> tuple[Array, Indexes]:

@@ -24,18 +24,18 @@ def prune(data: ModelData, features: int | None, size: int | None) -> ModelData:
     ranking = _Ranking(data)
     most = min(data.counts.feature_count, features or data.counts.feature_count)
     pruned = ranking.keeping(most)
-    if size is None or _bytes(pruned) <= size:
+    if size is None or serialise(pruned).length <= size:
         return pruned
 
     # Scores of the whole model say little of a much smaller one, and they take room.
     bare = {label: LabelFit(fit.blend) for label, fit in data.label_fits.items()}
     ranking.data = data._replace(sample=Sample.empty, label_fits=bare)
-    if (least := _bytes(pruned := ranking.keeping(1))) > size:
+    if (least := serialise(pruned := ranking.keeping(1)).length) > size:
         raise InputError(f"the ledger and settings alone take {least:,} bytes; allow more")
     fewest = 1
     while fewest < most and least < size * _CLOSE_ENOUGH:
         middle = (fewest + most + 1) // 2
-        if (taken := _bytes(trial := ranking.keeping(middle))) <= size:
+        if (taken := serialise(trial := ranking.keeping(middle)).length) <= size:
             fewest, pruned, least = middle, trial, taken
         else:
             most = middle - 1
@@ -86,7 +86,3 @@ def _less_familiar(fit: LabelFit, lowering: float) -> LabelFit:
     sample = fit.sample()
     sample = sample._replace(familiarity=sample.familiarity * np.float16(lowering))
     return LabelFit(fit.blend._replace(floors=floors), sample.itself)
-
-
-def _bytes(data: ModelData) -> int:
-    return sum(map(len, serialise(data)))
