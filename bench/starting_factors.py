@@ -29,7 +29,7 @@ from nbcli.methods.blend import (
 )
 from nbcli.methods.blend.calibration import PRIOR
 from nbcli.methods.matrix import Match
-from nbcli.training.counting import count_source
+from nbcli.training.counting import accumulated
 
 SIZES = (20, 50, 150, 500, 2000)
 DRAWS = 4
@@ -42,7 +42,7 @@ def draw(corpus, size, chance):
     """Member scores as documents by classes by members, and the true classes."""
     order = chance.permutation(len(corpus))
     learned, scored = corpus.take(order[:size]), corpus.take(order[size : size + SCORED])
-    counts, _ = count_source(learned, METHOD, 1)
+    counts = accumulated(learned, METHOD, 1).counts()
     match = Match(Extraction(scored.contents(), ORDINARY_VIEWS).features(), counts)
     by_group = member_scores(match, counts, BLENDED_VIEWS)
     shape = SCORED, len(counts.labels)

@@ -15,7 +15,7 @@ from nbcli.features import Extraction, Features
 from nbcli.features.keys import OPENING_VIEWS, View
 from nbcli.methods.blend import Members, share_of_lead
 from nbcli.methods.blend.calibration import Calibration, Temperature, by_class, column_group
-from nbcli.methods.blend.passages import core, merits, passages_of
+from nbcli.methods.blend.passages import core, passages_of, weighed
 from nbcli.methods.data import ModelData
 from nbcli.methods.formula import resolved
 from nbcli.methods.matrix import Match
@@ -29,6 +29,7 @@ _STRONGEST_COLUMN = 10.0  # in nats: under the blend, one outlier cannot decide 
 _IN_OPENING = np.array([view in OPENING_VIEWS for view in View])
 _PAST_OPENING = 70  # distinct words, which take about as many tokens as the opening has
 _FEW_WORDS = 3
+_UNUSUAL = 1.3  # times the usual number of words
 _SURE, _CERTAIN = log(0.8), log(0.95)
 
 
@@ -148,19 +149,19 @@ class Scorer:
         self, contents: Sequence[Content], match: Match, scores: Scores
     ) -> dict[int, Content]:
         """By position, what is left without boilerplate of the texts that may be muddled by it."""
-        if not self._limits.usual_words:
+        if not (usual := self._limits.usual_words):
             return {}
-        is_long = match[View.WORDS].features > self._limits.usual_words
+        is_long = match[View.WORDS].features > _UNUSUAL * usual
         muddled = (is_long & (scores.log_scores.max(axis=1) < _CERTAIN)).nonzero()[0].tolist()
         cut = {at: passages for at in muddled if (passages := passages_of(contents[at].text))}
         every = [Content(passage) for passages in cut.values() for passage in passages]
         step = documents_at_a_time(self.classes)
         matches = (self._match(every[at : at + step]) for at in range(0, len(every), step))
-        found = chain.from_iterable(merits(part, self.sums(part)[0]).tolist() for part in matches)
+        rows = chain.from_iterable(weighed(part, self.sums(part)[0], usual) for part in matches)
         return {
             at: contents[at]._replace(text=text)
             for at, passages in cut.items()
-            if (text := core(passages, list(islice(found, len(passages))))) != contents[at].text
+            if (text := core(passages, np.array(list(islice(rows, len(passages)))), usual))
         }
 
     def _with_new_words(self, scores: Scores, match: Match) -> Scores:

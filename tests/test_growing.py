@@ -66,7 +66,7 @@ def test_the_blend_is_not_fitted_on_a_sample_of_nearly_one_class(tmp_path):
     model = grown(tmp_path, [pair for pair in pairs[2:] if pair[0] == "ham"])
     model.learn("spam", texts_of(pairs[2:], "spam"))
     model.learn(*pairs[0])
-    assert model.data.blend == Calibration()
+    assert (model.data.blend.factors, model.data.blend.fitted_at) == ({}, 0)
 
 
 def test_learning_class_by_class_keeps_the_calibration():

@@ -141,7 +141,8 @@ def test_each_label_of_a_verdict_is_explained_in_full(nb):
     for found in [*explanations, *nb.json("explain", "--for", "docs", stdin=text)]:
         chance = found["probabilities"][found["for"]]
         total = found["bias"] + sum(part["weight"] for part in found["contributions"])
-        assert total == pytest.approx(math.log(chance / (1 - chance)))
+        assert total == pytest.approx(found["log_odds"])
+        assert chance == pytest.approx(1 / (1 + math.exp(-total)))
         assert found["against"] == f"not {found['for']}"
 
 

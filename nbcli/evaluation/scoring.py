@@ -135,6 +135,8 @@ def _unlearned_scores(data: ModelData, documents: ParsedBatch) -> Scores:
 def _blend_without(data: ModelData, keys: Keys) -> Calibration:
     """A blend fitted on few documents remembers them a little, so fit it again without these."""
     distinct_documents = len(data.counts.ledger.table)
+    if data.estimate and not data.updated:  # It counts near copies as one.
+        distinct_documents = min(distinct_documents, data.estimate.documents)
     if not data.is_blended or distinct_documents >= _OVERFITTED_BELOW:
         return data.blend
     sample = data.sample()

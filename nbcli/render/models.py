@@ -124,7 +124,10 @@ def _method(data: ModelData) -> str:
     prior = f", {settings.prior} prior" if settings.prior else ""
     if data.is_blended:
         helped = data.fitted is not None and not data.method.fit
-        return f"{settings.method}: a calibrated blend{', with unlabelled text' * helped}{prior}"
+        blend = f"a calibrated blend{', with unlabelled text' * helped}"
+        if not (data.blend.fitted_at or data.label_fits):
+            blend = "a blend, to be calibrated once it has learned a mix of its classes"
+        return f"{settings.method}: {blend}{prior}"
     textbook = f"alpha {settings.alpha:g}{prior}"
     if not data.method.blends:
         return f"{settings.method}, {textbook}, uncalibrated"

@@ -135,17 +135,10 @@ def _among(values: Array | None, positions: Indexes) -> Array | None:
     return None if values is None else values[positions]
 
 
-def accumulated(source: Source, method: Method, jobs: int | None, watch: Watcher) -> Accumulator:
+def accumulated(
+    source: Source, method: Method, jobs: int | None, watch: Watcher = strictly
+) -> Accumulator:
     accumulator = Accumulator(method)
     for tally in map_batches(accumulator.tally, source.parcels(), jobs, watch):
         accumulator.add(tally)
     return accumulator
-
-
-def count_source(
-    source: Source, method: Method, jobs: int | None, watch: Watcher = strictly
-) -> tuple[Counts, ParsedBatch]:
-    """The counts, and a sample of the documents."""
-    accumulator = accumulated(source, method, jobs, watch)
-    counts = accumulator.counts()
-    return counts, accumulator.reservoir.documents(len(counts.labels))

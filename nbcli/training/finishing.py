@@ -18,7 +18,7 @@ from nbcli.methods.data import BLEND_DOCUMENTS, BLEND_ROWS, Estimate, ModelData
 from nbcli.parallel import in_order
 from nbcli.scorer import Scorer, column_scorer, tempered
 from nbcli.training.blend import calibrate, try_fold
-from nbcli.training.counting import count_source
+from nbcli.training.counting import accumulated
 from nbcli.training.held_out import Fold, HeldOut, hold_out_sample, sample_shares
 
 _WORTH_WORKERS = 4_000_000  # characters
@@ -103,8 +103,7 @@ def _with_fitted_weights(data: ModelData, corpus: ParsedBatch, progress: Progres
     held_out = None
     if data.counts.size >= BLEND_DOCUMENTS and inside.any():
         most, rest = corpus.take(inside.nonzero()[0]), corpus.take((~inside).nonzero()[0])
-        counts, _ = count_source(most, data.method, 1)
-        counts = counts.with_labels(data.counts.labels)
+        counts = accumulated(most, data.method, 1).counts().with_labels(data.counts.labels)
         scores = Scorer(fitted(counts, most)).score(rest).log_scores.clip(_RULED_OUT)
         scores -= scores.mean(axis=1, keepdims=True)
         classes = class_numbers(rest.labels, counts.labels)

@@ -92,7 +92,7 @@ class Families(NamedTuple):
 
     def counted_in(self, data: ModelData) -> ModelData:
         """For holding out only: with a ledger in which followers are copies of their heads too."""
-        ledger = data.counts.ledger.plus(self.copies)
+        ledger = data.counts.ledger.plus(self.copies) if self.copies.size else data.counts.ledger
         return data._replace(counts=data.counts._replace(ledger=ledger))
 
 

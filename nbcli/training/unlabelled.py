@@ -24,7 +24,7 @@ from nbcli.methods.data import ModelData
 from nbcli.parallel import in_order
 from nbcli.results import Doubt, Scores
 from nbcli.scorer import Scorer
-from nbcli.training.counting import count_source
+from nbcli.training.counting import accumulated
 from nbcli.training.finishing import RETRAINED_FOLDS, Finished, finish
 from nbcli.training.held_out import HeldOut, hold_out_sample
 
@@ -66,7 +66,7 @@ def learn_from_pile(
     def with_pile(log_scores: Floats, given: Floats, progress: Progress) -> ModelData:
         guesses = _settle(vectors, given, softmax(log_scores), progress)
         pile.labels = [counts.labels[number] for number in guesses.tolist()]
-        more, _ = count_source(pile, counted.method, jobs)
+        more = accumulated(pile, counted.method, jobs).counts()
         # The ledger speaks only of labels that were given, so it cannot account for these counts.
         both = counts.plus(more._replace(ledger=Ledger()))
         return counted._replace(counts=both, fitted=Table.empty())

@@ -62,30 +62,32 @@ def update(
         plan = plan_for(data.counts, survey, every_copy)
         if not (len(plan.additions) or len(plan.removals)):
             return data, Changes(unchanged=len(survey.keys))
-        added, removed, sampled = _count(data, _errands(survey, plan, shelf), jobs)
+        adding, removing = _count(data, _errands(survey, plan, shelf), jobs)
+    added, removed = adding.counts(), removing.counts()
 
     if not data.counts.labels:
         data = ModelData(data.settings, source.schema or Schema(), Counts.empty())
     changed = _recounted(data, added, removed)
     changes = _changes(survey, added.ledger, removed.ledger)
     # Hold the new documents out, to learn from them what training would.
-    shares = (
-        sample_shares(changed, sampled, added.with_labels(changed.counts.labels).ledger)
-        if added.size
-        else []
-    )
+    new = added.with_labels(changed.counts.labels).ledger
+    families = adding.families(new)
+    sampled = families.joined(adding.reservoir.documents(scores_for(changed.counts.labels)))
+    holding = families.counted_in(changed)
+    shares = sample_shares(holding, sampled, new) if added.size else []
     if shares and not changed.densities:
-        changed = changed._replace(densities=choose_densities(changed, shares))
+        changed = changed._replace(densities=choose_densities(holding, shares))
+        holding = holding._replace(densities=changed.densities)
     shares = shares if changed.is_blended and len(changed.counts.labels) > 1 else []
     if changed.settings.multi_label:
         from nbcli.training.several_labels import try_labels, with_label_samples
 
-        tried = in_order(lambda share: try_labels(hold_out_sample(changed, share)), shares, jobs)
+        tried = in_order(lambda share: try_labels(hold_out_sample(holding, share)), shares, jobs)
         return with_label_samples(changed, removed.ledger, tried), changes
     sample = data.sample() if changed.counts.labels == data.counts.labels else Sample.empty()
     sample = sample.take(~removed.ledger.knows(sample.keys))
     if shares:
-        trials = in_order(lambda share: try_fold(hold_out_sample(changed, share)), shares, jobs)
+        trials = in_order(lambda share: try_fold(hold_out_sample(holding, share)), shares, jobs)
         changed, latest = count_again(changed, list(trials), changed.blend)
         sample = Sample.joined([sample, latest.shuffled()])
     return with_sample(changed, sample), changes
@@ -112,8 +114,8 @@ def _errands(survey: Survey, plan: Plan, shelf: Shelf) -> Iterator[_Errand]:
 
 def _count(
     data: ModelData, errands: Iterable[_Errand], jobs: int | None
-) -> tuple[Counts, Counts, ParsedBatch]:
-    """The counts to add, those to remove, and a sample of the added documents."""
+) -> tuple[Accumulator, Accumulator]:
+    """What to add, and what to remove."""
     adding, removing = sums = Accumulator(data.method), Accumulator(data.method)
 
     def work(errand: _Errand) -> list[Tally]:
@@ -127,12 +129,7 @@ def _count(
     for tallies in in_order(work, errands, jobs):
         for accumulator, tally in zip(sums, tallies, strict=True):
             accumulator.add(tally)
-    added, removed = adding.counts(), removing.counts()
-    return (
-        added,
-        removed,
-        adding.reservoir.documents(scores_for({*data.counts.labels, *added.labels})),
-    )
+    return sums
 
 
 def _documents_for(

@@ -20,6 +20,9 @@ _LEAST_SPREAD = 1e-3
 # often its class. Counting them as this wide keeps the fit from magnifying them.
 _DRIFTING_SPREAD = 1.0
 
+# So many documents are taken to be shared evenly by the classes; half as many, at the second size.
+_IMAGINED, _HAND_PICKED = 30, 100
+
 _HARD_SHARE = 0.4  # of the documents, at most
 _EASY = 0.999
 # Where that many documents fare worse than this, the hard ones are mostly noise, and do harm.
@@ -67,8 +70,18 @@ def fit_blend(
     scores = blend.scores(sample, labels) - flattery
     temperature = fit_temperature(scores, sample.classes, weights)
     hard_below = _hard_below(blend.own_chances(sample, labels))
-    blend = blend._replace(temperature=temperature, hard_below=hard_below)
-    return Fit(with_limits(blend, sample, counts), scores)
+    evening = _evening(counts) / temperature.scale
+    biases_by_label = dict(zip(labels, _rounded(biases + evening), strict=True))
+    blend = blend._replace(biases=biases_by_label, temperature=temperature, hard_below=hard_below)
+    return Fit(with_limits(blend, sample, counts), scores + evening)
+
+
+def _evening(counts: Counts) -> Floats:
+    """A few documents, often picked by hand, say little of how common each class will be."""
+    imagined = _IMAGINED / (1 + counts.size / _HAND_PICKED) / len(counts.labels)
+    shifts: Floats = np.log1p(imagined / np.maximum(counts.documents, 1))
+    shifts -= shifts.mean()
+    return shifts
 
 
 def _hard_below(own_chances: Floats) -> float:
@@ -96,7 +109,7 @@ _SETTLED = 0.02  # nats of the whole sample's loss
 _NEGLIGIBLE = 3e-4  # a class this unlikely adds nothing worth computing to the curvature
 _MOST_CURVATURE_ROWS = 40_000
 _MOST_BIASES = 300  # past this many classes they are too rare, and too costly, for a bias each
-_BIAS_PENALTY = 3.0
+_BIAS_PENALTY = 1.0
 _MOST_FLATTERY = 2.0  # nats
 
 

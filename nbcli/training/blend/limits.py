@@ -16,7 +16,8 @@ _HIGHEST_FLOOR = 0.6  # or a corpus of near copies would make everything else fo
 _LEAST_OPENING_SHARE = 0.75
 _FORMULAIC = 0.75  # In a class where this many documents have no new word, two are a new kind.
 _NEW_KIND = 2
-_BORROWED = 20  # documents' worth of the other classes' experience
+_LEAST_LINES = 50
+_BORROWED = 5  # documents' worth of the other classes' experience
 _LONGEST_SHORT = 60  # words; longer texts drown their boilerplate
 
 
@@ -25,18 +26,22 @@ def with_limits(blend: Calibration, sample: Sample, counts: Counts) -> Calibrati
     scores = blend.scores(sample, labels)
     is_sure = softmax(scores * blend.temperature.factors(scores)).max(axis=1) >= _SURE
     floors = _floors(sample, scores, is_sure).round(5).tolist()
-    new_words = np.where(_formulaic(sample, len(labels)), _NEW_KIND, 0).tolist()
+    # In mail a formula is a template, which its sender varies without meaning anything new.
+    may_be_log = counts.size >= _LEAST_LINES and not counts.features.sizes[View.HEADERS]
+    new_words = np.where(_formulaic(sample, len(labels)) & may_be_log, _NEW_KIND, 0).tolist()
 
     groups = sample.scores.keys() & set(map(group_of, OPENING_VIEWS))
     of_opening = sample._replace(scores={group: sample.scores[group] for group in sorted(groups)})
     shares = share_of_lead(blend._replace(biases={}).scores(of_opening, labels), scores)
     opening_share = max(-_low_end(-shares[is_sure], -1.0), _LEAST_OPENING_SHARE)
     words = float(counts.features.totals[View.WORDS].sum() / counts.size)
+    # With two classes a passage's strength is only which side it takes, not what it is about.
+    is_worth_rereading = words <= _LONGEST_SHORT and len(labels) > 2
     return blend._replace(
         floors=dict(zip(labels, floors, strict=True)),
         new_words=dict(zip(labels, new_words, strict=True)),
         opening_share=round(opening_share, 4),
-        usual_words=round(words, 1) if words <= _LONGEST_SHORT else 0.0,
+        usual_words=round(words, 1) if is_worth_rereading else 0.0,
     )
 
 
@@ -56,8 +61,8 @@ def _formulaic(sample: Sample, classes: int) -> Mask:
     """Which classes, like the lines of a log, keep to the words that they have always used."""
     is_usual = sample.new_words == 0
     usual = np.bincount(sample.classes, is_usual, classes) + _BORROWED * is_usual.mean()
-    sizes = np.bincount(sample.classes, minlength=classes) + _BORROWED
-    found: Mask = usual >= _FORMULAIC * sizes
+    sizes = np.bincount(sample.classes, minlength=classes)
+    found: Mask = (sizes > 0) & (usual >= _FORMULAIC * (sizes + _BORROWED))
     return found
 
 

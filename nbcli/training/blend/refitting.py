@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nbcli.arrays import distinct
 from nbcli.counts import Counts
 from nbcli.documents.labels import class_numbers
 from nbcli.methods.blend.calibration import (
@@ -15,8 +16,10 @@ from nbcli.methods.blend.calibration import (
     Temperature,
     by_class,
     capacity,
+    column_group,
 )
 from nbcli.methods.data import ModelData
+from nbcli.training.blend.limits import with_limits
 
 _GROWTH = 1.05  # between fits, so that their cost is spread thin
 _OUTGROWN = 4  # Scores from a model this many times smaller, or larger, no longer describe it.
@@ -37,7 +40,8 @@ def with_sample(data: ModelData, sample: Sample) -> ModelData:
         # How much a table's columns overlap is still true; what its text was worth is not.
         blend = blend._replace(fitted_at=0) if counts.columns else Calibration()
     is_due = counts.size >= blend.fitted_at * _GROWTH and data.is_blended
-    if is_due and sample.size >= _LEAST_SAMPLE and _is_fair(sample, counts, blend):
+    is_due &= sample.size >= _LEAST_SAMPLE
+    if is_due and _is_fair(sample, counts, blend):
         from nbcli.training.blend.fitting import fit_blend
 
         if counts.size <= capacity(len(counts.labels)) and 2 * sample.size >= counts.size:
@@ -46,7 +50,30 @@ def with_sample(data: ModelData, sample: Sample) -> ModelData:
             # The present fit rests on more documents than the sample still has.
             start, trust = blend, _TRUST * blend.fitted_at / sample.size
         blend = fit_blend(sample, counts, start, trust, drifting=True).blend
+    elif is_due and not blend.fitted_at:
+        blend = with_limits(_less_overlap(blend, sample, counts), sample, counts)
+        blend = blend._replace(floors={})  # One class's would not suit another.
     return data._replace(blend=blend, sample=lambda: sample)
+
+
+def _less_overlap(blend: Calibration, sample: Sample, counts: Counts) -> Calibration:
+    """Share out one column's say among those that rise and fall together within a class.
+
+    Unlike a fit, that can be measured on the rows of a single class.
+    """
+    groups = [group for group in sample.scores if group.startswith(column_group(""))]
+    if not groups:
+        return blend
+    scores = np.concatenate([sample.scores[group] for group in groups], axis=2, dtype=float)
+    for number in distinct(sample.classes).tolist():
+        scores[sample.classes == number] -= scores[sample.classes == number].mean(axis=0)
+    scores = scores.reshape(-1, len(groups))
+    scores /= np.linalg.norm(scores, axis=0) + 1e-6
+    overlaps = np.maximum(scores.T @ scores.sum(axis=1), 1).tolist()
+    factors = {g: [round(1 / overlap, 4)] for g, overlap in zip(groups, overlaps, strict=True)}
+    if counts.has_only_columns:
+        factors[PRIOR] = [1.0]  # Its starting factor is for text.
+    return blend._replace(factors={**blend.factors, **factors})
 
 
 def _is_fair(sample: Sample, counts: Counts, blend: Calibration) -> bool:
