@@ -17,7 +17,7 @@ from nbcli.methods import Settings
 from nbcli.methods.data import ModelData
 from nbcli.model import Model
 from nbcli.readers import Reader, ReadOptions
-from nbcli.readers.given import Documents, Labelled, labelled_source
+from nbcli.readers.given import Documents, Labelled, labelled_source, named_columns
 
 
 def read(
@@ -30,7 +30,7 @@ def read(
 
     For a table, `columns` names whatever should not be inferred.
     """
-    options = ReadOptions(labelled, lines, columns=columns or Schema())
+    options = ReadOptions(labelled, lines, columns=named_columns(columns))
     return Reader([os.fspath(source) for source in sources], options)
 
 
@@ -43,16 +43,17 @@ def train(
     unknown: str = "count",
     density: str = "auto",
     multi_label: bool | None = None,
+    columns: Schema | None = None,
     unlabeled: Documents | None = None,
     jobs: int | None = None,
     watch: Watcher = strictly,
     progress: Progress = silently,
 ) -> Model:
-    """A model of (label, document) pairs, or of what `read(..., labelled=True)` gives."""
+    """A model of (label, document) pairs, a frame, or what `read(..., labelled=True)` gives."""
     from nbcli import training
 
     source, settings = (
-        labelled_source(documents, None),
+        labelled_source(documents, None, columns),
         Settings(method, alpha, prior, unknown, density, multi_label),
     )
 

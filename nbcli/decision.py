@@ -8,7 +8,7 @@ from typing import TypeAlias, overload
 
 import numpy as np
 
-from nbcli.arrays import Floats, Indexes, Mask, logistic, softmax
+from nbcli.arrays import Array, Floats, Indexes, Mask, logistic, softmax
 from nbcli.documents import UNSURE
 from nbcli.documents.labels import NO_LABEL, find_class, label_key
 from nbcli.errors import InputError
@@ -84,6 +84,14 @@ class Results(Sequence[Result]):
         names = np.array([*self.labels, UNSURE], object)
         verdicts: list[str] = names[np.where(self.confident, self.best, -1)].tolist()
         return verdicts
+
+    def to_dict(self) -> dict[str, Array]:
+        """The columns that `nb classify -f csv` adds, for pandas' `assign` or polars' frames."""
+        return {
+            "nb_verdict": np.array(self.verdicts, object),
+            "nb_label": np.array(self.labels, object)[self.best],
+            "nb_probability": self.probability,
+        }
 
     def among(self, verdicts: Iterable[str]) -> Mask:
         """Which documents have any of these verdicts, or of these labels."""

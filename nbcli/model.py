@@ -30,6 +30,7 @@ from nbcli.readers.given import (
     Documents,
     GivenParcel,
     Labelled,
+    batch_of_one,
     labelled_source,
     unlabelled_source,
 )
@@ -85,6 +86,11 @@ class Model:
             scorer = self._scorer = scorer_for(data)
         return scorer
 
+    def has_seen(self, column: str, value: str) -> bool:
+        columns = self.data.counts.columns
+        counts = columns.categories[column].by_class.values() if columns else ()
+        return any(value in seen for seen in counts)
+
     def with_settings(self, **changes: Any) -> Model:
         """The same counts, scored with another `alpha`, `prior` or `unknown`."""
         if others := changes.keys() - {"alpha", "prior", "unknown"}:
@@ -130,6 +136,7 @@ class Model:
         levels = thresholds(threshold, scorer.labels)
 
         def classify(batch: Batch) -> T:
+            batch.note_unseen(self.has_seen)
             return use(batch, Results(batch.sources, scorer.score(batch), levels))
 
         return map_batches(
@@ -229,7 +236,7 @@ class Model:
             self._origin = store.stamp(path)
 
     def _batch_of(self, document: Document) -> Batch:
-        return GivenParcel([document], [None], self.data.schema).open()
+        return batch_of_one(document, self.data.schema)
 
     def _guard_against_typing(self, label: str) -> None:
         """A second class is expected, unless its name is nearly that of the first."""

@@ -38,7 +38,8 @@ def map_batches(
 
     def opened(parcel: Parcel) -> tuple[Receipt, R]:
         batch = parcel.open()
-        return Receipt(parcel.size, len(batch), batch.problems, batch.skipped), work(batch)
+        result = work(batch)
+        return Receipt(parcel.size, len(batch), batch.problems, batch.skipped, batch.unseen), result
 
     for receipt, result in in_order(opened, parcels, jobs):
         watch(receipt)

@@ -184,6 +184,7 @@ def explain_command(
 
     def explained(batch: Batch) -> list[tuple[bytes, list[nbcli.Explanation]]]:
         """What to print for each document, and what the page needs of it."""
+        batch.note_unseen(model.has_seen)
         found = []
         more = originals(batch) if format_name == "json" else []
         for at, place in enumerate(batch.places()):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 import click
 
 from nbcli.cli import ERROR, complain
-from nbcli.documents import Receipt, Schema, strictly
+from nbcli.documents import UNSEEN_NAMED, Receipt, Schema, strictly
 from nbcli.errors import InputError, MinorProblem
 from nbcli.render.screen import QUIET, Bar, Line, Styled, plural, stderr
 
@@ -74,6 +74,7 @@ class Report:
         self.documents = 0
         self._source, self._quiet, self._strict = source, quiet, strict
         self._skipped: Counter[str] = Counter()
+        self._unseen: list[str] = []
         self._bytes = 0
         self.bar = Bar(stderr(), with_bar and not quiet, source.size)
 
@@ -94,6 +95,7 @@ class Report:
         for problem in receipt.problems:
             self.fail(problem)
         self._skipped += receipt.skipped
+        self._unseen = list(dict.fromkeys([*self._unseen, *receipt.unseen]))[: UNSEEN_NAMED + 1]
         self._bytes += receipt.size
         self.documents += receipt.documents
         self.bar.update(plural(self.documents, "document"), self._bytes)
@@ -112,6 +114,10 @@ class Report:
             f"Skipped {reason}" if reason.endswith(".") else f"Skipped {reason}: {count:,}."
             for reason, count in self._skipped.items()
         ]
+        if self._unseen:
+            named = ", ".join(self._unseen[:UNSEEN_NAMED])
+            more = " and others" * (len(self._unseen) > UNSEEN_NAMED)
+            skipped.append(f"Not seen in training, and so no evidence: {named}{more}.")
         lines = [*([note] for note in [*self._source.notes, *skipped]), *summary]
         if lines and not self._quiet:
             stderr().show(lines)

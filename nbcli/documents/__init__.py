@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 UNSURE = "unsure"
+UNSEEN_NAMED = 5  # of the values that gave no evidence
 
 
 class Content(NamedTuple):
@@ -90,6 +91,8 @@ class Batch(ABC):
         self.problems: list[str] = []
         # What was passed over on purpose, by reason, such as "binary files".
         self.skipped: Counter[str] = Counter()
+        # A few of the values that gave no evidence, as COLUMN=VALUE; see `note_unseen`.
+        self.unseen: list[str] = []
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -113,6 +116,9 @@ class Batch(ABC):
     def categories(self) -> Mapping[str, Categories]:
         """A table's category columns by their name in the schema."""
         return {}
+
+    def note_unseen(self, seen: Callable[[str, str], bool]) -> None:  # noqa: B027
+        """`seen` says whether training saw a value in a category column."""
 
     def lines(self) -> Sequence[bytes] | None:
         """With `--lines`, each line as it came, with its line end."""
@@ -163,6 +169,7 @@ class Receipt(NamedTuple):
     documents: int
     problems: list[str]
     skipped: Counter[str]
+    unseen: Sequence[str] = ()
 
 
 # Told of each parcel in turn. It may raise, to stop the work.

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from nbcli.decision import DEFAULT_THRESHOLD, Threshold
-from nbcli.documents import Batch, Progress, Watcher, silently, strictly
+from nbcli.documents import Batch, Progress, Schema, Watcher, silently, strictly
 from nbcli.documents.labels import as_classes, class_names, labels_in
 from nbcli.documents.parsed import ParsedBatch, identities
 from nbcli.errors import InputError
@@ -80,6 +80,7 @@ def cross_validate(
     folds: int = 10,
     settings: Settings | None = None,
     *,
+    columns: Schema | None = None,
     threshold: Threshold = DEFAULT_THRESHOLD,
     max_false_positives: float | str | None = None,
     top: int = 10,
@@ -88,7 +89,7 @@ def cross_validate(
     progress: Progress = silently,
 ) -> Evaluation:
     """Score every document with a model trained on the folds that it is not in."""
-    source, settings = labelled_source(documents, None), (settings or Settings()).checked()
+    source, settings = labelled_source(documents, None, columns), (settings or Settings()).checked()
     corpus = parse_all(source, jobs, watch)
     settings = settings.fitting(set(filter(None, corpus.labels)))
     corpus.labels = as_classes(corpus.labels, settings.multi_label)

@@ -114,6 +114,12 @@ class Mistake(NamedTuple):
     log_odds: float  # of `suggested` against `label`
     excerpt: str
 
+    @property
+    def index(self) -> int | None:  # type: ignore[override]
+        """Its position from 0 among the documents given, or in its file; None for a whole file."""
+        _, is_numbered, number = self.source.rpartition(":")
+        return int(number) - 1 if is_numbered and number.isdecimal() else None
+
 
 def mistakes_at(positions: Indexes, marks: Marks, batch: Batch) -> list[Mistake]:
     return [

@@ -2,47 +2,66 @@
 
 from __future__ import annotations
 
+import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
-from typing import NamedTuple, TypeAlias
+from itertools import chain, compress, islice
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Batch, Parcel, Schema
-from nbcli.documents.labels import Label, class_of
+from nbcli.documents.labels import class_of
 from nbcli.errors import InputError
-from nbcli.readers import Reader
-from nbcli.readers.batches import batch_of
+from nbcli.readers import Reader, ReadOptions
+from nbcli.readers.batches import NumberedSources, batch_of
 
 # A text, the bytes of a file or a message, or a table row by column name.
 Document: TypeAlias = str | bytes | Mapping[str, object]
 
 _ROWS_TO_INFER_FROM = 10_000
+_LEFT_OUT = ""  # as a label: training passes the document over
 
 
 class GivenParcel(NamedTuple):
     """A parcel of documents that the caller holds."""
 
-    documents: Sequence[Document]
+    documents: Sequence[Any]
     labels: Sequence[str | None]
     schema: Schema
     size: int = 0
+    first: int = 1  # the number of its first document
 
     def open(self) -> Batch:
-        rows = [document for document in self.documents if not isinstance(document, str | bytes)]
-        if not rows:
-            return batch_of(self.documents, self.labels)  # type: ignore[arg-type]
-        if len(rows) < len(self.documents) or not all(isinstance(row, Mapping) for row in rows):
-            raise InputError("documents must be all text (str or bytes) or all rows (mappings)")
-        from nbcli.readers.tables import batch_of_rows
+        kept = [label != _LEFT_OUT for label in self.labels]
+        documents = list(compress(self.documents, kept))
+        kinds = set(map(type, documents))
+        if kinds and all(issubclass(kind, Mapping) for kind in kinds):
+            from nbcli.readers.tables import batch_of_rows
 
-        return batch_of_rows(rows, self.schema, self.labels)
+            return batch_of_rows(self.documents, self.schema, self.labels, self.first)
+        if not all(issubclass(kind, str | bytes) for kind in kinds):
+            odd = next(document for document in documents if not isinstance(document, str | bytes))
+            way_out = '; fill in missing texts, as with fillna("")' if is_missing(odd) else ""
+            raise InputError(
+                "documents must be all text (str or bytes) or all rows (mappings), "
+                f"and one is {odd!r:.40} ({type(odd).__name__}){way_out}"
+            )
+        sources = NumberedSources("document", self.first, np.flatnonzero(kept).tolist())
+        return batch_of(documents, list(compress(self.labels, kept)), sources)
 
 
 class GivenDocuments:
     """Labelled documents that the caller holds, read as a `Reader` reads files."""
 
-    def __init__(self, pairs: Iterable[tuple[str | None, Document]], schema: Schema | None) -> None:
+    def __init__(
+        self,
+        pairs: Iterable[tuple[str | None, Document]],
+        schema: Schema | None,
+        columns: Schema | None = None,
+    ) -> None:
         self._pairs = iter(pairs)
-        self.schema = schema
+        self.schema, self._columns = schema, columns or Schema()
         self.notes: list[str] = []
 
     def size(self) -> None:
@@ -54,19 +73,51 @@ class GivenDocuments:
             from nbcli.readers.tables import infer_schema
 
             first += islice(self._pairs, _ROWS_TO_INFER_FROM - 1)
-            self.schema = infer_schema([row for _, row in first if isinstance(row, Mapping)])
+            rows = [row for _, row in first if isinstance(row, Mapping)]
+            self.schema = infer_schema(rows, self._columns)
+        elif self.schema is None and any(self._columns):
+            raise InputError("columns= is for rows and frames, and these documents are not")
         schema = self.schema or Schema()
         labels: list[str | None] = []
         documents: list[Document] = []
-        size = 0
+        number, size = 1, 0
         for label, document in chain(first, self._pairs):
             labels.append(label)
             documents.append(document)
             size += _size(document)
             if size >= PARCEL_BYTES or len(documents) >= PARCEL_DOCUMENTS:
-                yield GivenParcel(documents, labels, schema, size)
-                labels, documents, size = [], [], 0
-        yield GivenParcel(documents, labels, schema, size)
+                yield GivenParcel(documents, labels, schema, size, number)
+                labels, documents, size, number = [], [], 0, number + len(documents)
+        yield GivenParcel(documents, labels, schema, size, number)
+
+
+class GivenFrame(GivenDocuments):
+    """A frame, read as a table is. Its labels are in a column, or are `labels`, or are unwanted."""
+
+    def __init__(
+        self,
+        columns: Sequence[tuple[object, Any]],
+        schema: Schema | None,
+        options: ReadOptions,
+        labels: Sequence[str] | None = None,
+    ) -> None:
+        super().__init__((), schema)
+        self._frame, self._options, self._labels = columns, options, labels
+
+    def parcels(self) -> Iterator[Parcel]:
+        from nbcli.readers.tables import SOURCE, TableFile
+        from nbcli.readers.tables.choice import LeftOutNote
+        from nbcli.readers.tables.grid import frame_grid
+
+        grid, labels = frame_grid(self._frame), self._labels
+        table = TableFile(SOURCE, grid, self._options, self.schema, None if labels is None else "")
+        self.schema, self.notes = self.schema or table.schema, table.notes
+        for note in self.notes:
+            if isinstance(note, LeftOutNote):
+                warnings.warn(f"{note} To choose for yourself, give columns=.", stacklevel=2)
+        for parcel in table.parcels():
+            rows = slice(parcel.first - 1, parcel.first - 1 + parcel.block.rows)
+            yield parcel if labels is None else parcel._replace(label=list(labels[rows]))
 
 
 def _size(document: object) -> int:
@@ -77,8 +128,9 @@ def _size(document: object) -> int:
     return sum(len(cell) if isinstance(cell, str) else 1 for cell in cells)
 
 
-Documents: TypeAlias = Document | Iterable[Document] | Reader | GivenDocuments
-Labelled: TypeAlias = Iterable[tuple[Label, Document]] | Reader
+# Frames and series are among the iterables. Otherwise labelled ones give (label, document) pairs.
+Documents: TypeAlias = Document | Iterable[Any] | Reader | GivenDocuments
+Labelled: TypeAlias = Iterable[Any] | Reader | GivenDocuments
 
 
 def unlabelled_source(documents: Documents, schema: Schema | None) -> Reader | GivenDocuments:
@@ -86,11 +138,112 @@ def unlabelled_source(documents: Documents, schema: Schema | None) -> Reader | G
         return documents
     if isinstance(documents, Reader):
         return documents.using(schema)
-    several = [documents] if isinstance(documents, str | bytes | Mapping) else documents
-    return GivenDocuments(((None, document) for document in several), schema)
+    if frame := columns_of(documents):
+        return GivenFrame(frame, schema, ReadOptions())
+    return GivenDocuments(((None, document) for document in _each(documents, schema)), schema)
 
 
-def labelled_source(documents: Labelled, schema: Schema | None) -> Reader | GivenDocuments:
-    if isinstance(documents, Reader):
-        return documents.using(schema)
-    return GivenDocuments(((class_of(label), document) for label, document in documents), schema)
+def labelled_source(
+    documents: Labelled, schema: Schema | None, columns: Schema | None = None
+) -> Reader | GivenDocuments:
+    """`schema` is a model's, and `columns` are those that the caller named."""
+    if isinstance(documents, Reader | GivenDocuments):
+        if columns is not None:
+            raise InputError("give columns= to nbcli.read, which reads these documents")
+        return documents.using(schema) if isinstance(documents, Reader) else documents
+    if frame := columns_of(documents):
+        return GivenFrame(frame, schema, ReadOptions(True, columns=named_columns(columns)))
+    return GivenDocuments(map(_pair, documents), schema, named_columns(columns))
+
+
+def labelled_apart(
+    documents: Any, labels: Sequence[str], schema: Schema | None, columns: Schema | None
+) -> GivenDocuments:
+    """An empty label leaves its document out."""
+    if frame := columns_of(documents):
+        return GivenFrame(frame, schema, ReadOptions(True, columns=named_columns(columns)), labels)
+    pairs = zip(labels, _each(documents, schema), strict=True)
+    return GivenDocuments(pairs, schema, named_columns(columns))
+
+
+def named_columns(columns: Schema | None) -> Schema:
+    """One name may stand for a tuple of one."""
+    if not isinstance(columns, Schema | None):
+        raise InputError("columns= takes a nbcli.Schema, such as Schema('team', text=['subject'])")
+    label, *kinds = (columns or Schema())[:4]
+    text, category, number = ((k,) if isinstance(k, str) else tuple(map(str, k)) for k in kinds)
+    return Schema(tuple(label) if isinstance(label, list) else label, text, category, number)
+
+
+def is_missing(value: object) -> bool:
+    """None, NaN, or pandas' NA or NaT."""
+    return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>", "NaT"))
+
+
+def is_a(kind: str, value: object) -> bool:
+    """A `DataFrame` or a `Series`. If a library has not been imported, it made no such thing."""
+    return any(
+        isinstance(value, getattr(sys.modules.get(n), kind, ())) for n in ("pandas", "polars")
+    )
+
+
+def columns_of(frame: Any) -> list[tuple[object, Any]] | None:
+    """The names and columns of a frame or a 2-D array; None for anything else."""
+    if is_a("LazyFrame", frame):
+        raise InputError("a LazyFrame has no rows yet; call its collect()")
+    if isinstance(frame, np.ndarray) and frame.ndim == 2:
+        columns = [(f"column {at}", column) for at, column in enumerate(frame.T, 1)]
+    elif is_a("DataFrame", frame):
+        is_polars = hasattr(type(frame), "get_columns")
+        columns = list(zip(frame.columns, frame, strict=True) if is_polars else frame.items())
+    else:
+        return None
+    if not columns:
+        raise InputError("the frame has no columns")
+    return list(columns)
+
+
+def _pair(pair: Any) -> tuple[str, Any]:
+    if isinstance(pair, str | bytes | Mapping) or not isinstance(pair, Iterable):
+        raise InputError(f"{pair!r:.40} is not a (label, document) pair; give zip(labels, texts)")
+    label, document = pair
+    if is_missing(label):
+        return _LEFT_OUT, document
+    name = class_of(
+        list(label) if isinstance(label, np.ndarray) or is_a("Series", label) else label
+    )
+    return name if name.strip(" \t\r\n") else _LEFT_OUT, document
+
+
+def _each(documents: Any, schema: Schema | None) -> Iterable[Any]:
+    """The documents of anything but a frame."""
+    if is_a("Series", documents):
+        from nbcli.readers.tables.cells import name_key
+        from nbcli.readers.tables.choice import feature_names
+
+        names = set(map(name_key, feature_names(schema or Schema())))
+        # A row of a pandas frame is a series too, with the columns as its index.
+        if any(name_key(str(key)) in names for key in islice(getattr(documents, "index", ()), 999)):
+            return [dict(documents.items())]
+        if schema and schema.text != (documents.name,) and name_key(str(documents.name)) in names:
+            return ({documents.name: value} for value in documents.to_list())
+        return ("" if is_missing(value) else value for value in documents.to_list())
+    values = documents.values() if isinstance(documents, Mapping) else ()
+    if values and all(isinstance(v, list | np.ndarray) or is_a("Series", v) for v in values):
+        raise InputError("a mapping is one row, but this one holds columns; make a frame of it")
+    if isinstance(documents, str | bytes | Mapping):
+        return [documents]
+    return documents  # type: ignore[no-any-return]
+
+
+def batch_of_one(document: Any, schema: Schema) -> Batch:
+    """A frame of one row, or a row of a pandas frame, is a document too."""
+    if isinstance(document, str | bytes):
+        return batch_of([document])
+    if columns := columns_of(document):
+        if len(document) != 1:
+            raise InputError(f"{len(document):,} rows are not one document; use classify_many")
+        document = {name: next(iter(column)) for name, column in columns}
+    elif is_a("Series", document) and hasattr(document, "items"):
+        document = dict(document.items())
+    return GivenParcel([document], [None], schema).open()

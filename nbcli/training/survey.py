@@ -32,12 +32,14 @@ class Survey(NamedTuple):
     keys: Keys
     parcels: Indexes  # where each can be read again
     rows: Keys = _NONE  # the identities of those that are rows of a table
+    are_new: bool = False  # All are further copies, whatever the model holds.
 
     def take(self, positions: Sequence[int]) -> Survey:
         chosen = np.asarray(positions, np.intp)
         sources = [self.sources[position] for position in positions]
         labels = [self.labels[position] for position in positions]
-        return Survey(sources, labels, self.keys[chosen], self.parcels[chosen], self.rows)
+        keys, parcels = self.keys[chosen], self.parcels[chosen]
+        return self._replace(sources=sources, labels=labels, keys=keys, parcels=parcels)
 
 
 class Shelf:
@@ -110,9 +112,8 @@ def plan_for(counts: Counts, survey: Survey, every_copy: bool) -> Plan:
     """A document takes the labels that it has in the survey, and keeps the copies that it had."""
     labels = class_names(survey.labels, settled=counts.labels)
     classes = class_numbers(survey.labels, labels)
-    ledger = Ledger(counts.ledger.entries(survey.keys)).relabelled(
-        class_numbers(counts.labels, labels)
-    )
+    known = counts.ledger.entries(_NONE if survey.are_new else survey.keys)
+    ledger = Ledger(known).relabelled(class_numbers(counts.labels, labels))
     # A row that is given a label stands for one copy. Any other document stands for them all.
     is_row = np.isin(survey.keys, survey.rows) & (classes >= 0)
     held = ledger.entries(survey.keys[~is_row]).plus(

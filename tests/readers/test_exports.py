@@ -147,6 +147,14 @@ def test_a_repeated_label_column_is_several_labels(nb):
     assert nbcli.load(nb.folder / "nb-model.json").labels == ["bug", "ui"]
 
 
+def test_a_value_that_gave_no_evidence_is_named(nb):
+    nb("train", nb.write("t.csv", statement(lambda shop, _: shop)))
+    nb.write("new.csv", "Who,amount\nBakery,3\nToy Shop,4\n,5\nToy Shop,6\n")
+    for arguments in ["classify", "new.csv"], ["explain", "--set", "who=Toy Shop"]:
+        said = nb(*arguments).err
+        assert "Who=Toy Shop" in said and "Bakery" not in said
+
+
 def test_a_repeated_column_is_one_list_however_often_it_comes():
     rows = "".join(f"{'ab'[n % 2]},ui{n % 3},{'db' * (n % 5 > 2)},{n % 4},9\n" for n in range(30))
     table = Read("label,Tag,Tag,Hours,Hours\n" + rows)

@@ -19,8 +19,8 @@ from nbcli.readers.tables.batch import ColumnLayout, TableBatch
 from nbcli.readers.tables.cells import category_of, folded, labels_of, name_key, shown
 from nbcli.readers.tables.choice import ColumnChoice, feature_names
 from nbcli.readers.tables.grid import CellBlock, Grid, RowBlock, cell_blocks
-from nbcli.readers.tables.numeric import NumberStyle, is_number
-from nbcli.readers.tables.profile import PROFILED_ROWS, Kind, Profile, number_styles, profiles
+from nbcli.readers.tables.numeric import is_number
+from nbcli.readers.tables.profile import PROFILED_ROWS, Kind, number_styles, profiles
 from nbcli.readers.tables.records import Record, header_of, rows_of
 
 _TICKS: dict[str | None, bool] = dict.fromkeys(("1", "true", "yes", "y", "x"), True)
@@ -55,8 +55,8 @@ class TableParcel(NamedTuple):
     layout: ColumnLayout
     block: RowBlock
     first: int
-    # The positions of the label columns, or else the label of every row.
-    label: tuple[int, ...] | str | None
+    # The positions of the label columns, the label of every row, or each row's; "" is none.
+    label: tuple[int, ...] | str | list[str | None] | None
     na_is_class: bool = False
 
     @property
@@ -68,12 +68,13 @@ class TableParcel(NamedTuple):
         parsed, rows = self.block.parse(plain), self.block.rows
         positions = np.arange(rows)
         if isinstance(self.label, tuple):
-            labels = self._labels({at: parsed.cells[at] for at in self.label})
-            if not all(labels):
-                positions = np.flatnonzero([label is not None for label in labels])
-                labels = list(filter(None, labels))
+            found = self._labels({at: parsed.cells[at] for at in self.label})
+            labels: Sequence[str | None] = [label or "" for label in found]
         else:
-            labels = [self.label] * rows
+            labels = self.label if isinstance(self.label, list) else [self.label] * rows
+        if "" in labels:
+            positions = np.flatnonzero([label != "" for label in labels])
+            labels = list(filter(None, labels))
         batch = TableBatch(self.layout, self.block, parsed, self.first, positions, labels)
         if len(batch) < rows:
             batch.skipped["rows without a label"] = rows - len(batch)
@@ -184,24 +185,18 @@ def _layout(source: str, grid: Grid, choice: ColumnChoice) -> ColumnLayout:
     texts = [[c.position for c in choice.repeats(column)] for column in choice.used[Kind.TEXT]]
     groups = [list(chain(*texts))] if len(schema.text) == 1 else texts
     categories = [column.position for column in choice.used[Kind.CATEGORY]]
+    numbers = dict(zip(schema.number, choice.used[Kind.NUMBER], strict=True))
+    styles = number_styles(source, numbers, grid, schema)
     return ColumnLayout(
         source,
         grid.header,
         dict(zip(schema.text, groups, strict=True)),
         dict(zip(schema.category, categories, strict=True)),
-        _numbers(source, grid, choice.used[Kind.NUMBER], schema),
+        {name: (column.position, styles[name]) for name, column in numbers.items()},
         grid.dialect,
         grid.passed_over,
         grid.has_numbers,
     )
-
-
-def _numbers(
-    source: str, grid: Grid, columns: Sequence[Profile], schema: Schema
-) -> dict[str, tuple[int, NumberStyle]]:
-    named = dict(zip(schema.number, columns, strict=True))
-    styles = number_styles(source, named, grid, schema)
-    return {name: (column.position, styles[name]) for name, column in named.items()}
 
 
 def _refuse_faults(grid: Grid, options: ReadOptions, given: Schema, needs_label: bool) -> None:
@@ -251,27 +246,32 @@ SOURCE = "row"
 
 
 def batch_of_rows(
-    rows: Sequence[Record], schema: Schema, labels: Sequence[str | None] | None = None
+    rows: Sequence[Record],
+    schema: Schema,
+    labels: Sequence[str | None] | None = None,
+    first: int = 1,
 ) -> Batch:
     """Names match in any case. One that a row lacks is a missing value; others are passed over."""
-    header = feature_names(schema)
-    columns = list(zip(*rows_of(rows, header), strict=True)) or [()] * len(header)
-    at = {name: position for position, name in enumerate(header)}
-    numbers = [Profile(at[name], name, columns[at[name]][:PROFILED_ROWS]) for name in schema.number]
-    layout = ColumnLayout(
-        SOURCE,
-        header,
-        {name: [at[name]] for name in schema.text},
-        {name: at[name] for name in schema.category},
-        _numbers(SOURCE, Grid(header, iter(()), []), numbers, schema),
-    )
-    labels = [None] * len(rows) if labels is None else labels
-    block = CellBlock(columns, len(rows), size=0)
-    return TableBatch(layout, block, block.parse(()), 1, np.arange(len(rows)), labels)
+    header: Sequence[str] = feature_names(schema)
+    cells = rows_of(rows, header)
+    if not any(map(any, cells)):
+        own = header_of(rows)
+        # Rows with none of the names are read as a table is: by its evident text, or not at all.
+        header = header if not own or set(map(name_key, own)) & set(map(name_key, header)) else own
+        cells = rows_of(rows, header)
+    block = CellBlock(list(zip(*cells, strict=True)) or [()] * len(header), len(rows), size=0)
+    grid = Grid(header, iter(()), [])
+    columns = profiles(header, [block])
+    if not header:
+        layout = ColumnLayout(SOURCE, header, {}, {}, {})
+    else:
+        layout = _layout(SOURCE, grid, ColumnChoice(SOURCE, columns, ReadOptions(), schema, False))
+    return TableParcel(layout, block, first, None if labels is None else list(labels)).open()
 
 
-def infer_schema(rows: Sequence[Record]) -> Schema:
+def infer_schema(rows: Sequence[Record], named: Schema | None = None) -> Schema:
     """Type the columns of rows whose labels are kept apart from them."""
     header = header_of(rows)
     grid = Grid(header, cell_blocks(rows_of(rows, header)), [])
-    return TableFile("the rows", grid, ReadOptions(labelled=True), None, label="").schema
+    options = ReadOptions(labelled=True, columns=named or Schema())
+    return TableFile("the rows", grid, options, None, label="").schema

@@ -4,16 +4,24 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nbcli.arrays import Indexes
-from nbcli.documents import TEXT_COLUMN_BREAK, Batch, Categories, Content, Dialect, Sheet
+from nbcli.documents import (
+    TEXT_COLUMN_BREAK,
+    UNSEEN_NAMED,
+    Batch,
+    Categories,
+    Content,
+    Dialect,
+    Sheet,
+)
 from nbcli.errors import InputError
 from nbcli.readers.batches import NumberedSources
 from nbcli.readers.tables.cells import MISSING, category_of, is_own_column, name_key, shown
@@ -137,6 +145,13 @@ class TableBatch(Batch):
                 name: _encode(self._cells(column)) for name, column in self._layout.category.items()
             }
         return self._categories
+
+    def note_unseen(self, seen: Callable[[str, str], bool]) -> None:
+        for name, (values, codes) in self.categories().items():
+            new = (code for code, value in enumerate(values) if not seen(name, value))
+            for code in islice(new, UNSEEN_NAMED + 1):
+                cell = self._cells(self._layout.category[name])[int((codes == code).argmax())]
+                self.unseen.append(f"{name}={cell.strip()[:40]}")
 
     def digests(self) -> NDArray[np.uint64]:
         hashes = {name: _digests(self._texts(name)) for name in self._layout.text}

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Sequence
-from numbers import Number
+from decimal import Decimal
+
+import numpy as np
 
 from nbcli.documents.labels import set_of
 
@@ -25,6 +27,7 @@ TEXT_NAMES = frozenset(
 )
 PROSE_WORDS = 3
 
+_NUMBERS = (float, int, Decimal, np.floating, np.integer)
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}|(-?\d+)\.0+")
 # Thai, Lao, Burmese, Khmer, kana and Han, which are written without spaces.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
@@ -52,9 +55,9 @@ class TypedCell(str):
 def typed_cell_of(value: object) -> str:
     """As `cell_of`, but able to go back into a workbook as what it was."""
     text = cell_of(value)
-    if not text or isinstance(value, str | list | tuple):
+    if not text or isinstance(value, str) or isinstance(text, ListCell):
         return text
-    if isinstance(value, float | int | Number) and not isinstance(value, bool):
+    if isinstance(value, _NUMBERS) and not isinstance(value, bool | np.timedelta64):
         return Numeral(text)
     cell = TypedCell(text)
     cell.value = value
@@ -74,7 +77,9 @@ def cell_of(value: object) -> str:
         return value if value.isascii() else value.encode("utf-8", "replace").decode()
     if isinstance(value, float):
         return "" if value != value else str(value).removesuffix(".0")
-    if isinstance(value, list | tuple):
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    if isinstance(value, list | tuple | np.ndarray):
         cell = ListCell(", ".join(items := list(map(cell_of, value))))
         cell.items = items
         return cell

@@ -40,6 +40,9 @@ class ColumnChoice:
     ) -> None:
         self._source = source
         self._columns = columns
+        self._by_key: dict[str, list[Profile]] = {}
+        for each in columns:
+            self._by_key.setdefault(each.key, []).append(each)
         self._named = named = options.columns
         self._model = model
         self._left_out: dict[Profile, Kind] = {}
@@ -98,8 +101,7 @@ class ColumnChoice:
 
     def repeats(self, column: Profile) -> list[Profile]:
         """It, and the others of its name that are no mere copies, as in Jira's lists of labels."""
-        named = (other for other in self._columns if other.key == column.key)
-        return [column, *(other for other in named if other.cells != column.cells)]
+        return [column, *(c for c in self._by_key[column.key][1:] if c.cells != column.cells)]
 
     def _left_out_note(self) -> LeftOutNote:
         reasons = {c: self._left_out[c] for c in self._columns if c in self._left_out}
@@ -207,8 +209,7 @@ class ColumnChoice:
             keys.add(column.key)
 
     def _available(self) -> Iterable[Profile]:
-        firsts = {column.key: column for column in reversed(self._columns)}
-        return (c for c in self._columns if firsts[c.key] is c and c not in self._left_out)
+        return (first for first, *_ in self._by_key.values() if first not in self._left_out)
 
     def _features(self) -> list[Profile]:
         return [c for c in self._available() if c not in (*self.labels, *self._unwanted_labels)]
@@ -216,11 +217,8 @@ class ColumnChoice:
     def _find(self, name: str | None) -> Profile | None:
         if name is None:
             return None
-        for key in (name_key(name), f"column {name}"):
-            for column in self._columns:
-                if column.key == key:
-                    return column
-        return None
+        found = self._by_key.get(name_key(name)) or self._by_key.get(f"column {name}")
+        return found[0] if found else None
 
     def _require(self, name: str, asker: str) -> Profile:
         column = self._find(name)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import io
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES, PARCEL_DOCUMENTS, Dialect, too_large
+from nbcli.readers.tables.cells import cell_of, typed_cell_of
 from nbcli.readers.text import decode_blocks
 
 Row = list[str]
@@ -25,6 +26,29 @@ class Parsed(NamedTuple):
     floats: Mapping[int, NDArray[np.float64]]
 
 
+class FrameCells(Sequence[str]):
+    """Part of a frame's column. Its values are spelt out only if someone asks for cells."""
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        self.values = values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __iter__(self) -> Iterator[str]:
+        return map(
+            typed_cell_of, self.values if self.values.dtype.kind in "Mm" else self.values.tolist()
+        )
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[str]: ...
+    def __getitem__(self, index: int | slice) -> str | Sequence[str]:
+        part = self.values[index]
+        return FrameCells(part) if isinstance(index, slice) else typed_cell_of(part)
+
+
 class CellBlock(NamedTuple):
     """Rows that have been parsed."""
 
@@ -36,7 +60,12 @@ class CellBlock(NamedTuple):
         return self.cells
 
     def parse(self, numbers: Collection[int]) -> Parsed:
-        return Parsed(dict(enumerate(self.cells)), {})
+        floats = {
+            at: column.values.astype(np.float64)
+            for at, column in enumerate(self.cells)
+            if isinstance(column, FrameCells) and column.values.dtype.kind in "fiu"
+        }
+        return Parsed(dict(enumerate(self.cells)), floats)
 
 
 class PlainBlock(NamedTuple):
@@ -93,6 +122,28 @@ def cell_blocks(rows: Sequence[Sequence[str]]) -> Iterator[CellBlock]:
         columns = list(zip(*share, strict=True))
         size = sum(len("".join(column)) + len(share) for column in columns)
         yield CellBlock(columns, len(share), size)
+
+
+def frame_grid(frame: Sequence[tuple[object, Any]]) -> Grid:
+    """Of named pandas or polars series, or arrays. Workers get nothing that needs those two."""
+    arrays = [_array(column) for _, column in frame]
+    texts = (array.tolist() for array in arrays if array.dtype.kind in "OU")
+    rows = len(arrays[0])
+    size = sum(len(v) for text in texts for v in text if type(v) is str) + 8 * rows * len(arrays)
+    blocks = (
+        CellBlock(
+            [FrameCells(array[share[0] : share[-1] + 1]) for array in arrays],
+            len(share),
+            size * len(share) // rows,
+        )
+        for share in shares(range(rows), size)
+    )
+    return Grid([cell_of(name).strip() for name, _ in frame], blocks, [], has_numbers=True)
+
+
+def _array(column: Any) -> NDArray[Any]:
+    array = np.asarray(column)
+    return array if array.ndim == 1 else np.fromiter(column.to_list(), object, len(column))
 
 
 def shares(rows: Sequence[_Item], size: int) -> Iterator[Sequence[_Item]]:

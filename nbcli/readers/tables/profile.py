@@ -97,6 +97,8 @@ class Profile:
 
     @cached_property
     def readings(self) -> dict[str, dict[str, float]]:
+        if not any(self._spellings):
+            return {value: {".": float(value)} for value in self.values}
         return {value: readings(value, self.unit) for value in self.values}
 
     @cached_property
@@ -154,7 +156,7 @@ class Profile:
             return Kind.EMPTY
         if _ID_NAME.search(self.name):
             return Kind.CATEGORY if self.repeats else Kind.ID
-        if self._mostly(is_date):
+        if any(self._spellings) and self._mostly(is_date):
             return Kind.DATE
         if self._are_codes():
             return Kind.CATEGORY if self.repeats else Kind.ID
@@ -195,7 +197,8 @@ class Profile:
             is_dialled = re.fullmatch(r"\+\d{10,}", value) or (is_named and "." not in value)
             return bool(is_dialled) or unit_of(value) is None
 
-        return self.key not in TEXT_NAMES and self._mostly(is_code)
+        may_be = is_named or (any(self._spellings) and self.key not in TEXT_NAMES)
+        return bool(may_be) and self._mostly(is_code)
 
     @cached_property
     def _numbers(self) -> list[float]:
@@ -242,17 +245,21 @@ PROFILED_ROWS = 1000
 
 
 def profiles(header: Sequence[str], blocks: Sequence[RowBlock]) -> list[Profile]:
-    columns: list[list[str]] = [[] for _ in header]
-    for block in blocks:
-        for column, cells in zip(columns, block.columns(), strict=True):
-            column += cells
     rows = sum(block.rows for block in blocks)
     # Scattered, since tables are often sorted by their label.
-    chosen = sorted(random.Random(0).sample(range(rows), min(rows, PROFILED_ROWS)))
-    return [
-        Profile(position, name, [column[row] for row in chosen])
-        for position, (name, column) in enumerate(zip(header, columns, strict=True))
-    ]
+    chosen = (
+        range(rows)
+        if rows <= PROFILED_ROWS
+        else sorted(random.Random(0).sample(range(rows), PROFILED_ROWS))
+    )
+    columns: list[list[str]] = [[] for _ in header]
+    first = 0
+    for block in blocks:
+        own = [row - first for row in chosen if first <= row < first + block.rows]
+        for column, cells in zip(columns, block.columns(), strict=True):
+            column += map(cells.__getitem__, own)
+        first += block.rows
+    return list(map(Profile, range(len(header)), header, columns))
 
 
 def number_styles(
