@@ -32,7 +32,8 @@ from nbcli.readers.streams import table_suffix
 from nbcli.store.files import sync_folder
 
 _JUNK_THRESHOLD = "95%"
-# A model is trusted with this much good mail, or with as much as it has spam, but never too little.
+# A model is trusted with this much good mail. With less, it needs as much as it has spam and as it
+# has moved, which bounds the harm that it can do while no one is looking.
 _ENOUGH_GOOD, _LEAST_GOOD = 50, 10
 _JUDGED_AGAIN = 200  # unread messages, the newest, when the model has changed
 
@@ -133,7 +134,7 @@ class Sorter:
         for label, folder in list(self._destinations.items()):
             spam = sizes.get(label, 0)
             good, name = counts.size - spam, _real_folder(folder)
-            needed = max(min(spam, _ENOUGH_GOOD), _LEAST_GOOD)
+            needed = min(max(spam, len(journal.moved), _LEAST_GOOD), _ENOUGH_GOOD)
             if not spam or (good < needed and (is_junk_name(label) or is_junk_name(name))):
                 del self._destinations[label]
                 if spam and not journal.has_warned:

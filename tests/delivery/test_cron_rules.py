@@ -327,6 +327,12 @@ def test_nothing_is_junked_without_enough_good_mail(nb, capfd, lines):
     assert message in mail.junk.messages()
 
 
+def test_a_small_model_stops_junking_while_no_one_looks(mail):
+    mail.receive(*(spam() for _ in range(25)))
+    mail.receive(message := spam())
+    assert message in mail.inbox.messages()
+
+
 def test_the_model_allows_for_how_much_spam_arrives(nb):
     def odds():
         scores = nbcli.load("nb-model.json").classify(probe).log_scores
