@@ -44,6 +44,7 @@ ONE_MESSAGE = Command("nb classify -m learned.json {}", mix="mixed")
 MAIL = {"mail": "100 MB of mail", "html": "100 MB of multipart and HTML mail"}
 CRON = "nb train -q --update -m maildir.json Maildir; nb sort -q -m maildir.json Maildir"
 DELIVER = "for n in $(seq 10); do (cat mixed/$n; date +%N) > Maildir/new/$(date +%s.%N); done"
+EMOTIONS = ("anger", "disgust", "fear", "joy", "sadness", "surprise")
 NEWS_PEER = Command(f"{SKLEARN} text scratch.pickle 20news/train")
 
 # The work, nb's command, the peer, its command, and how many runs of each.
@@ -113,6 +114,13 @@ CONTESTS = [
         "bogofilter",
         Command("bogofilter -d learned.db < {}", mix="mixed"),
         20,
+    ),
+    (
+        "train on six labels a document",
+        train(f"emotions/train.csv --text text --label {' --label '.join(EMOTIONS)}"),
+        "nb on one of them",
+        train(f"emotions/train.csv --text text --label {EMOTIONS[0]}"),
+        5,
     ),
     (
         "train on a million rows",
