@@ -108,3 +108,12 @@ def test_a_class_has_one_colour_and_one_name(nb):
     heads = [head.text() for head in page.css_first("#d1 table").css("th")]
     assert heads[1:3] == ["in ...Billing", "in ...Tax"]
     assert "Payments_<wbr>and_<wbr>Subscriptions" in page.html
+
+
+def test_the_report_tells_long_names_apart(nb):
+    write_rows(nb, "data.csv", [(LONG[label == "ham"], text) for label, text in made_up(40)])
+    text = nb("eval", "data.csv", "--folds", 2, "--html", "page.html").out
+    page = opened(nb)
+    assert all(name in text and name in [td.text() for td in page.css("td")] for name in LONG)
+    labels = [label.text() for label in page.css("svg[aria-label='confusion matrix'] text")]
+    assert [label[-11:] for label in labels if "/" in label] == ["Billing (1)", "ons/Tax (2)"]

@@ -150,7 +150,13 @@ def reliability(evaluation: Evaluation) -> Section:
         ]
         for bin in evaluation.reliability
     ]
-    header = ["probability", "documents", "claimed", "right", ""]
+    header = [
+        "probability",
+        "labels" if evaluation.multi_label else "documents",
+        "claimed",
+        "right",
+        "",
+    ]
     return Section("Reliability", header, rows, "<>>><")
 
 
@@ -161,7 +167,8 @@ def coverage(evaluation: Evaluation) -> Section:
         style = STRONG if at.threshold == evaluation.verdicts.threshold else ""
         return [Styled(cell, style) for cell in (*cells, percent(at.coverage))]
 
-    header = ["threshold", "verdicts", "right", "wrong", "coverage"]
+    given, found = ("labels", "found") if evaluation.multi_label else ("verdicts", "coverage")
+    header = ["threshold", given, "right", "wrong", found]
     shares = [at.coverage for at in evaluation.coverage]
     return Section("Thresholds", header, list(map(row, evaluation.coverage)), ">>>>>", bars=shares)
 

@@ -31,20 +31,17 @@ from nbcli.results import Result
 
 _CLASSES_SHOWN = 10
 _WIDEST_VERDICT = 30  # columns; a longer one pushes its line out of step
-_LEAST_EXCERPT = 40
 
 
 def headline(result: Result) -> Line:
-    if result.confident and result.labels is not None:
-        given = (f"{label} at {percent(result.probabilities[label])}" for label in result.labels)
-        why = (
-            ", ".join(given) or f"the likeliest is {result.label}, at {percent(result.probability)}"
-        )
-        return [Styled(result.verdict, f"{STRONG} {GOOD}"), f": {why}"]
-    if result.confident:
-        sure = f"{percent(result.probability)} meets the {result.threshold * 100:.10g}% threshold"
-        return [Styled(result.label, f"{STRONG} {GOOD}"), f": {sure}"]
-    return [Styled(result.verdict, f"{STRONG} {DOUBTFUL}"), f": {result.reason}"]
+    if not result.confident:
+        return [Styled(result.verdict, f"{STRONG} {DOUBTFUL}"), f": {result.reason}"]
+    why = f"{percent(result.probability)} meets the {result.threshold * 100:.10g}% threshold"
+    if result.labels == []:
+        why = f"the likeliest is {result.label}, at {percent(result.probability)}"
+    elif result.labels not in (None, [result.label]):
+        why = _chances(result, result.labels or ())
+    return [Styled(result.verdict, f"{STRONG} {GOOD}"), f": {why}"]
 
 
 class Printer(NamedTuple):
@@ -86,9 +83,11 @@ class Printer(NamedTuple):
             [label, f"{result.log_scores[label]:z.4f}", percent(result.probabilities[label])]
             for label in shown
         ]
-        grid = table(["class", "log score", "probability"], rows, "<>>")
+        header = ["class", "log score"] if result.labels is None else ["label", "log odds"]
+        grid = table([*header, "probability"], rows, "<>>")
         room = min(max(self.screen.room_beside(grid), 0), BAR_WIDTH)
-        styles = {result.label: GOOD if result.confident else DOUBTFUL}
+        given = [result.label] * result.confident if result.labels is None else result.labels
+        styles = {result.label: DOUBTFUL} | dict.fromkeys(given, GOOD)
         bars = [self.screen.bar(result.probabilities[c], styles.get(c, QUIET), room) for c in shown]
         lines = [headline(result), [], *beside(grid, ["", *bars])]
         if (hidden := len(ranked) - len(shown)) and not self.top:
@@ -97,25 +96,30 @@ class Printer(NamedTuple):
         return self.screen.render(lines)
 
     def _briefs(self, batch: Batch, results: Results) -> Iterator[Line]:
-        width = min(max(map(width_of, [UNSURE, *results.labels])), _WIDEST_VERDICT)
+        widths = sorted(map(width_of, results.labels))
+        longest = widths[-1] if results.given is None else sum(widths[-2:]) + 1
+        width = min(max(longest, len(UNSURE)), _WIDEST_VERDICT)
         texts = _texts(batch) if self.with_text else [""] * len(batch)
-        room = max(self.screen.width - 4, _LEAST_EXCERPT)
         for result, place, text in zip(results, batch.places(), texts, strict=True):
-            style = GOOD if result.confident else DOUBTFUL
             gap = " " * (width - width_of(result.verdict))
-            line: list[Cell] = [Styled(result.verdict, style), gap]
+            line: list[Cell] = [Styled(result.verdict, GOOD if result.confident else DOUBTFUL), gap]
             line.append(f"  {percent(result.probability):>6}  {place}")
             if self.top:
-                top = _ranked(result)[: self.top]
-                line.append(
-                    "  " + ", ".join(f"{c} {percent(result.probabilities[c])}" for c in top)
-                )
-            line += [Styled(f"  ({result.reason})", QUIET)] if result.reason else []
-            yield (
-                [*line, "  ", fitted(text, room) if self.screen.is_terminal else text]
-                if text
-                else line
-            )
+                line.append(f"  {_chances(result, _ranked(result)[: self.top])}")
+            if remark := result.reason or self._remark(result):
+                line.append(Styled(f"  ({remark})", QUIET))
+            if text:
+                line += ["  ", fitted(text, self.screen.width) if self.screen.is_terminal else text]
+            yield line
+
+    def _remark(self, result: Result) -> str:
+        """Of several labels, those that one probability does not speak for."""
+        if result.labels is None or self.top:
+            return ""
+        shown = list(result.labels) or [result.label]
+        if self.with_text:  # The label in most doubt is why the document is listed.
+            shown.append(min(result.log_scores, key=lambda label: abs(result.log_scores[label])))
+        return "" if shown == [result.verdict] else _chances(result, dict.fromkeys(shown))
 
     def _columns(self, batch: Batch, results: Results) -> list[Sequence[str]]:
         """The columns of the formats that are parted by tabs."""
@@ -161,6 +165,10 @@ class Printer(NamedTuple):
 
 def _ranked(result: Result) -> list[str]:
     return sorted(result.log_scores, key=result.log_scores.__getitem__, reverse=True)
+
+
+def _chances(result: Result, labels: Iterable[str]) -> str:
+    return ", ".join(f"{label} {percent(result.probabilities[label])}" for label in labels)
 
 
 def _likeliest(results: Results, top: int | None) -> list[Sequence[str]]:

@@ -24,7 +24,7 @@ _LONGEST_NAME, _LONGEST_NUMBERED = 28, 56  # characters
 def evaluation_page(evaluation: Evaluation, sources: Sequence[str]) -> str:
     by_class = card(sections.classes(evaluation)), _confusion(evaluation)
     are_few = len(evaluation.classes) <= _FEW_CLASSES
-    fit_beside = are_few and max(map(width_of, evaluation.classes)) <= _SHORT_NAME
+    fit_beside = are_few and max(map(width_of, evaluation.classes), default=0) <= _SHORT_NAME
     return page(
         f"Evaluation on {shortened(', '.join(sources), 120)}",
         [
@@ -51,12 +51,13 @@ def _figures(summary: Section) -> str:
 
 
 def _reliability(evaluation: Evaluation) -> str:
+    noun = "label" if evaluation.multi_label else "document"
     points = [
         _Point(
             bin.probability,
             bin.accuracy,
-            f"{plural(bin.documents, 'document')}, {percent(bin.accuracy)} right",
-            radius=3.5 + 6 * sqrt(bin.documents / evaluation.documents),
+            f"{plural(bin.documents, noun)}, {percent(bin.accuracy)} right",
+            radius=3.5 + 6 * sqrt(min(bin.documents / evaluation.documents, 1)),
         )
         for bin in evaluation.reliability
     ]
@@ -72,12 +73,17 @@ def _coverage(evaluation: Evaluation) -> str:
         for at in evaluation.coverage
         if at.accuracy is not None and at.threshold is not None
     ]
-    across = _Axis.covering("documents that get a verdict", (point.x for point in points))
-    up = _Axis.covering("verdicts that are right", (point.y for point in points))
+    titles = "documents that get a verdict", "verdicts that are right"
+    if evaluation.multi_label:
+        titles = "true labels that are found", "labels given that are right"
+    across = _Axis.covering(titles[0], (point.x for point in points))
+    up = _Axis.covering(titles[1], (point.y for point in points))
     return card(sections.coverage(evaluation)._replace(bars=()), _plot(points[::-1], across, up))
 
 
 def _confusion(evaluation: Evaluation) -> str:
+    if not evaluation.confusion:  # Of several labels, none is taken for another.
+        return ""
     classes = evaluation.classes
     by_mistakes = sorted(classes, key=lambda c: (classes[c].recall - 1) * classes[c].documents)
     chosen = set(by_mistakes[:_MOST_IN_HEAT_MAP])

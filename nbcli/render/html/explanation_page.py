@@ -83,7 +83,8 @@ class ExplanationPage:
             f'<mark class="{tint} d3">{wrapping(side)}</mark>'
             for tint, side in zip(tints, sides, strict=True)
         )
-        parts = [f"<p>{styled(line)}</p>" for line in remarks(explanation)]
+        parts = [f"<h3>{wrapping(sides[0])}</h3>"] * (explanation.result.labels is not None)
+        parts += [f"<p>{styled(line)}</p>" for line in remarks(explanation)]
         parts.append(
             f'<p class="dim">Weights above zero favour {best}, and below zero {against}.</p>'
         )
