@@ -19,6 +19,8 @@ SLOTS = 1 << 14
 SLOT = np.uint64(SLOTS - 1)
 KEY = ~SLOT
 
+_FEW_CLASSES = 16
+
 
 def bounds_of(lengths: Array) -> Indexes:
     """Where consecutive runs of these lengths start, and where the last one ends."""
@@ -60,6 +62,8 @@ def logistic(log_odds: Floats) -> Floats:
 
 def softmax(scores: Floats) -> Floats:
     """Along the last axis. Scores that are all minus infinity give equal shares."""
+    if scores.shape[-1] < _FEW_CLASSES:
+        scores = np.asfortranarray(scores)  # numpy is slow to reduce many short rows
     top = scores.max(axis=-1, keepdims=True)
     hopeless = np.isneginf(top)
     shares: Floats = np.exp(np.where(hopeless, 0, scores - np.where(hopeless, 0, top)))

@@ -171,7 +171,7 @@ def _start_worker(work: Callable[[Any], Any]) -> None:
 
     global _work
     _work = work
-    _keep_freed_memory()
+    keep_freed_memory()
     # Or an event loop in the parent would take a worker's signals for its own.
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -180,7 +180,7 @@ def _start_worker(work: Callable[[Any], Any]) -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """Or glibc hands each parcel's arrays back to the system, and faults the pages in again."""
     import ctypes
 

@@ -65,6 +65,7 @@ def train_command(
     from nbcli.counts import Counts
     from nbcli.delivery.following import MailReader
     from nbcli.methods.data import ModelData
+    from nbcli.parallel import keep_freed_memory
     from nbcli.readers import ReadOptions
     from nbcli.render.models import folder_lines, pile_line, summary_lines
 
@@ -72,6 +73,7 @@ def train_command(
         raise click.UsageError("--unlabeled makes a model afresh, so it cannot go with --update.")
     if update:
         return _update(sources, chosen, mail_model(model_path, sources), reading, jobs, quiet)
+    keep_freed_memory()
     if not force:
         store.check_replaceable(model_path, None)  # before the wait, as far as can be told
     reader = MailReader(sources, reading, model_path, is_fresh=True)

@@ -144,6 +144,8 @@ class RegroupedTable(Table):
         return self._whole.values
 
     def covering(self, keys: Keys) -> Table:
+        if len(self._table) < 3 * len(keys):
+            return self._whole
         return self._table.rows(distinct(keys)).relabelled(self._classes)
 
     @cached_property

@@ -103,9 +103,12 @@ class Match:
             self._matrices[view] = FeatureMatrix(self, range(view, view + 1))
         return self._matrices[view]
 
+    def has(self, view: View) -> bool:
+        return self.view_bounds[view + 1] > self.view_bounds[view]
+
     def each(self, views: Sequence[View]) -> list[FeatureMatrix]:
         """Those of the views in which the batch has any feature."""
-        return [self[view] for view in views if self.view_bounds[view + 1] > self.view_bounds[view]]
+        return [self[view] for view in views if self.has(view)]
 
     def together(self, views: Sequence[View]) -> list[FeatureMatrix]:
         """Like `each` for consecutive views, but as one where the steps cost more than the sums."""

@@ -10,7 +10,7 @@ import numpy as np
 from nbcli.arrays import Floats, softmax
 from nbcli.counts import Counts
 from nbcli.documents import Progress
-from nbcli.documents.labels import class_numbers
+from nbcli.documents.labels import class_numbers, scores_for
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.methods import DENSITIES
 from nbcli.methods.blend import smoothed_log_prior
@@ -66,7 +66,7 @@ def finish(
 
         if not data.is_blended:
             return Finished(data._replace(estimate=textbook_estimate(map(without, folds))))
-        size = sampled.size * len(data.labels) // len(folds)
+        size = sampled.size * scores_for(counts.labels) // len(folds)
         tried = in_order(lambda share: try_labels(without(share)), folds, jobs, lambda _: size)
         return Finished(calibrate_labels(data, tried))
     elif data.is_blended:

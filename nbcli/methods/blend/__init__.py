@@ -67,17 +67,17 @@ class Members(Term):
         return scores
 
     def each(self, matrix: FeatureMatrix) -> Floats:
-        """One view's members' scores, as documents by classes by kinds."""
+        """The members' scores, as documents by the matrix's views by classes by kinds."""
         sums = matrix.sums(self._kinds, LENGTH * self.classes + 2, dtype=np.float32)
-        scores = np.empty((matrix.documents, self.classes, len(KINDS)), np.float32)
-        by_kind = sums[:, :_CERTAINTY].reshape(matrix.documents, LENGTH, self.classes)
-        scores[:, :, :LENGTH] = by_kind.swapaxes(1, 2)
-        scores[:, :, AVERAGE] = scores[:, :, TELLING] / (sums[:, _CERTAINTY, None] + 1)
-        known, likelihood = sums[:, _KNOWN, None], self._likelihood[matrix.views]
-        scores[:, :, LIKELIHOOD] += known * (likelihood - likelihood.mean())
-        scores[:, :, LENGTH] = known * self._length[matrix.views]
-        scores[:, :, :AVERAGE] *= _scales(matrix)[:, :, None]
-        return scores
+        likelihood, owners = self._likelihood[matrix.views], (matrix.documents, -1)
+        certainty, known = (sums[:, at].reshape(*owners, 1) for at in (_CERTAINTY, _KNOWN))
+        by_kind = np.moveaxis(sums[:, :_CERTAINTY].reshape(*owners, LENGTH, self.classes), 2, 0)
+        scores = np.empty((len(KINDS), *by_kind.shape[1:]), np.float32)
+        scores[:LENGTH], scores[AVERAGE] = by_kind, by_kind[TELLING] / (certainty + 1)
+        scores[LIKELIHOOD] += known * (likelihood - likelihood.mean(axis=1, keepdims=True))
+        scores[LENGTH] = known * self._length[matrix.views]
+        scores[:AVERAGE] *= _scales(matrix).reshape(*owners, 1)
+        return np.ascontiguousarray(np.moveaxis(scores, 0, -1))
 
     def _kinds(self, block: FeatureBlock) -> CellWeights:
         """The kinds before `length`, which depend on a feature's counts."""
@@ -123,8 +123,13 @@ def share_of_lead(part: Floats, scores: Floats) -> Floats:
 
 def member_scores(match: Match, counts: Counts, views: Collection[View]) -> dict[str, Floats]:
     members = Members(counts)
-    present = [view for view in members.views if view in views and len(match[view])]
-    return {group_of(view): members.each(match[view]) for view in present}
+    present = [view for view in members.views if view in views and match.has(view)]
+    found: dict[View, Floats] = {}
+    for matrix in match.together(present):
+        found |= dict(
+            zip(list(View)[matrix.views], members.each(matrix).swapaxes(0, 1), strict=True)
+        )
+    return {group_of(view): found[view] for view in present}
 
 
 def formula(data: ModelData) -> Formula:
