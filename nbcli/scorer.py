@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import chain, islice
 from math import log
 from typing import TYPE_CHECKING
@@ -53,6 +53,30 @@ def column_scorer(data: ModelData, densities: Mapping[str, str]) -> ColumnScorer
     return ColumnScorer(counts.columns, len(counts.labels), data.settings.alpha, densities)
 
 
+class Trace:
+    """What one document's scores were made of, for an explanation to go by."""
+
+    content: Content  # as it was last read, which may be without its boilerplate
+    extraction: Extraction
+    features: Features
+
+    def __init__(self) -> None:
+        self.sums: dict[Scorer, Floats] = {}
+
+
+def _features(
+    contents: Sequence[Content],
+    views: Set[View],
+    trace: Trace | None,
+    with_free_words: bool = False,
+) -> Features:
+    extraction = Extraction(contents, views)
+    features = extraction.features(with_free_words)
+    if trace:
+        (trace.content,), trace.extraction, trace.features = contents, extraction, features
+    return features
+
+
 class Scorer:
     def __init__(self, data: ModelData) -> None:
         self.data, self.labels = data, data.counts.labels
@@ -64,29 +88,24 @@ class Scorer:
         self._floors = by_class(self._limits.floors, data.counts.labels)
         self._new_words = by_class(self._limits.new_words, data.counts.labels)
 
-    def score(self, batch: Batch) -> Scores:
-        return Scores.joined(list(map(self._score, _in_steps(batch, self.classes))))
+    def score(self, batch: Batch, trace: Trace | None = None) -> Scores:
+        return Scores.joined([self._score(part, trace) for part in _in_steps(batch, self.classes)])
 
-    def _score(self, batch: Batch) -> Scores:
-        match = self._match(batch.contents(), bool(self._new_words.any()))
-        scores = self._judged(batch, match)
+    def _score(self, batch: Batch, trace: Trace | None) -> Scores:
+        match = self._match(batch.contents(), trace, bool(self._new_words.any()))
+        scores = self._judged(batch, match, trace)
         if cores := self._cores(batch.contents(), match, scores):
             chosen, contents = list(cores), list(cores.values())
-            again = self._judged(batch.take(chosen), self._match(contents))
+            again = self._judged(batch.take(chosen), self._match(contents, trace), trace)
             scores.log_scores[chosen], scores.doubts[chosen] = again.log_scores, again.doubts
         return self._with_new_words(scores, match)
 
-    def score_features(self, batch: Batch, features: Features) -> Scores:
+    def score_features(
+        self, batch: Batch, features: Features, trace: Trace | None = None
+    ) -> Scores:
         """Without a second reading, which would need other features than these."""
         match = Match(features, self.data.counts)
-        return self._with_new_words(self._judged(batch, match), match)
-
-    def as_read(self, batch: Batch) -> list[Content]:
-        """The contents that `score` goes by."""
-        contents = batch.contents()
-        match = self._match(contents)
-        cores = self._cores(contents, match, self._judged(batch, match))
-        return [cores.get(position, content) for position, content in enumerate(contents)]
+        return self._with_new_words(self._judged(batch, match, trace), match)
 
     def sums(self, match: Match) -> tuple[Floats, Floats]:
         """The bias and the text's evidence, as documents by classes; and its opening's part."""
@@ -115,13 +134,17 @@ class Scorer:
         factors = np.array([self.data.blend.of(column_group(name)) for name in self.columns.names])
         return np.where(np.isneginf(likelihoods), -np.inf, tempered(likelihoods) * factors), evident
 
-    def _match(self, contents: Sequence[Content], with_free_words: bool = False) -> Match:
-        return Match(Extraction(contents, self.views).features(with_free_words), self.data.counts)
+    def _match(
+        self, contents: Sequence[Content], trace: Trace | None = None, with_free_words: bool = False
+    ) -> Match:
+        return Match(_features(contents, self.views, trace, with_free_words), self.data.counts)
 
-    def _judged(self, batch: Batch, match: Match) -> Scores:
+    def _judged(self, batch: Batch, match: Match, trace: Trace | None) -> Scores:
         by_column, evident = self.column_scores(batch)
         sums, opening = self.sums(match)
         log_scores = sums = sums + by_column.sum(axis=1)
+        if trace:
+            trace.sums[self] = sums
         if self.data.is_calibrated:
             # Such scores mean something only against each other; show them as log chances.
             log_scores = _normalised(sums * self.temperatures(sums))
@@ -179,15 +202,17 @@ class LabelScorer:
         self.data, self.labels = data, data.labels
         self.scorers = [Scorer(_lenient(model)) for model in data.by_label()]
 
-    def score(self, batch: Batch) -> Scores:
+    def score(self, batch: Batch, trace: Trace | None = None) -> Scores:
         views = {view for scorer in self.scorers for view in scorer.views}
         parts = _in_steps(batch, len(self.labels))
         return Scores.joined(
-            [self.score_features(p, Extraction(p.contents(), views).features()) for p in parts]
+            [self.score_features(p, _features(p.contents(), views, trace), trace) for p in parts]
         )
 
-    def score_features(self, batch: Batch, features: Features) -> Scores:
-        each = [scorer.score_features(batch, features) for scorer in self.scorers]
+    def score_features(
+        self, batch: Batch, features: Features, trace: Trace | None = None
+    ) -> Scores:
+        each = [scorer.score_features(batch, features, trace) for scorer in self.scorers]
         with np.errstate(invalid="ignore"):
             odds = np.stack([-np.diff(part.log_scores)[:, 0] for part in each], axis=1)
         odds[np.isnan(odds)] = 0  # Both sides are ruled out.

@@ -2,6 +2,7 @@
 
 import random
 import re
+import tracemalloc
 
 import pytest
 from conftest import SAMPLES, made_up
@@ -110,3 +111,20 @@ def test_the_sentence_on_flipping_stays_short(nb):
     text = " ".join([*words, "x"])
     assert len(nb.json("explain", stdin=text)[0]["flip"]) == 10
     assert re.search(r"Without (word., ){3}word. and 6 more words", nb("explain", stdin=text).out)
+
+
+@pytest.mark.parametrize("ending", ["", " ﬁn"])
+def test_a_long_text_takes_at_most_twice_the_memory_of_classifying_it(ending):
+    model = nbcli.train(made_up(100))
+    text = "\n".join(text for _, text in made_up(1000, seed=1)) * 25 + ending
+
+    def peak(ask):
+        ask("so that modules are loaded" + ending)
+        tracemalloc.start()
+        try:
+            ask(text)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(model.explain) < 2 * peak(model.classify)

@@ -15,7 +15,7 @@ from nbcli.errors import InputError, ModelError
 from nbcli.explanation.evidence import Evidence, Sides
 from nbcli.methods.blend.passages import blanked
 from nbcli.results import Contribution, Doubt, Explanation, Result, Scores
-from nbcli.scorer import LabelScorer, Scorer
+from nbcli.scorer import LabelScorer, Scorer, Trace
 
 
 def explanations(
@@ -37,33 +37,36 @@ def explanations(
     document = ParsedBatch.of(batch)
     if len(document) != 1:
         raise InputError("explain takes one document at a time")
-    results = Results(document.sources, scorer.score(document), levels)
+    trace = Trace()
+    results = Results(document.sources, scorer.score(document, trace), levels)
     result, scores = results[0], results.log_scores[0]
     favoured = int(scores.argmax()) if label is None else find_class(label, labels)
     if isinstance(scorer, Scorer):
         asked = [] if against is None else [find_class(against, labels)]
         rivals = *asked, *np.argsort(-scores, kind="stable")[:2].tolist()
         sides = Sides(favoured, next(rival for rival in rivals if rival != favoured))
-        yield _explanation(scorer, document, result, scores, sides, with_steps)
+        yield _explanation(scorer, document, trace, result, scores, sides, with_steps)
         return
     if against is not None:
         raise InputError("each label is weighed against its own absence; name one with --for")
     given = [] if label else list(map(labels.index, result.labels or ()))
     for own in dict.fromkeys([favoured, *given]):
         odds = np.array([scores[own], 0])
-        yield _explanation(scorer.scorers[own], document, result, odds, Sides(0, 1), with_steps)
+        yield _explanation(
+            scorer.scorers[own], document, trace, result, odds, Sides(0, 1), with_steps
+        )
 
 
 def _explanation(
     scorer: Scorer,
     document: ParsedBatch,
+    trace: Trace,
     result: Result,
     scores: Floats,
     sides: Sides,
     with_steps: bool,
 ) -> Explanation:
-    text, (core,) = document.contents()[0].text, scorer.as_read(document)
-    evidence = Evidence(scorer, document.rewritten([core]), sides)
+    text, evidence = document.contents()[0].text, Evidence(scorer, document, trace, sides)
     working = evidence.working() if with_steps else None
     contributions = evidence.contributions()
     columns = {part.feature: part.weight for part in contributions if part.kind == "column"}
@@ -77,7 +80,7 @@ def _explanation(
         fewest_to_flip(scorer, document, sides.best, contributions) if leads else None,
         text,
         evidence.text_columns() | columns if columns or len(scorer.data.schema.text) > 1 else {},
-        blanked(text, core.text),
+        blanked(text, trace.content.text),
         scorer.labels[sides.best],
         working,
     )

@@ -11,11 +11,10 @@ import numpy as np
 
 from nbcli.arrays import Array, Indexes, Keys, lengths_of, run_bounds
 from nbcli.documents import TEXT_COLUMN_BREAK, Batch
-from nbcli.features import Extraction
 from nbcli.features.keys import HARD_VIEWS, VIEWS, View, keys_for, moved_to
 from nbcli.methods.matrix import Match, look_up
 from nbcli.results import Contribution, Working
-from nbcli.scorer import Scorer
+from nbcli.scorer import Scorer, Trace
 
 _FIELD_NAMES = {"<tag>": "HTML tags", "<link>": "links", "<part>": "parts and attachments"}
 _LONGEST_VALUE = 60
@@ -52,15 +51,14 @@ class _Links(NamedTuple):
 class Evidence:
     """The evidence in a batch of one document."""
 
-    def __init__(self, scorer: Scorer, batch: Batch, sides: Sides) -> None:
+    def __init__(self, scorer: Scorer, batch: Batch, trace: Trace, sides: Sides) -> None:
         self._scorer, self._batch, self._sides = scorer, batch, sides
-        (self.content,) = batch.contents()
-        self._extraction = Extraction([self.content], scorer.views)
+        self.content, self._extraction = trace.content, trace.extraction
         self._tokens = self._extraction.tokens
-        self._match = Match(self._extraction.features(), scorer.data.counts)
+        self._match = Match(trace.features, scorer.data.counts)
         self._in_text: int = self._tokens.bounds.item(1)  # The other tokens are of header fields.
         by_column, self._evident = scorer.column_scores(batch)
-        self._sums = scorer.sums(self._match)[0] + by_column.sum(axis=1)
+        self._sums = trace.sums[scorer]
         self._temperature: float = scorer.temperatures(self._sums).item()
         self._column_weights = sides.odds(by_column[0]) * self._temperature
         self._links = self._linked()
