@@ -7,12 +7,27 @@ from functools import cached_property
 
 import numpy as np
 
-from nbcli.arrays import KEY, SLOT, Array, Indexes, Keys, distinct, lengths_of, ranges, run_bounds
+from nbcli.arrays import (
+    KEY,
+    SLOTS,
+    Array,
+    Indexes,
+    Keys,
+    bounds_of,
+    distinct,
+    lengths_of,
+    ranges,
+    run_bounds,
+)
 from nbcli.features.keys import View, keys_among, slots_of, view_slice, with_slots
+
+_LEAST_DIRECTORY = 1 << 16  # cells; fewer stay in the processor's cache
 
 
 class Table:
     """Values are counts, or for a fitted model weights. A table never changes once made."""
+
+    _sought = 0
 
     def __init__(self, cells: Keys, values: Array) -> None:
         self.cells = cells
@@ -65,13 +80,13 @@ class Table:
 
     def find(self, keys: Keys) -> tuple[Indexes, Indexes]:
         """Where each key's cells start, and how many there are."""
-        starts = self.cells.searchsorted(keys)
+        starts = self._search(keys)
         if not len(self):
             return starts, starts
         lengths = (self.cells.take(starts, mode="clip") & KEY == keys).astype(np.intp)
         # Few features are in a second class, and only those need a second search.
         longer = (self.cells.take(starts + 1, mode="clip") & KEY == keys).nonzero()[0]
-        lengths[longer] = self.cells.searchsorted(keys[longer] | SLOT, "right") - starts[longer]
+        lengths[longer] = self._search(keys[longer] + np.uint64(SLOTS)) - starts[longer]
         return starts, lengths
 
     def covering(self, keys: Keys) -> Table:
@@ -121,6 +136,26 @@ class Table:
             return self
         moved = Table(with_slots(self.cells, classes.take(self.cell_classes())), self.values)
         return moved if (np.diff(classes[classes >= 0]) > 0).all() else Table.total([moved])
+
+    def _search(self, keys: Keys) -> Indexes:
+        """A binary search, until the table has had enough of them to repay a directory."""
+        cells, self._sought = self.cells, self._sought + len(keys)
+        if len(cells) < _LEAST_DIRECTORY or self._sought < len(cells) // 4:
+            return cells.searchsorted(keys)
+        starts = self._directory.take(self._buckets(keys), mode="clip").astype(np.intp)
+        for step in 4, 2, 1:
+            starts += (cells[step - 1 :].take(starts, mode="clip") < keys) * step
+        further = (cells.take(starts, mode="clip") < keys).nonzero()[0]
+        starts[further] = cells.searchsorted(keys.take(further))
+        return starts
+
+    @cached_property
+    def _directory(self) -> Array:
+        return bounds_of(np.bincount(self._buckets(self.cells))).astype(np.uint32)
+
+    def _buckets(self, keys: Keys) -> Indexes:
+        """Hashes are even, so a key's top bits say where it is to within a few cells."""
+        return (keys >> np.uint64(64 - len(self).bit_length())).view(np.int64)
 
     def _locate(self, cells: Keys) -> tuple[Indexes, Array]:
         positions = self.cells.searchsorted(cells)
