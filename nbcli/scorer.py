@@ -92,9 +92,10 @@ class Scorer:
         return Scores.joined([self._score(part, trace) for part in _in_steps(batch, self.classes)])
 
     def _score(self, batch: Batch, trace: Trace | None) -> Scores:
-        match = self._match(batch.contents(), trace, bool(self._new_words.any()))
+        contents = batch.contents()
+        match = self._match(contents, trace, bool(self._new_words.any()))
         scores = self._judged(batch, match, trace)
-        if cores := self._cores(batch.contents(), match, scores):
+        if cores := self._cores(contents, match, scores):
             chosen, contents = list(cores), list(cores.values())
             again = self._judged(batch.take(chosen), self._match(contents, trace), trace)
             scores.log_scores[chosen], scores.doubts[chosen] = again.log_scores, again.doubts
