@@ -24,8 +24,9 @@ _HASHES = 32  # Documents are compared if four in a row agree, which make one 64
 _RELATED = 0.6  # the share of hashes, and so about that of pairs, in which a family agrees
 _FEWEST_WORDS = 4  # In a shorter text the numbers count too.
 _STIR = np.uint32(0x9E3779B1)
-# More copies than either of these are a kind of document that will come again, as in a log.
-_LARGEST_FAMILY, _LARGEST_SHARE = 20, 0.25  # the latter of its class
+# More copies than any of these are a kind of document that will come again, as in a log.
+_LARGEST_FAMILY = 20
+_OF_CLASS, _OF_ALL, _ALWAYS_FEW = 0.25, 0.02, 3
 
 
 class Prints(NamedTuple):
@@ -81,7 +82,8 @@ class Families(NamedTuple):
         heads = prints.lowest_alike(keys)
         groups = keys.searchsorted(heads)
         is_mixed = np.bincount(groups, classes != classes[groups]) > 0
-        largest = np.minimum(np.bincount(classes) * _LARGEST_SHARE, _LARGEST_FAMILY)[classes]
+        most = min(max(len(keys) * _OF_ALL, _ALWAYS_FEW), _LARGEST_FAMILY)
+        largest = np.minimum(np.bincount(classes) * _OF_CLASS, most)[classes]
         follows = (heads != keys) & ~is_mixed[groups] & (np.bincount(groups)[groups] <= largest)
         copies = Ledger.of(heads[follows], classes[follows], ledger.table.values[follows])
         return Families(keys[follows], heads[follows], copies)

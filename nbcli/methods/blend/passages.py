@@ -17,7 +17,7 @@ _MOST_CHARACTERS = 4000
 _LEAST_MERIT = 0.6  # as a share of the best passage's
 _FEWEST_WORDS = 6
 _STRANGE = 0.25  # so much less familiar than the best passage
-_END = r"[.!?:]\s+|[\n。！？]\s*"
+_END = r"[].!?:]\s+|\s[-–—|]\s+|[\n。！？]\s*"
 
 
 def passages_of(text: str) -> list[str]:

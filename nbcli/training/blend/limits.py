@@ -14,8 +14,8 @@ _SURE = 0.8
 _COST = 0.015  # the share of held-out documents that a limit may cost their verdict
 _HIGHEST_FLOOR = 0.6  # or a corpus of near copies would make everything else foreign
 _LEAST_OPENING_SHARE = 0.75
-_FORMULAIC = 0.75  # In a class where this many documents have no new word, two are a new kind.
-_NEW_KIND = 2
+_NEW_KIND = 2  # new words, in a class that keeps to its old ones
+_MOSTLY_OLD, _RARELY_NEW = 0.75, 0.03
 _LEAST_LINES = 50
 _BORROWED = 5  # documents' worth of the other classes' experience
 _LONGEST_SHORT = 60  # words; longer texts drown their boilerplate
@@ -25,10 +25,12 @@ def with_limits(blend: Calibration, sample: Sample, counts: Counts) -> Calibrati
     labels = counts.labels
     scores = blend.scores(sample, labels)
     is_sure = softmax(scores * blend.temperature.factors(scores)).max(axis=1) >= _SURE
-    floors = _floors(sample, scores, is_sure).round(5).tolist()
     # In mail a formula is a template, which its sender varies without meaning anything new.
     may_be_log = counts.size >= _LEAST_LINES and not counts.features.sizes[View.HEADERS]
-    new_words = np.where(_formulaic(sample, len(labels)) & may_be_log, _NEW_KIND, 0).tolist()
+    is_formulaic = _formulaic(sample, len(labels)) & may_be_log
+    new_words = np.where(is_formulaic, _NEW_KIND, 0).tolist()
+    # There the words are the better guide, since new dates and numbers lower the familiarity.
+    floors = (_floors(sample, scores, is_sure) / np.where(is_formulaic, 2, 1)).round(5).tolist()
 
     groups = sample.scores.keys() & set(map(group_of, OPENING_VIEWS))
     of_opening = sample._replace(scores={group: sample.scores[group] for group in sorted(groups)})
@@ -59,11 +61,17 @@ def _floors(sample: Sample, scores: Floats, is_sure: Mask) -> Floats:
 
 def _formulaic(sample: Sample, classes: int) -> Mask:
     """Which classes, like the lines of a log, keep to the words that they have always used."""
-    is_usual = sample.new_words == 0
-    usual = np.bincount(sample.classes, is_usual, classes) + _BORROWED * is_usual.mean()
     sizes = np.bincount(sample.classes, minlength=classes)
-    found: Mask = (sizes > 0) & (usual >= _FORMULAIC * (sizes + _BORROWED))
-    return found
+
+    def share(holds: Mask) -> Floats:
+        found = np.bincount(sample.classes, holds, classes) + _BORROWED * holds.mean()
+        shares: Floats = found / (sizes + _BORROWED)
+        return shares
+
+    # Some logs have a new name in every other line, and others many rare kinds of line.
+    is_cheap = share(sample.new_words >= _NEW_KIND) <= _RARELY_NEW
+    formulaic: Mask = (sizes > 0) & (is_cheap | (share(sample.new_words == 0) >= _MOSTLY_OLD))
+    return formulaic
 
 
 def _low_end(values: Floats, otherwise: float) -> float:
