@@ -74,7 +74,8 @@ def test_hard_views_settle_the_border_between_classes(monkeypatch):
 
 
 def test_floors_leave_foreign_text_unsure_and_little_else():
-    model, fresh = nbcli.train(made_up(600)), [text for _, text in made_up(300, seed=1)]
+    model = without(nbcli.train(made_up(600)), new_words={})
+    fresh = [text for _, text in made_up(300, seed=1)]
     foreign = [
         " ".join(f"{word} x{word} y{word} z{word} q{word}" for word in text.split())
         for text in fresh
