@@ -133,6 +133,7 @@ def test_results_go_back_into_a_frame():
     [
         (lambda: MODEL.classify(pd.DataFrame(ROWS)), "use classify_many"),
         (lambda: MODEL.classify_many(pd.DataFrame(ROWS)[["text"]]), "no column 'colour'"),
+        (lambda: nbcli.train(pd.DataFrame(RECORDS)), r"^the frame: .* with Schema\(label=\)"),
         (lambda: MODEL.classify_many(pl.LazyFrame(ROWS)), "collect"),
         (lambda: MODEL.classify({"color": "red"}), "no column 'colour'"),
         (lambda: PLAIN.classify_many({"text": ["a", "b"]}), "holds columns"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -110,7 +111,12 @@ class GivenFrame(GivenDocuments):
         from nbcli.readers.tables.grid import frame_grid
 
         grid, labels = frame_grid(self._frame), self._labels
-        table = TableFile(SOURCE, grid, self._options, self.schema, None if labels is None else "")
+        label = None if labels is None else _LEFT_OUT
+        try:
+            table = TableFile(SOURCE, grid, self._options, self.schema, label)
+        except InputError as error:  # It is worded for a file and a command.
+            problem = re.sub(r"--(label|text|category|number)", r"Schema(\1=)", str(error))
+            raise InputError("the frame" + problem.removeprefix(SOURCE)) from None
         self.schema, self.notes = self.schema or table.schema, table.notes
         for note in self.notes:
             if isinstance(note, LeftOutNote):
