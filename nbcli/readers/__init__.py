@@ -95,7 +95,7 @@ class Reader:
         """Wait now for all that standard input and named pipes have to give."""
         for path in dict.fromkeys(path for _, path in self._sources):
             if may_stall(path):
-                self._drained[path] = drained(path)
+                self._drained[path] = drained(path, self._has_labels(path))
 
     def size(self) -> int | None:
         """About how many bytes there are to read, or None if a pipe is among the sources."""

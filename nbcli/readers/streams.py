@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES
 from nbcli.errors import InputError, MinorProblem
+from nbcli.readers.mail.mbox import envelope_length
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -150,13 +151,16 @@ def may_stall(path: str) -> bool:
         return False
 
 
-def drained(path: str) -> io.BufferedReader:
+def drained(path: str, has_parts: bool) -> io.BufferedReader:
     """Lines, a table or an mbox may be any size, so what is long goes to disk."""
     pipe = open_raw(path)
     with nullcontext() if path == STDIN else pipe:
         start = pipe.read(PARCEL_BYTES)
         if len(start) < PARCEL_BYTES:
             return io.BufferedReader(io.BytesIO(start))
+        if not (has_parts or envelope_length(start) or start.startswith(_MAGIC)):
+            # One document, which is refused if it goes on past the limit.
+            return io.BufferedReader(io.BytesIO(start + pipe.read(MAX_DOCUMENT_BYTES)))
         from shutil import copyfileobj
         from tempfile import TemporaryFile
 

@@ -16,6 +16,7 @@ from types import SimpleNamespace
 import pytest
 
 from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES, PARCEL_DOCUMENTS
+from nbcli.documents.labels import class_of
 from nbcli.errors import InputError
 from nbcli.readers import Reader, ReadOptions, maildir
 from nbcli.readers.mail.mbox import split_messages
@@ -226,7 +227,7 @@ def test_fasttext_labels():
     write("f", data=b"__label__spam buy now\nno label\n__label__ham __label__x\thi\n")
     assert read("f", lines=True).texts == ["buy now", "no label", "hi"]
     result = read("f", lines=True, labelled=True)
-    assert (result.labels, result.sources) == (["spam", "ham"], ["f:1", "f:3"])
+    assert (result.labels, result.sources) == (["spam", class_of(["ham", "x"])], ["f:1", "f:3"])
     assert result.skipped == {"lines without a label": 1}
     write("g")
     with pytest.raises(InputError, match="no line has a label"):
