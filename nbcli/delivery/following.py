@@ -33,6 +33,7 @@ _LOGGED = 1000  # lessons of one run, one by one
 _REGROWTH = 2  # of the smallest class, after which the model is calibrated again
 _LEAST_SAMPLED, _MOST_SAMPLED = 50, 1000  # messages of a class, to calibrate on
 _LEAST_ARRIVALS, _MOST_ARRIVALS = 50, 2000  # to tell the share of spam from
+_MOST_TILT = 3  # times the odds, so that even at 80% it never overturns the text's evidence
 _LEAST_TILT = 0.2  # a change in log odds that is worth saving the model for
 _BIN = ""  # in place of the label of a folder that Junk was emptied into
 
@@ -141,7 +142,7 @@ class _Run:
         spam, size = sizes.get(self.account.spam, 0), data.counts.size
         if judged >= _LEAST_ARRIVALS and 0 < spam < size:
             odds = min(memory.junked / max(judged - memory.junked, 1), 1)
-            tilt = math.log(max(odds / (spam / (size - spam)), 1))
+            tilt = math.log(min(max(odds / (spam / (size - spam)), 1), _MOST_TILT))
             if abs(tilt - data.blend.tilts.get(self.account.spam, 0)) >= _LEAST_TILT:
                 blend = data.blend._replace(tilts={self.account.spam: round(tilt, 2)})
                 model.data = data._replace(blend=blend)

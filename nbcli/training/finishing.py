@@ -9,6 +9,7 @@ import numpy as np
 
 from nbcli.arrays import Floats, softmax
 from nbcli.counts import Counts
+from nbcli.decision import DEFAULT_THRESHOLD
 from nbcli.documents import Progress
 from nbcli.documents.labels import class_numbers, scores_for
 from nbcli.documents.parsed import ParsedBatch
@@ -77,9 +78,16 @@ def finish(
         held_out = HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
     if held_out is None:
         return Finished(data)
-    right = held_out.log_scores.argmax(axis=1) == held_out.classes
-    estimate = Estimate(len(right), round(float(right.mean()), 5))
-    return Finished(data._replace(estimate=estimate), held_out)
+    return Finished(data._replace(estimate=_estimate(held_out, counts.labels)), held_out)
+
+
+def _estimate(held_out: HeldOut, labels: Sequence[str]) -> Estimate:
+    _, classes, log_scores = held_out
+    right = log_scores.argmax(axis=1) == classes
+    is_caught = right & (softmax(log_scores).max(axis=1) >= DEFAULT_THRESHOLD)
+    sizes, caught = (np.bincount(c, minlength=len(labels)) for c in (classes, classes[is_caught]))
+    by_label = dict(zip(labels, zip(sizes.tolist(), caught.tolist(), strict=True), strict=True))
+    return Estimate(len(right), round(float(right.mean()), 5), by_label)
 
 
 def _textbook(fold: Fold) -> HeldOut:

@@ -76,6 +76,8 @@ def dovecot(home):
         default_login_user = {USER.pw_name}
         default_internal_group = {GROUP}
         first_valid_uid = 1
+        # Less than usual, so that the small model of the tests needs the recipe's limits.
+        default_vsz_limit = 64M
         protocols = imap lmtp
         ssl = no
         disable_plaintext_auth = no
