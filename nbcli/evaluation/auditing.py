@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from math import log
 from typing import NamedTuple
@@ -12,20 +13,30 @@ import numpy as np
 from nbcli.arrays import Indexes
 from nbcli.counts.ledger import Ledger
 from nbcli.documents import Progress, Receipt, Watcher, silently, strictly
-from nbcli.documents.labels import as_classes
+from nbcli.documents.labels import as_classes, shown_class
 from nbcli.documents.parsed import ParsedBatch
-from nbcli.evaluation.duplicates import Duplicates, find_duplicates
 from nbcli.evaluation.leaks import Leak, find_leaks, left_out_columns
-from nbcli.evaluation.marks import Marks, Mistake, mistakes_at
+from nbcli.evaluation.marks import Marks, Mistake, excerpts, mistakes_at
 from nbcli.evaluation.scoring import held_out_marks
 from nbcli.methods import Settings
 from nbcli.methods.data import ModelData
 from nbcli.readers.given import Labelled, labelled_source
 from nbcli.results import Doubt
+from nbcli.tokenizer import words
 from nbcli.training import parse_all, train
+from nbcli.training.near_copies import prints_of
 from nbcli.training.several_labels import by_label
 
 SUSPECT_ODDS = 4  # how many times likelier than its label another class must be
+_NEARLY = 0.85  # the share of their pairs of words that duplicates have in common
+
+
+class Duplicates(NamedTuple):
+    likeness: str  # "identical", "same words" or "nearly identical"
+    sources: Sequence[str]
+    labels: Sequence[str]  # one for each source
+    counts: Mapping[str, int]  # by label, the commonest first
+    excerpt: str
 
 
 class Audit(NamedTuple):
@@ -63,7 +74,7 @@ def audit(
         len(corpus),
         float(marks.right.mean()),
         mistakes_at(_suspects(marks, corpus), marks, corpus),
-        find_duplicates(corpus, marks, jobs),
+        _duplicates(corpus, marks, jobs),
         [*left_out_columns(source.notes), *_leaks(data, corpus)],
     )
 
@@ -85,3 +96,30 @@ def _suspects(marks: Marks, corpus: ParsedBatch) -> Indexes:
     _, kinds, copies = np.unique(corpus.digests(), return_inverse=True, return_counts=True)
     suspects = (is_suspect & ((agreeing < 2) | (2 * agreeing <= copies[kinds]))).nonzero()[0]
     return suspects[np.argsort(-marks.log_odds[suspects], kind="stable")]
+
+
+def _duplicates(corpus: ParsedBatch, marks: Marks, jobs: int | None) -> list[Duplicates]:
+    """Groups with more than one label come first, and then the largest."""
+    lowest = prints_of(corpus, jobs).lowest_alike(corpus.digests(), _NEARLY)
+    _, firsts, groups = np.unique(lowest, return_index=True, return_inverse=True)
+    groups = firsts[groups]
+    members = (np.bincount(groups)[groups] > 1).nonzero()[0]
+    members = members[groups[members].argsort(kind="stable")]
+    starts = np.unique(groups[members], return_index=True)[1]
+    found = []
+    texts = excerpts(corpus, members[starts])
+    for group, excerpt in zip(np.split(members, starts)[1:], texts, strict=True):
+        labels = [shown_class(marks.labels[number]) for number in marks.truth[group].tolist()]
+        sources = [corpus.sources[position] for position in group.tolist()]
+        likeness = _likeness(corpus.take(group))
+        counts = dict(Counter(labels).most_common())
+        found.append(Duplicates(likeness, sources, labels, counts, excerpt))
+    return sorted(found, key=lambda group: (len(group.counts) == 1, -len(group.sources)))
+
+
+def _likeness(group: ParsedBatch) -> str:
+    if (group.digests() == group.digests()[0]).all():
+        return "identical"
+    first, *others = dict.fromkeys(content.text for content in group.contents())
+    wording = words(first)
+    return "same words" if all(words(text) == wording for text in others) else "nearly identical"

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from math import exp, log
 
 from nbcli.documents import Sheet
-from nbcli.evaluation.auditing import Audit
-from nbcli.evaluation.duplicates import Duplicates
+from nbcli.evaluation.auditing import Audit, Duplicates
 from nbcli.evaluation.leaks import Leak
 from nbcli.evaluation.marks import Mistake
 from nbcli.readers.tables import RecallingReader
