@@ -128,7 +128,7 @@ class Account:
         before = self._index.setdefault("files", {})
         now: dict[str, dict[str, int]] = {}
         for folder in folders:
-            known, marks = before.get(folder.place, {}), _Marks(folder.path)
+            known, marks = before.get(folder.place, {}), _FlagMeanings(folder.path)
             now[folder.place] = kept = {}
             for entry in maildir.each_message(folder.path):
                 unique, _, info = entry.name.partition(":")
@@ -241,7 +241,7 @@ def _inbox_meant(label: str | None, path: str, is_fresh: bool) -> str | None:
     return inbox if not label or (box and gets_mail) else None
 
 
-class _Marks(dict[str, str]):
+class _FlagMeanings(dict[str, str]):
     """The marks that the end of a file's name stands for in one folder."""
 
     def __init__(self, folder: str) -> None:
