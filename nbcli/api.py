@@ -43,6 +43,7 @@ def train(
     unknown: str = "count",
     density: str = "auto",
     multi_label: bool | None = None,
+    encoder: str | os.PathLike[str] | None = None,
     columns: Schema | None = None,
     unlabeled: Documents | None = None,
     jobs: int | None = None,
@@ -52,10 +53,9 @@ def train(
     """A model of (label, document) pairs, a frame, or what `read(..., labelled=True)` gives."""
     from nbcli import training
 
-    source, settings = (
-        labelled_source(documents, None, columns),
-        Settings(method, alpha, prior, unknown, density, multi_label),
-    )
+    source = labelled_source(documents, None, columns)
+    named = None if encoder is None else os.fspath(encoder)
+    settings = Settings(method, alpha, prior, unknown, density, multi_label, named)
 
     def note_leaks(counts: Counts, sample: ParsedBatch) -> None:
         if counts.features.sizes[View.HEADERS]:

@@ -137,11 +137,11 @@ class Model:
 
         def classify(batch: Batch) -> T:
             batch.note_unseen(self.has_seen)
-            return use(batch, Results(batch.sources, scorer.score(batch), levels))
+            scores = scorer.score(scorer.data.encoded(batch, jobs))
+            return use(batch, Results(batch.sources, scores, levels))
 
-        return map_batches(
-            classify, unlabelled_source(documents, self.schema).parcels(), jobs, watch
-        )
+        parcels = unlabelled_source(documents, self.schema).parcels()
+        return map_batches(classify, parcels, scorer.data.processes(jobs), watch)
 
     def explain(
         self,

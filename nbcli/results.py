@@ -73,7 +73,7 @@ class Contribution(NamedTuple):
 
     feature: str  # as the document has it
     weight: float  # positive for the best class
-    kind: str  # word, punctuation, header, length or column
+    kind: str  # word, punctuation, header, length, column or encoder
     # How often training saw a word in each of the two classes: documents, or for the methods
     # that count repeats, occurrences.
     counts: Mapping[str, int] = {}

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nbcli.arrays import SLOTS, Array, Floats, Mask
+from nbcli.counts.vectors import Gaussians
 from nbcli.documents import Batch, Content
 from nbcli.features import Extraction, Features
 from nbcli.features.keys import OPENING_VIEWS, View
 from nbcli.methods.blend import Members, share_of_lead
-from nbcli.methods.blend.calibration import Calibration, Temperature, by_class, column_group
+from nbcli.methods.blend.calibration import ENCODER, Calibration, by_class, column_group
 from nbcli.methods.blend.passages import core, passages_of, weighed
 from nbcli.methods.data import ModelData
 from nbcli.methods.formula import resolved
@@ -84,11 +85,13 @@ class Scorer:
         self.bias, self.terms = data.formula()
         self.views = {View.WORDS, *(view for term in self.terms for view in term.views)}
         self.columns = column_scorer(data, data.densities)
+        self._gaussians = data.counts.vectors and Gaussians(data.counts.vectors)
         self._limits = data.blend if data.is_blended else Calibration()
         self._floors = by_class(self._limits.floors, data.counts.labels)
         self._new_words = by_class(self._limits.new_words, data.counts.labels)
 
     def score(self, batch: Batch, trace: Trace | None = None) -> Scores:
+        batch = self.data.encoded(batch)
         return Scores.joined([self._score(part, trace) for part in _in_steps(batch, self.classes)])
 
     def _score(self, batch: Batch, trace: Trace | None) -> Scores:
@@ -122,8 +125,14 @@ class Scorer:
 
     def temperatures(self, sums: Floats) -> Floats:
         """The factor on each document's sums, as a column."""
-        temperature = self.data.blend.temperature if self.data.is_calibrated else Temperature()
-        return temperature.factors(sums)
+        return self.data.temperature.factors(sums)
+
+    def encoder_scores(self, batch: Batch) -> Floats:
+        """As documents by classes, and 0 without an encoder or a text."""
+        if not (self._gaussians and self.data.encoder):
+            return np.zeros((len(batch), 1))
+        likelihoods = self._gaussians.log_likelihoods(self.data.encoder.vectors(batch))
+        return likelihoods * self.data.blend.of(ENCODER)[0]
 
     def column_scores(self, batch: Batch) -> tuple[Floats, Mask]:
         """As documents by columns by classes, and which values gave any evidence."""
@@ -143,7 +152,8 @@ class Scorer:
     def _judged(self, batch: Batch, match: Match, trace: Trace | None) -> Scores:
         by_column, evident = self.column_scores(batch)
         sums, opening = self.sums(match)
-        log_scores = sums = sums + by_column.sum(axis=1)
+        by_encoder = self.encoder_scores(batch)
+        log_scores = sums = sums + by_column.sum(axis=1) + by_encoder
         if trace:
             trace.sums[self] = sums
         if self.data.is_calibrated:
@@ -164,7 +174,10 @@ class Scorer:
             # The textbook gives every unknown word to the class that has the fewest words.
             doubts[words - known > np.sqrt(known) + ~is_text] = Doubt.TOO_FEW
         doubts[np.isneginf(sums.max(axis=1))] = Doubt.RULED_OUT
-        doubts[(known == 0) & is_text] = Doubt.NOTHING_KNOWN
+        # An encoder knows words that the counts do not.
+        doubts[(known == 0) & is_text & ~(by_encoder.any(axis=1) & (words > 0))] = (
+            Doubt.NOTHING_KNOWN
+        )
         if self.classes < 2:
             doubts[:] = Doubt.ONE_CLASS
         return Scores(self.data.counts.labels, log_scores, doubts, match.familiarity)
@@ -205,7 +218,7 @@ class LabelScorer:
 
     def score(self, batch: Batch, trace: Trace | None = None) -> Scores:
         views = {view for scorer in self.scorers for view in scorer.views}
-        parts = _in_steps(batch, len(self.labels))
+        parts = _in_steps(self.data.encoded(batch), len(self.labels))
         return Scores.joined(
             [self.score_features(p, _features(p.contents(), views, trace), trace) for p in parts]
         )

@@ -44,6 +44,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         prior: str | None = None,
         unknown: str = "count",
         density: str = "auto",
+        encoder: str | None = None,
         columns: Schema | None = None,
         jobs: int | None = None,
     ) -> None:
@@ -52,6 +53,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.prior = prior
         self.unknown = unknown
         self.density = density
+        self.encoder = encoder
         self.columns = columns
         self.jobs = jobs
 

@@ -17,7 +17,7 @@ from nbcli.render.screen import stderr, stdout
 if TYPE_CHECKING:
     from nbcli.readers import ReadOptions
 
-_TRAINING_ONLY = ("method", "density", "multi_label", "category", "number")
+_TRAINING_ONLY = ("method", "density", "multi_label", "encoder", "category", "number")
 
 
 @click.command(
@@ -73,7 +73,7 @@ def eval_command(
     """Measure a model on labelled documents.
 
     A SOURCE is as for nb train. A document that the model has learned is scored with its counts
-    taken out. --method, --density, --category and --number go with --folds.
+    taken out. --method, --density, --encoder, --category and --number go with --folds.
     """
     from nbcli.readers.tables import RecallingReader
     from nbcli.render.evaluations import evaluation_lines, evaluation_object

@@ -168,6 +168,7 @@ class ChosenSettings(TypedDict, total=False):
     unknown: str
     density: str
     multi_label: bool
+    encoder: str
 
 
 _READING: list[Decorator[Any]] = [
@@ -224,5 +225,11 @@ settings = group(
         default=None,
         help="Whether a document can have several labels, as in 'bug, ui'.  "
         "[default: if the labels look so]",
+    ),
+    click.option(
+        "--encoder",
+        metavar="NAME",
+        help="Add a pretrained sentence encoder, which helps most with few labels: english "
+        "(23 MB, fetched once), a Hugging Face name or a folder.",
     ),
 )

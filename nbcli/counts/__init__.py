@@ -15,6 +15,7 @@ from nbcli.arrays import Array, Indexes, Keys
 from nbcli.counts.by_feature import FeatureCounts, count_features, count_hard
 from nbcli.counts.ledger import Ledger
 from nbcli.counts.table import Table
+from nbcli.counts.vectors import VectorSums
 from nbcli.counts.vocabulary import LazyUnion, Vocabulary
 from nbcli.documents import Schema
 from nbcli.documents.labels import class_names, class_numbers
@@ -35,6 +36,7 @@ class Counts(NamedTuple):
     columns: Columns | None
     # Classifying has no use for the spellings, so they are read only on demand.
     vocabulary: Callable[[], Vocabulary] = Vocabulary.empty
+    vectors: VectorSums | None = None
 
     @staticmethod
     def empty() -> Counts:
@@ -81,6 +83,7 @@ class Counts(NamedTuple):
             mine.hard.plus(theirs.hard),
             _columns_changed(mine.columns, theirs.columns, +1),
             LazyUnion(self.vocabulary, other.vocabulary),
+            _vectors_changed(mine.vectors, theirs.vectors, +1),
         )
 
     def minus(self, other: Counts) -> Counts:
@@ -93,6 +96,7 @@ class Counts(NamedTuple):
             ledger=self.ledger.minus(theirs.ledger),
             hard=self.hard.minus(theirs.hard),
             columns=_columns_changed(self.columns, theirs.columns, -1),
+            vectors=_vectors_changed(self.vectors, theirs.vectors, -1),
         )
         return left.with_labels([self.labels[c] for c in left.documents.nonzero()[0].tolist()])
 
@@ -103,6 +107,7 @@ class Counts(NamedTuple):
             documents=self.documents - theirs.documents,
             features=self.features.holding_out(theirs.features.table, keys),
             columns=_columns_changed(self.columns, theirs.columns, -1),
+            vectors=_vectors_changed(self.vectors, theirs.vectors, -1),
         )
 
     def with_labels(self, labels: Sequence[str]) -> Counts:
@@ -125,15 +130,17 @@ class Counts(NamedTuple):
         if columns:
             columns.relabel(places.clip(0).tolist())
         ledger, hard = self.ledger.relabelled(places), self.hard.relabelled(places)
-        return Counts(labels, documents, features, ledger, hard, columns, self.vocabulary)
+        vectors = self.vectors and self.vectors.regrouped(len(labels), places)
+        return Counts(labels, documents, features, ledger, hard, columns, self.vocabulary, vectors)
 
 
 def total(parts: Sequence[Counts]) -> Counts:
     """The sum of many counts; quicker than `plus` for large ones."""
     labels = class_names(label for part in parts for label in part.labels)
     aligned = [part.with_labels(labels) for part in parts]
-    columns = None
+    columns = vectors = None
     for part in aligned:
+        vectors = _vectors_changed(vectors, part.vectors, +1)
         if columns and part.columns:
             columns.add(part.columns)
         else:
@@ -146,6 +153,7 @@ def total(parts: Sequence[Counts]) -> Counts:
         Ledger.total([part.hard for part in aligned]),
         columns,
         Vocabulary.union([part.vocabulary() for part in parts]).itself,
+        vectors,
     )
 
 
@@ -170,6 +178,9 @@ def count(
         categories = {n: c._replace(codes=c.codes[rows]) for n, c in batch.categories().items()}
         schema = Schema(category=tuple(categories), number=tuple(numbers))
         columns = Columns.of(schema, numbers, categories, classes[rows])
+    vectors = None
+    if batch.vectors is not None:
+        vectors = VectorSums.of(batch.vectors[rows], classes[rows], len(labels))
     table, hard = count_features(features.in_ordinary_views(), classes, copies), Ledger()
     if marks is not None and marks.any():
         table = table.followed_by(count_hard(features, classes, marks))
@@ -181,7 +192,14 @@ def count(
         Ledger.of(batch.digests()[rows], classes[rows]),
         hard,
         columns,
+        vectors=vectors,
     )
+
+
+def _vectors_changed(
+    vectors: VectorSums | None, change: VectorSums | None, sign: int
+) -> VectorSums | None:
+    return vectors.changed(change, sign) if vectors and change else vectors or change
 
 
 def _columns_changed(columns: Columns | None, change: Columns | None, sign: int) -> Columns | None:

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from nbcli.arrays import KEY, Floats, Indexes, Keys
+from nbcli.arrays import KEY, Array, Floats, Indexes, Keys
 from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Batch, Categories, Content, Schema
 
 
@@ -31,20 +31,23 @@ class ParsedBatch(Batch):
         keys: Keys,
         numbers: Mapping[str, Floats],
         categories: Mapping[str, Categories],
+        vectors: Array | None = None,
     ) -> None:
         super().__init__(sources, labels)
         self._contents, self._keys = contents, keys
         self._numbers, self._categories = numbers, categories
+        self.vectors = vectors  # an encoder's, once it has read the documents
 
     @classmethod
     def of(cls, batch: Batch) -> Self:
         parts = batch.contents(), identities(batch), batch.numbers(), batch.categories()
-        return cls(batch.sources, batch.labels, *parts)
+        return cls(batch.sources, batch.labels, *parts, getattr(batch, "vectors", None))
 
     @classmethod
-    def joined(cls, parts: Sequence[Batch]) -> Self:
+    def joined(cls, parts: Sequence[ParsedBatch]) -> Self:
         numbers = dict.fromkeys(name for part in parts for name in part.numbers())
         categories = dict.fromkeys(name for part in parts for name in part.categories())
+        vectors = [part.vectors for part in parts if part.vectors is not None]
         return cls(
             list(chain.from_iterable(part.sources for part in parts)),
             list(chain.from_iterable(part.labels for part in parts)),
@@ -52,6 +55,7 @@ class ParsedBatch(Batch):
             np.concatenate([np.zeros(0, np.uint64), *map(identities, parts)]),
             {name: _joined_numbers(parts, name) for name in numbers},
             {name: _joined_categories(parts, name) for name in categories},
+            np.concatenate(vectors) if vectors else None,
         )
 
     def contents(self) -> Sequence[Content]:
@@ -76,18 +80,19 @@ class ParsedBatch(Batch):
             self._keys[chosen],
             {name: values[chosen] for name, values in self._numbers.items()},
             {name: Categories(v, codes[chosen]) for name, (v, codes) in self._categories.items()},
+            None if self.vectors is None else self.vectors[chosen],
         )
         taken.schema = self.schema
         return taken
 
     def rewritten(self, contents: Sequence[Content]) -> Self:
-        """The same documents with other contents."""
-        parts = contents, self._keys, self._numbers, self._categories
+        """The same documents with other contents, but the vectors that they had."""
+        parts = contents, self._keys, self._numbers, self._categories, self.vectors
         return type(self)(self.sources, self.labels, *parts)
 
     def known_as(self, keys: Keys) -> Self:
         """The same documents under other identities."""
-        parts = self._contents, keys, self._numbers, self._categories
+        parts = self._contents, keys, self._numbers, self._categories, self.vectors
         return type(self)(self.sources, self.labels, *parts)
 
     def open(self) -> Self:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import NamedTuple
 
+from nbcli.counts import Counts
 from nbcli.decision import DEFAULT_THRESHOLD, Threshold
 from nbcli.documents import Batch, Progress, Schema, Watcher, silently, strictly
 from nbcli.documents.labels import as_classes, class_names, labels_in
@@ -14,6 +15,7 @@ from nbcli.evaluation.marks import Marks, Mistake, surest_mistakes
 from nbcli.evaluation.metrics import Evaluation, Examiner
 from nbcli.evaluation.scoring import fold_marks, held_out_marks
 from nbcli.methods import Settings
+from nbcli.methods.data import ModelData
 from nbcli.parallel import map_batches
 from nbcli.readers.given import Labelled, labelled_source
 from nbcli.scorer import LabelScorer, Scorer
@@ -44,15 +46,14 @@ def evaluate(
     def examine(batch: Batch) -> _Examined:
         known = data.counts.ledger.knows(identities(batch))
         new = batch.take((~known).nonzero()[0].tolist()) if known.any() else batch
-        marks = Marks.of(new.labels, scorer.score(new))
+        marks = Marks.of(new.labels, scorer.score(data.encoded(new, jobs)))
         learned = ParsedBatch.of(batch.take(known.nonzero()[0].tolist()))
         mistakes = surest_mistakes(marks, new, examiner.top)
         return _Examined(marks, mistakes, learned)
 
     marks, mistakes, waiting, known = [], [], [], 0
-    for part in map_batches(
-        examine, labelled_source(documents, data.schema).parcels(), jobs, watch
-    ):
+    parcels = labelled_source(documents, data.schema).parcels()
+    for part in map_batches(examine, parcels, data.processes(jobs), watch):
         marks.append(part.marks)
         mistakes += part.mistakes
         known += len(part.learned)
@@ -61,7 +62,7 @@ def evaluate(
             data.require_counts(purpose, _WAYS_OUT, exact=True)
             waiting.append(part.learned)
     if waiting:
-        learned = ParsedBatch.joined(waiting)
+        learned = data.encoded(ParsedBatch.joined(waiting), jobs, progress)
         learned.labels = as_classes(learned.labels, data.settings.multi_label)
         steps = partial(progress, "scoring learned documents")
         marks.append(held_out_marks(data, learned, jobs, steps))
@@ -97,6 +98,8 @@ def cross_validate(
     examiner = Examiner(
         labels_in(names) if settings.multi_label else names, threshold, max_false_positives, top
     )
+    blank = ModelData(settings, Schema(), Counts.empty()).with_encoder()
+    corpus = blank.encoded(corpus, jobs, progress)
     steps = partial(progress, f"training {folds} models")
     marks = fold_marks(corpus, folds, settings, jobs, steps)
     return examiner.evaluation(marks, surest_mistakes(marks, corpus, top))._replace(folds=folds)

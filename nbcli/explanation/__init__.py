@@ -37,6 +37,7 @@ def explanations(
     document = ParsedBatch.of(batch)
     if len(document) != 1:
         raise InputError("explain takes one document at a time")
+    document = scorer.data.encoded(document)
     trace = Trace()
     results = Results(document.sources, scorer.score(document, trace), levels)
     result, scores = results[0], results.log_scores[0]
@@ -70,6 +71,9 @@ def _explanation(
     working = evidence.working() if with_steps else None
     contributions = evidence.contributions()
     columns = {part.feature: part.weight for part in contributions if part.kind == "column"}
+    if columns or len(scorer.data.schema.text) > 1:
+        of_encoder = {part.feature: part.weight for part in contributions if part.kind == "encoder"}
+        columns = evidence.text_columns() | of_encoder | columns
     leads = scores.argmax() == sides.best
     return Explanation(
         result,
@@ -79,7 +83,7 @@ def _explanation(
         contributions,
         fewest_to_flip(scorer, document, sides.best, contributions) if leads else None,
         text,
-        evidence.text_columns() | columns if columns or len(scorer.data.schema.text) > 1 else {},
+        columns,
         blanked(text, trace.content.text),
         scorer.labels[sides.best],
         working,
@@ -115,6 +119,11 @@ def fewest_to_flip(
     while any(trials) and (flipped := flips(trials)).any():
         found = trials[int(flipped.argmax())]
         trials = [found[:spared] + found[spared + 1 :] for spared in reversed(range(len(found)))]
+    if found and document.vectors is not None:
+        # The search kept the whole text's vector, so let the encoder confirm the answer.
+        document = document.take([0])
+        document.vectors = None
+        found = found if flips([found]).any() else None
     return [word.feature for word in found] if found else None
 
 

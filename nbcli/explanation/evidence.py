@@ -58,6 +58,7 @@ class Evidence:
         self._match = Match(trace.features, scorer.data.counts)
         self._in_text: int = self._tokens.bounds.item(1)  # The other tokens are of header fields.
         by_column, self._evident = scorer.column_scores(batch)
+        self._by_encoder = scorer.encoder_scores(batch)
         self._sums = trace.sums[scorer]
         self._temperature: float = scorer.temperatures(self._sums).item()
         self._column_weights = sides.odds(by_column[0]) * self._temperature
@@ -69,6 +70,9 @@ class Evidence:
 
     def contributions(self) -> list[Contribution]:
         found = [*self._words(), *self._fields(), *self._length(), *self._columns()]
+        if self._by_encoder.any():
+            weight = self._sides.odds(self._by_encoder).item() * self._temperature
+            found.append(Contribution("(meaning, by the encoder)", weight, "encoder"))
         return sorted(found, key=lambda contribution: -abs(contribution.weight))
 
     def working(self) -> Working:

@@ -40,6 +40,7 @@ class Settings(NamedTuple):
     unknown: str = "count"
     density: str = "auto"
     multi_label: bool | None = None  # None leaves it to the labels that are first learned
+    encoder: str | None = None  # as it was named
 
     @property
     def has_uniform_prior(self) -> bool:
@@ -67,4 +68,6 @@ class Settings(NamedTuple):
                 f"--method {self.method} cannot give a document several labels; "
                 "choose another method, or give --single-label"
             )
+        if self.encoder is not None and not method_named(self.method).blends:
+            raise InputError(f"--encoder does not go with --method {self.method}; drop one")
         return self._replace(alpha=float(self.alpha))

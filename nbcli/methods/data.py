@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,15 +11,23 @@ from nbcli import features
 from nbcli.counts import Counts
 from nbcli.counts.ledger import Ledger
 from nbcli.counts.table import RegroupedTable, Table
-from nbcli.documents import Schema
+from nbcli.documents import Batch, Progress, Schema, silently
 from nbcli.documents.labels import labels_in, membership, sides_of
 from nbcli.errors import ModelError
 from nbcli.methods import Settings, method_named
-from nbcli.methods.blend.calibration import Calibration, Sample
+from nbcli.methods.blend.calibration import Calibration, Sample, Temperature
 from nbcli.methods.formula import Formula, Method
+
+if TYPE_CHECKING:
+    from nbcli.documents.parsed import ParsedBatch
+    from nbcli.features.encoder import Encoder
+
+B = TypeVar("B", bound=Batch)
 
 BLEND_DOCUMENTS = 10
 BLEND_ROWS = 50
+# Until it has been tried on held-out documents, a blend of so few is seldom sure.
+_UNTRIED = Temperature(scale=0.3)
 
 
 class Estimate(NamedTuple):
@@ -53,6 +61,7 @@ class ModelData(NamedTuple):
     updated: bool = False
     pruned: bool = False
     label_fits: Mapping[str, LabelFit] = {}
+    encoder: Encoder | None = None
 
     @property
     def labels(self) -> Sequence[str]:
@@ -65,6 +74,8 @@ class ModelData(NamedTuple):
 
     @property
     def least_to_blend(self) -> int:
+        if self.encoder:
+            return 1
         return BLEND_ROWS if self.schema.has_values else BLEND_DOCUMENTS
 
     @property
@@ -76,6 +87,29 @@ class ModelData(NamedTuple):
     def is_calibrated(self) -> bool:
         """Whether its scores pass through a temperature."""
         return self.is_blended if self.method.blends else self.blend.fitted_at > 0
+
+    @property
+    def temperature(self) -> Temperature:
+        if self.encoder and not self.blend.fitted_at:
+            return _UNTRIED
+        return self.blend.temperature if self.is_calibrated else Temperature()
+
+    def with_encoder(self) -> ModelData:
+        """With the encoder that its settings name, fetched if it has none yet."""
+        if self.encoder or self.settings.encoder is None:
+            return self
+        from nbcli.features.encoder import find_encoder
+
+        return self._replace(encoder=find_encoder(self.settings.encoder))
+
+    def encoded(
+        self, batch: B, jobs: int | None = 1, progress: Progress = silently
+    ) -> B | ParsedBatch:
+        return self.encoder.encoded(batch, jobs, progress) if self.encoder else batch
+
+    def processes(self, jobs: int | None) -> int | None:
+        """For work that encodes. Threads share that out, since one parcel can take minutes."""
+        return 1 if self.encoder else jobs
 
     def by_label(self) -> Iterator[ModelData]:
         """For each of several labels, a model of two classes: the sets with it, and the rest."""

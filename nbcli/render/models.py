@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from nbcli.training.updating import Changes
 
 _CLASSES_SUMMARISED = 25
+_FEW_LABELS = 100  # documents a class
 _LEFT_OUT = ("left out", "", "")
 
 
@@ -39,7 +40,12 @@ def summary_lines(data: ModelData, path: str) -> list[Line]:
         width = 3 if counts.vocabulary_size else 2
         header = ["class", "documents", "words"][:width]
         lines += [[], *table(header, [row[:width] for row in rows], "<>>"[:width]), []]
-    return [*lines, *_facts(data)]
+    lines += _facts(data)
+    is_small = counts.size < _FEW_LABELS * len(labels) and data.method.blends
+    if is_small and counts.vocabulary_size and not data.encoder:
+        tip = "With so few labels, English text is likely to gain from nb train --encoder english."
+        lines += [[], [Styled(tip, QUIET)]]
+    return lines
 
 
 def folder_lines(folders: Sequence[tuple[str, str | None, int, int]]) -> list[Line]:
@@ -55,8 +61,12 @@ def pile_line(data: ModelData) -> Line:
     """What came of the unlabelled documents."""
     if guessed := data.counts.size - data.counts.ledger.size:
         used = plural(guessed, "unlabelled document")
+        if data.estimate is None:
+            return [
+                f"{used} are counted below under guessed classes, with too few labels to check."
+            ]
         return [f"{used} helped, and are counted below under the classes guessed for them."]
-    why = "did not help" if data.estimate else "cannot be checked with so few labels"
+    why = "did not help" if data.estimate else "are too unlike the labelled ones"
     return [f"The unlabelled documents {why}, so the supervised model is kept."]
 
 
@@ -111,6 +121,8 @@ def _facts(data: ModelData) -> list[Line]:
     if counts.vocabulary_size:
         features = plural(counts.feature_count, "feature") + (", pruned" if data.pruned else "")
         facts.append(["vocabulary", f"{plural(counts.vocabulary_size, 'word')} ({features})"])
+    if encoder := data.encoder:
+        facts.append(["encoder", f"{encoder.source} (checksum {encoder.checksum[:12]})"])
     if data.schema.text not in ((), ("text",)):
         facts.append(["text from", ", ".join(data.schema.text)])
     if data.densities:
@@ -137,7 +149,7 @@ def _method(data: ModelData) -> str:
 
 def _accuracy(data: ModelData) -> str:
     if data.estimate is None:
-        few = data.counts.size < BLEND_DOCUMENTS
+        few = data.counts.ledger.size < max(BLEND_DOCUMENTS, len(data.counts.labels) + 1)
         return "too few documents to estimate" if few else "not estimated; nb eval measures it"
     documents, accuracy = data.estimate.documents, data.estimate.accuracy
     # Agresti and Coull's interval, which stays honest at 100% of a few.

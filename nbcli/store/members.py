@@ -15,6 +15,7 @@ from nbcli.arrays import Array, bounds_of
 from nbcli.counts import Counts
 from nbcli.counts.by_feature import FeatureCounts
 from nbcli.counts.ledger import Ledger
+from nbcli.counts.vectors import VectorSums
 from nbcli.counts.vocabulary import Vocabulary
 from nbcli.documents import Schema
 from nbcli.documents.labels import class_names
@@ -29,10 +30,12 @@ from nbcli.store.packing import StoredTable, pack
 def serialise(data: ModelData) -> Text:
     counts = data.counts
     sizes = zip(counts.labels, counts.documents.tolist(), counts.words.tolist(), strict=True)
+    # An nb that knows no encoders refuses the setting, so it is there only when it is set.
+    settings = {k: v for k, v in data.settings._asdict().items() if (k, v) != ("encoder", None)}
     header = {
         "classes": {label: {"documents": d, "words": w} for label, d, w in sizes},
         "vocabulary_size": counts.vocabulary_size,
-        "settings": data.settings._asdict(),
+        "settings": settings,
         "schema": data.schema._asdict(),
         "densities": data.densities,
         "feature_version": data.feature_version,
@@ -50,6 +53,12 @@ def serialise(data: ModelData) -> Text:
     values: dict[str, Any] = {"words": _word_counts(counts)}
     if counts.columns:
         values["columns"] = counts.columns.to_json(counts.labels)
+    if data.encoder:
+        header["encoder"] = data.encoder._asdict()
+    if counts.vectors:
+        triangle = counts.vectors.products[np.tri(len(counts.vectors.products), dtype=bool)]
+        arrays = counts.vectors._replace(products=triangle)._asdict()
+        values["vectors"] = {name: array.tolist() for name, array in arrays.items()}
     values["sample"] = _sample_json(data.sample())
     if fits := data.label_fits:
         values["label_samples"] = {label: _sample_json(fit.sample()) for label, fit in fits.items()}
@@ -133,6 +142,10 @@ def deserialise(file: ModelFile) -> ModelData:
             bool(header["pruned"]),
             {label: label_fit(label, b) for label, b in header.get("label_blends", {}).items()},
         )
+        if data.settings.encoder is not None and (classes or "encoder" in header):
+            from nbcli.features.encoder import Encoder
+
+            data = data._replace(encoder=Encoder(**header["encoder"]))
         if file.size < _CHECKED_WHOLE:
             verify(data)
     return data
@@ -177,7 +190,17 @@ def _counts(file: ModelFile, schema: Schema) -> Counts:
     names = "counts", "ledger", "hard"
     table, ledger, hard = (StoredTable(file, name, len(labels), np.uint32) for name in names)
     features = FeatureCounts(table, totals, sizes)
-    return Counts(labels, documents, features, Ledger(ledger), Ledger(hard), columns)
+    vectors = _vectors(file.value("vectors"), len(labels)) if "vectors" in file and labels else None
+    ledgers = Ledger(ledger), Ledger(hard)
+    return Counts(labels, documents, features, *ledgers, columns, vectors=vectors)
+
+
+def _vectors(member: dict[str, Any], classes: int) -> VectorSums:
+    documents, sums, triangle = (np.array(member[name], np.int64) for name in VectorSums._fields)
+    _require(documents.shape == sums.shape[:-1] == (classes,))
+    products, lower = np.zeros((sums.shape[1],) * 2, np.int64), np.tri(sums.shape[1], dtype=bool)
+    products[lower] = products.T[lower] = triangle
+    return VectorSums(documents, sums, products)
 
 
 def _vocabulary(file: ModelFile, counts: Counts) -> Vocabulary:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from nbcli.counts import Counts
 from nbcli.documents import Progress, Schema, Source, Watcher, silently, strictly
@@ -37,11 +38,13 @@ def train(
     data = ModelData(settings.checked(), Schema(), Counts.empty())
     if data.method.fit and pile is not None:
         raise InputError(f"--unlabeled does not go with --method {settings.method}; drop one")
+    data = data.with_encoder()
     everything = parse_all(source, jobs, watch) if data.method.fit else None
     if everything is None:
-        accumulator = accumulated(source, data.method, jobs, watch)
+        encoded = partial(data.encoded, jobs=jobs, progress=progress)
+        accumulator = accumulated(source, data.method, data.processes(jobs), watch, encoded)
     else:
-        accumulator = accumulated(everything, data.method, jobs, strictly)
+        accumulator = accumulated(data.encoded(everything, jobs, progress), data.method, jobs)
     counts = accumulator.counts()
     # Only now is it known whether `bug, ui` is one label or two.
     data = data._replace(settings=data.settings.fitting(counts.labels))

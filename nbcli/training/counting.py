@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -136,9 +137,14 @@ def _among(values: Array | None, positions: Indexes) -> Array | None:
 
 
 def accumulated(
-    source: Source, method: Method, jobs: int | None, watch: Watcher = strictly
+    source: Source,
+    method: Method,
+    jobs: int | None,
+    watch: Watcher = strictly,
+    encoded: Callable[[Batch], Batch] = lambda batch: batch,
 ) -> Accumulator:
     accumulator = Accumulator(method)
-    for tally in map_batches(accumulator.tally, source.parcels(), jobs, watch):
+    parcels = source.parcels()
+    for tally in map_batches(lambda batch: accumulator.tally(encoded(batch)), parcels, jobs, watch):
         accumulator.add(tally)
     return accumulator

@@ -55,11 +55,13 @@ def _require_alike(first: ModelData, other: ModelData) -> None:
     for name, mine, theirs in zip(
         first.settings._fields, first.settings, other.settings, strict=True
     ):
-        if mine != theirs and name != "multi_label":
+        if mine != theirs and name not in ("multi_label", "encoder"):
             raise ModelError(
                 f"the models differ in --{name} ({mine} and {theirs}); "
                 "run nb train with the same options for each"
             )
+    if (first.encoder and first.encoder.checksum) != (other.encoder and other.encoder.checksum):
+        raise ModelError("the models differ in --encoder; run nb train with the same for each")
     if _columns(first.schema) != _columns(other.schema):
         raise ModelError(
             "the models use different columns; "

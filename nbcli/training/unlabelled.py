@@ -2,6 +2,7 @@
 
 The rounds settle on a class for each document of the pile. The pile is then counted under those
 classes, and the result is kept only if it does better on held-out labelled documents.
+Keywords, or one example a class, leave nothing to hold out. The result is then kept, but doubted.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from nbcli.arrays import KEY, Floats, Indexes, Keys, softmax
+from nbcli.counts import total
 from nbcli.counts.ledger import Ledger
 from nbcli.counts.table import Table
 from nbcli.documents import Progress, silently
@@ -20,6 +22,7 @@ from nbcli.documents.labels import class_numbers
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.features import ORDINARY_VIEWS, Extraction
 from nbcli.features.keys import View, slots_of, view_slice
+from nbcli.methods.blend.calibration import Calibration, Temperature
 from nbcli.methods.data import ModelData
 from nbcli.parallel import in_order
 from nbcli.results import Doubt, Scores
@@ -37,6 +40,9 @@ _DOCUMENT_LENGTH = 7.0  # every document counts as this many features, which sof
 _ANCHOR = 0.5  # how much of the supervised log chances each round keeps, against drifting away
 _BALANCING_STEPS = 8
 _LEAST_GAIN = 0.5  # in standard errors
+_KEYWORD_SHARPNESS = 2.0
+# A model that has learned from its own guesses is far surer than it is right.
+_UNCHECKED = Temperature(scale=0.3, damping=0.5)
 
 
 def learn_from_pile(
@@ -51,9 +57,11 @@ def learn_from_pile(
     counts = counted.counts
     keys, firsts = np.unique(pile.digests(), return_index=True)
     pile = pile.take(np.sort(firsts[~counts.ledger.knows(keys)]))
-    if supervised.held_out is None or not len(pile):
+    if not len(pile):
         return supervised.data
-    scores = _scores(supervised.data, pile, jobs)
+    before = supervised.held_out if counts.documents.max() > 1 else None
+    pile = counted.encoded(pile, jobs, progress)
+    scores = _scores(supervised.data if before else _as_keywords(supervised.data), pile, jobs)
     usable = (scores.doubts == Doubt.NONE).nonzero()[0]
     if not len(usable):
         return supervised.data
@@ -79,10 +87,20 @@ def learn_from_pile(
 
     checks = count()
     helped = with_pile(scores.log_scores[usable], given, progress)
+    if before is None:
+        blend = Calibration(temperature=_UNCHECKED, fitted_at=counts.size)
+        return helped._replace(blend=blend, densities=supervised.data.densities)
     data, held_out = finish(helped, labelled, None, jobs, progress, retrain)
-    if held_out is None or not _is_better(held_out, supervised.held_out, helped.counts.documents):
+    if held_out is None or not _is_better(held_out, before, helped.counts.documents):
         return supervised.data
     return data
+
+
+def _as_keywords(data: ModelData) -> ModelData:
+    """The blend, however few the documents: the textbook would go by the words that they lack."""
+    counts = data.counts if data.is_blended else total([data.counts] * data.least_to_blend)
+    blend = Calibration(temperature=Temperature(_KEYWORD_SHARPNESS), fitted_at=counts.size)
+    return data._replace(counts=counts, blend=blend)
 
 
 def _scores(data: ModelData, pile: ParsedBatch, jobs: int | None) -> Scores:

@@ -62,11 +62,14 @@ def update(
         plan = plan_for(data.counts, survey, every_copy)
         if not (len(plan.additions) or len(plan.removals)):
             return data, Changes(unchanged=len(survey.keys))
+        data = data.with_encoder()
         adding, removing = _count(data, _errands(survey, plan, shelf), jobs)
     added, removed = adding.counts(), removing.counts()
 
     if not data.counts.labels:
-        data = ModelData(data.settings, source.schema or Schema(), Counts.empty())
+        data = ModelData(
+            data.settings, source.schema or Schema(), Counts.empty(), encoder=data.encoder
+        )
     changed = _recounted(data, added, removed)
     changes = _changes(survey, added.ledger, removed.ledger)
     # Hold the new documents out, to learn from them what training would.
@@ -122,11 +125,14 @@ def _count(
         batch = as_known_to(data.counts.ledger, errand.parcel.open())
         labels, tables = errand.plan.labels, errand.plan[1:]
         keys = identities(batch)
+        if data.encoder:  # A document that moves is in both tables, and most are in neither.
+            wanted = np.isin(keys, np.concatenate([table.cell_keys() for table in tables]))
+            batch, keys = data.encoded(batch.take(wanted.nonzero()[0].tolist()), jobs), keys[wanted]
         (new, copies), (old, old_copies) = (_documents_for(t, labels, batch, keys) for t in tables)
         marks = data.counts.marks_of(old)
         return [adding.tally(new, copies), removing.tally(old, old_copies, marks)]
 
-    for tallies in in_order(work, errands, jobs):
+    for tallies in in_order(work, errands, data.processes(jobs)):
         for accumulator, tally in zip(sums, tallies, strict=True):
             accumulator.add(tally)
     return sums

@@ -107,8 +107,9 @@ class Sample(NamedTuple):
 
 PRIOR = "prior"
 LINEAR = "linear"
+ENCODER = "encoder"
 # Columns start by counting as the textbook says; a fitted member has to earn its say.
-_STARTING_COLUMN, _STARTING_LINEAR = (1.0,), (0.0,)
+_STARTING_COLUMN, _STARTING_OTHERS = (1.0,), {LINEAR: (0.0,), ENCODER: (0.11,)}
 
 
 def column_group(name: str) -> str:
@@ -116,7 +117,7 @@ def column_group(name: str) -> str:
 
 
 def starting_factors(group: str) -> Sequence[float]:
-    return FACTORS.get(group) or (_STARTING_LINEAR if group == LINEAR else _STARTING_COLUMN)
+    return FACTORS.get(group) or _STARTING_OTHERS.get(group, _STARTING_COLUMN)
 
 
 class Calibration(NamedTuple):

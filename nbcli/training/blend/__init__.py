@@ -15,13 +15,21 @@ from nbcli.arrays import Floats, Mask, bounds_of
 from nbcli.counts.by_feature import count_hard
 from nbcli.counts.ledger import Ledger
 from nbcli.counts.table import Table
+from nbcli.counts.vectors import Gaussians
 from nbcli.documents import Progress
 from nbcli.documents.labels import class_numbers
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.features import Features
 from nbcli.features.keys import HARD_VIEWS
 from nbcli.methods.blend import BLENDED_VIEWS, member_scores, smoothed_log_prior
-from nbcli.methods.blend.calibration import LINEAR, PRIOR, Calibration, Sample, column_group
+from nbcli.methods.blend.calibration import (
+    ENCODER,
+    LINEAR,
+    PRIOR,
+    Calibration,
+    Sample,
+    column_group,
+)
 from nbcli.methods.data import ModelData
 from nbcli.methods.matrix import Match
 from nbcli.scorer import column_scorer, tempered
@@ -116,6 +124,8 @@ def try_fold(fold: Fold) -> Trial:
         likelihoods, _ = columns.log_likelihoods(documents.numbers(), documents.categories())
         for place, name in enumerate(columns.names):
             scores[column_group(name)] = tempered(likelihoods[:, place])[:, :, None]
+    if counts.vectors and documents.vectors is not None:
+        scores[ENCODER] = Gaussians(counts.vectors).log_likelihoods(documents.vectors)[:, :, None]
     classes = class_numbers(documents.labels, counts.labels)
     sizes = np.full(len(documents), counts.size)
     novelty = match.familiarity, match.new_words(classes)

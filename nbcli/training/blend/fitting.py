@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import Floats, Indexes, softmax
+from nbcli.arrays import Floats, Indexes, Mask, softmax
 from nbcli.counts import Counts
-from nbcli.methods.blend.calibration import Calibration, Sample, Temperature, by_class
+from nbcli.methods.blend.calibration import ENCODER, Calibration, Sample, Temperature, by_class
 from nbcli.training.blend.limits import with_limits
 
 _PENALTY = 10.0
@@ -22,6 +22,7 @@ _DRIFTING_SPREAD = 1.0
 
 # So many documents are taken to be shared evenly by the classes; half as many, at the second size.
 _IMAGINED, _HAND_PICKED = 30, 100
+_LUCK, _MOST_CAUTION = 1.5, 0.3  # standard errors; a factor on the scores
 
 _HARD_SHARE = 0.4  # of the documents, at most
 _EASY = 0.999
@@ -69,6 +70,9 @@ def fit_blend(
     )
     scores = blend.scores(sample, labels) - flattery
     temperature = fit_temperature(scores, sample.classes, weights)
+    if ENCODER in groups and not trust:
+        caution = _caution((scores.argmax(axis=1) == sample.classes)[weights > 0], len(labels))
+        temperature = temperature._replace(scale=round(temperature.scale * caution, 4))
     hard_below = _hard_below(blend.own_chances(sample, labels))
     evening = _evening(counts) / temperature.scale
     biases_by_label = dict(zip(labels, _rounded(biases + evening), strict=True))
@@ -82,6 +86,13 @@ def _evening(counts: Counts) -> Floats:
     shifts: Floats = np.log1p(imagined / np.maximum(counts.documents, 1))
     shifts -= shifts.mean()
     return shifts
+
+
+def _caution(are_right: Mask, classes: int) -> float:
+    """Few documents can be right by luck, so be less sure the nearer they came to guessing."""
+    excess = max(are_right.sum() - len(are_right) / classes, 0)
+    variance = max(len(are_right), 1) * (classes - 1) / classes**2
+    return max(float(1 - _LUCK**2 * variance / (excess**2 + 1e-9)), _MOST_CAUTION)
 
 
 def _hard_below(own_chances: Floats) -> float:
