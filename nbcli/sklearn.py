@@ -59,7 +59,10 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     def fit(self, X: Any, y: Any) -> Self:
         targets = _Targets(y)
-        documents = self._labelled(X, targets.labels_of(y), None)
+        labels = targets.labels_of(y)
+        if len(set(labels) - {""}) < 2:
+            raise ValueError("y has one class or none, and fit needs two or more")
+        documents = self._labelled(X, labels, None)
         chosen = self.get_params() | {"columns": None, "multi_label": targets.are_sets}
         return self._fitted(train(documents, **chosen), targets)
 
@@ -101,7 +104,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         inputs = tags.input_tags
-        inputs.one_d_array = inputs.string = inputs.dict = inputs.categorical = True
+        inputs.string = inputs.dict = inputs.categorical = True
         inputs.allow_nan = tags.classifier_tags.multi_label = True
         return tags
 
@@ -123,6 +126,10 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             raise ValueError("X is one text; give a list of texts")
         if isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple | np.ndarray):
             X = np.array(X, object)
+        if hasattr(X, "__array__") and not (is_a("Series", X) or columns_of(X)):
+            X = np.asarray(X)
+            if X.ndim == 1 and X.dtype.kind in "biuf":
+                raise ValueError("X is one list of numbers. Reshape your data with reshape(-1, 1)")
         if is_first:
             for name in "n_features_in_", "feature_names_in_":
                 self.__dict__.pop(name, None)

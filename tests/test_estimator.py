@@ -124,6 +124,8 @@ def fit(x=TEXTS, y=LABELS, **chosen):
         (lambda: fit(TEXTS[1:]), ValueError, "inconsistent numbers"),
         (lambda: fit(y=np.linspace(0, 1, 120)), ValueError, "continuous"),
         (lambda: fit(y=["Spam", "spam"] * 60), ValueError, "'spam'"),
+        (lambda: fit(y=["a", None] * 60), ValueError, "one class"),
+        (lambda: fit(np.arange(120.0)), ValueError, "Reshape"),
         (lambda: fit(y=MARKS * 2), ValueError, "0 and 1"),
         (lambda: fit(CountVectorizer().fit_transform(TEXTS)), TypeError, "no vectorizer"),
         (lambda: fit().predict("one text"), ValueError, "a list"),

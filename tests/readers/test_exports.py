@@ -142,6 +142,12 @@ def test_na_is_a_class_unless_the_table_uses_it_for_missing_numbers(data, labels
     assert table.labels == labels and note in table.notes
 
 
+def test_a_payee_beside_a_text_is_no_leak():
+    data = statement(lambda shop, chance: f"{shop} {chance.randrange(4)}", name="Payee")
+    data = data.replace("amount\n", "amount,text\n").replace(".5\n", ".5,paid by card\n")
+    assert Read(data).schema.text == ("Payee", "text")
+
+
 def test_a_repeated_label_column_is_several_labels(nb):
     nb("train", nb.write("t.csv", "text,Labels,Labels\nit broke,bug,\nugly and broken,ui,bug\n"))
     assert nbcli.load(nb.folder / "nb-model.json").labels == ["bug", "ui"]

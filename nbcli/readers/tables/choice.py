@@ -154,7 +154,9 @@ class ColumnChoice:
         if Kind.TEXT in kinds.values():
             for column, kind in kinds.items():
                 is_value = kind in (Kind.CATEGORY, Kind.NUMBER)
-                if is_value and any(map(column.gives_away, self.labels)):
+                # A payee tells its class as well, but is known before it.
+                is_known_first = column.is_short_text and column.is_open_ended
+                if is_value and not is_known_first and any(map(column.gives_away, self.labels)):
                     kinds[column] = Kind.LEAK
         for column, kind in kinds.items():
             is_listed = kind in (Kind.CATEGORY, Kind.DISTINCT) and len(self.repeats(column)) > 1

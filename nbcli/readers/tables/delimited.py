@@ -169,7 +169,8 @@ class _Parser:
 
     def _with_spaces(self, row: Row, lines: list[str]) -> Row:
         """Spaces that start a cell are skipped to find its quote. Where there is none they stay."""
-        if lines[0].startswith(" ") or self.delimiter + " " in "".join(lines):
+        text, gap = "".join(lines), self.delimiter + " "
+        if text.startswith(" ") or (gap in text and text.count(gap) > "\n".join(row).count(gap)):
             whole = next(csv.reader(lines, delimiter=self.delimiter))
             if len(whole) == len(row):
                 return [a if a.lstrip(" ") == b else b for a, b in zip(whole, row, strict=True)]

@@ -120,9 +120,15 @@ class Profile:
         return {next(iter(marks)) for marks in self.marked.values() if len(marks) == 1}
 
     @property
+    def is_open_ended(self) -> bool:
+        """Whether new values keep coming, as they do not from a menu of choices."""
+        singles = sum(count == 1 for count in self.values.values())
+        return singles > self.values.total() / 10 or bool(_PAYEE_NAME.search(self.key))
+
+    @cached_property
     def is_short_text(self) -> bool:
-        """Whether new values are to be expected, made of known words, as with payees."""
-        values, rows = self.values, self.values.total()
+        """Whether a new value is likely to be made of known words, as a payee is."""
+        values = self.values
         if self.kind not in (Kind.CATEGORY, Kind.DISTINCT) or len(values) <= FEW_VALUES:
             return False
         if _PAYEE_NAME.search(self.key) and not self._are_codes():
@@ -132,11 +138,10 @@ class Profile:
         words = [_WORD.findall(value.casefold()) for value in values]
         uses = Counter(word for own in words for word in set(own))
         sharing = sum(any(uses[word] > 1 for word in own) for own in words)
-        is_open = self.repeats and sum(count == 1 for count in values.values()) > rows / 10
         return (
             len({own[0] for own in words if own}) > 2  # "Room 12" and "Room 14" are categories.
             and sum(" " in value for value in values) > len(values) / 4
-            and (is_open or sharing > len(values) / 2)
+            and (sharing > len(values) / 2 or (self.repeats and self.is_open_ended))
         )
 
     @property
