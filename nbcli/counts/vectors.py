@@ -13,6 +13,7 @@ _ROUND_DOCUMENTS = 700
 # What to expect until the classes have more than one document each, and as how many more.
 _USUAL_SPREAD, _USUAL_RELIABILITY, _USUAL_DOCUMENTS = 0.7, 0.3, 3
 _LEAST_RELIABILITY = 0.2
+_LEAST_MATURITY = 0.2
 
 
 class VectorSums(NamedTuple):
@@ -27,6 +28,14 @@ class VectorSums(NamedTuple):
         exact = vectors.astype(float)  # Floats multiply far faster, and hold these sums exactly.
         products = (exact.T @ exact).astype(np.int64)
         return VectorSums(_have_text(vectors), vectors, products).regrouped(class_count, classes)
+
+    @property
+    def maturity(self) -> float:
+        """How far the words can be trusted beside the encoder: little, while classes are tiny.
+
+        A class with only a description loses every common word to those that have a document.
+        """
+        return max(1 - float((1 / np.maximum(self.documents, 1)).mean()), _LEAST_MATURITY)
 
     def regrouped(self, class_count: int, places: Indexes) -> VectorSums:
         """With class `c` as `places[c]`, or dropped where that is negative."""
@@ -72,7 +81,9 @@ class Gaussians:
             between = max(means[present].var(axis=0, ddof=1).sum(), 1e-9)
             measured = max(1 - spread * (1 / sizes[present]).mean() / between, _LEAST_RELIABILITY)
             reliability = measured + (_USUAL_RELIABILITY - measured) * _USUAL_DOCUMENTS / believed
-        self._weights, self._offsets = reliability * weights.T, reliability * lengths / 2
+        # The blend as a whole starts lower by the maturity, which thus holds back only the rest.
+        say = reliability / counted.maturity
+        self._weights, self._offsets = say * weights.T, say * lengths / 2
 
     def log_likelihoods(self, vectors: Array) -> Floats:
         """As documents by classes, up to a constant for each document."""

@@ -26,8 +26,7 @@ B = TypeVar("B", bound=Batch)
 
 BLEND_DOCUMENTS = 10
 BLEND_ROWS = 50
-# Until it has been tried on held-out documents, a blend of so few is seldom sure.
-_UNTRIED = Temperature(scale=0.3)
+_UNTRIED = 0.3  # A blend of tiny classes is seldom sure until held-out documents have tried it.
 
 
 class Estimate(NamedTuple):
@@ -90,8 +89,9 @@ class ModelData(NamedTuple):
 
     @property
     def temperature(self) -> Temperature:
-        if self.encoder and not self.blend.fitted_at:
-            return _UNTRIED
+        if self.counts.vectors and not self.blend.fitted_at:
+            maturity = self.counts.vectors.maturity
+            return Temperature(maturity * max(maturity**2, _UNTRIED))
         return self.blend.temperature if self.is_calibrated else Temperature()
 
     def with_encoder(self) -> ModelData:

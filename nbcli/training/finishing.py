@@ -49,7 +49,9 @@ def finish(
     progress("calibrating", 0, 1)
     counts = data.counts
     least = RETRAINED_FOLDS if retrain else 1
-    folds = sample_shares(data, sampled, least=least) if counts.size >= BLEND_DOCUMENTS else []
+    # Holding out a class's only example would leave nothing of the class.
+    is_enough = counts.size >= BLEND_DOCUMENTS and not (data.encoder and counts.documents.max() < 2)
+    folds = sample_shares(data, sampled, least=least) if is_enough else []
     data = data._replace(densities=choose_densities(data, folds))
     # Retraining spreads its own work, and a small sample does not repay starting workers twice.
     fold_jobs = 1 if retrain or sampled.size < _WORTH_WORKERS else jobs

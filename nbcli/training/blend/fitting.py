@@ -8,7 +8,7 @@ import numpy as np
 
 from nbcli.arrays import Floats, Indexes, Mask, softmax
 from nbcli.counts import Counts
-from nbcli.methods.blend.calibration import ENCODER, Calibration, Sample, Temperature, by_class
+from nbcli.methods.blend.calibration import Calibration, Sample, Temperature, by_class
 from nbcli.training.blend.limits import with_limits
 
 _PENALTY = 10.0
@@ -45,6 +45,9 @@ def fit_blend(
     `drifting` says that the model changed while the sample was being scored.
     """
     groups, labels = list(sample.scores), counts.labels
+    if counts.vectors and not start.factors:
+        maturity = counts.vectors.maturity
+        start = Calibration({g: [maturity * factor for factor in start.of(g)] for g in groups})
     factors = np.concatenate([start.of(group) for group in groups])
     offsets = start.scores(sample, labels)
     # One more member, the whole starting blend, lets few documents settle the overall confidence.
@@ -70,7 +73,7 @@ def fit_blend(
     )
     scores = blend.scores(sample, labels) - flattery
     temperature = fit_temperature(scores, sample.classes, weights)
-    if ENCODER in groups and not trust:
+    if counts.vectors and not trust:
         caution = _caution((scores.argmax(axis=1) == sample.classes)[weights > 0], len(labels))
         temperature = temperature._replace(scale=round(temperature.scale * caution, 4))
     hard_below = _hard_below(blend.own_chances(sample, labels))
