@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _CLASSES_SUMMARISED = 25
 _FEW_LABELS = 100  # documents a class
+_LOPSIDED = 2  # times as many documents in one class as in another
 _LEFT_OUT = ("left out", "", "")
 
 
@@ -39,7 +40,10 @@ def summary_lines(data: ModelData, path: str) -> list[Line]:
         rows = [[label, f"{documents:,}", f"{words:,}"] for label, documents, words in sizes]
         width = 3 if counts.vocabulary_size else 2
         header = ["class", "documents", "words"][:width]
-        lines += [[], *table(header, [row[:width] for row in rows], "<>>"[:width]), []]
+        rows = [row[:width] for row in rows]
+        if caught := _caught(data):
+            header, rows = [*header, "caught at 80%"], [[*r, caught.get(r[0], "")] for r in rows]
+        lines += [[], *table(header, rows, "<" + ">" * (len(header) - 1)), []]
     lines += _facts(data)
     is_small = counts.size < _FEW_LABELS * len(labels) and data.method.blends
     if is_small and counts.vocabulary_size and not data.encoder:
@@ -145,6 +149,18 @@ def _method(data: ModelData) -> str:
         return f"{settings.method}, {textbook}, uncalibrated"
     enough = plural(data.least_to_blend, "row" if data.schema.has_values else "document")
     return f"{settings.method}: under {enough}, the textbook multinomial ({textbook})"
+
+
+def _caught(data: ModelData) -> dict[str, str]:
+    """With lopsided classes, a model can be accurate and yet miss most of the rare one."""
+    sizes = data.counts.documents
+    if data.estimate is None or sizes.max() < _LOPSIDED * sizes.min():
+        return {}
+    return {
+        label: f"{percent(caught / held_out)} ({caught:,} of {held_out:,})"
+        for label, (held_out, caught) in data.estimate.caught.items()
+        if held_out
+    }
 
 
 def _accuracy(data: ModelData) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import stat
 import subprocess
 import sys
@@ -112,6 +113,13 @@ def test_a_maildir_is_a_corpus_and_each_folder_has_a_role(nb):
     mail.later(9)  # The cron line remembers the overrides.
     assert mail.labels(*messages) == list(roles.values())
     assert "no such folder" in nb.refuses("train", "Maildir", "--ignore", "Privat", "--force")
+
+
+def test_lopsided_training_says_how_much_of_each_class_is_caught(nb):
+    Mailbox(nb, good=[ham() for _ in range(200)], bad=[*BAD[:2], ham(), ham(), ham()])
+    summary = nb("train", "Maildir").err
+    (caught,) = re.findall(r"(?m)^spam +5 .*% \((\d) of 5\)$", summary)
+    assert int(caught) <= 2
 
 
 def test_a_maildir_is_a_corpus_to_evaluate_on(nb):
