@@ -17,7 +17,7 @@ from nbcli.features.keys import OPENING_VIEWS, View
 from nbcli.methods.blend import Members, share_of_lead
 from nbcli.methods.blend.calibration import ENCODER, Calibration, by_class, column_group
 from nbcli.methods.blend.passages import core, passages_of, weighed
-from nbcli.methods.data import ModelData
+from nbcli.methods.data import BLEND_DOCUMENTS, ModelData
 from nbcli.methods.formula import resolved
 from nbcli.methods.matrix import Match
 from nbcli.results import Doubt, Scores
@@ -30,7 +30,8 @@ _STRONGEST_COLUMN = 10.0  # in nats: under the blend, one outlier cannot decide 
 _IN_OPENING = np.array([view in OPENING_VIEWS for view in View])
 _PAST_OPENING = 70  # distinct words, which take about as many tokens as the opening has
 _FEW_WORDS = 3
-_UNUSUAL = 1.3  # times the usual number of words
+_UNUSUAL = 1.2  # times the usual number of words
+_CAUTION = 0.85  # on the scores of a second reading, which its choice of passages flatters
 _SURE, _CERTAIN = log(0.8), log(0.95)
 
 
@@ -60,6 +61,7 @@ class Trace:
     content: Content  # as it was last read, which may be without its boilerplate
     extraction: Extraction
     features: Features
+    caution = 1.0  # a factor on the temperature
 
     def __init__(self) -> None:
         self.sums: dict[Scorer, Floats] = {}
@@ -101,7 +103,10 @@ class Scorer:
         if cores := self._cores(contents, match, scores):
             chosen, contents = list(cores), list(cores.values())
             again = self._judged(batch.take(chosen), self._match(contents, trace), trace)
-            scores.log_scores[chosen], scores.doubts[chosen] = again.log_scores, again.doubts
+            scores.log_scores[chosen] = _normalised(again.log_scores * _CAUTION)
+            scores.doubts[chosen] = again.doubts
+            if trace:
+                trace.caution = _CAUTION
         return self._with_new_words(scores, match)
 
     def score_features(
@@ -172,7 +177,8 @@ class Scorer:
         doubts[(match.familiarity < self._floors[sums.argmax(axis=1)]) & is_text] = Doubt.UNFAMILIAR
         if self.data.method.blends and not self.data.is_blended and self.data.counts.words.any():
             # The textbook gives every unknown word to the class that has the fewest words.
-            doubts[words - known > np.sqrt(known) + ~is_text] = Doubt.TOO_FEW
+            allowed = np.sqrt(known) if self.data.counts.size < BLEND_DOCUMENTS else known
+            doubts[words - known > allowed + ~is_text] = Doubt.TOO_FEW
         doubts[np.isneginf(sums.max(axis=1))] = Doubt.RULED_OUT
         # An encoder knows words that the counts do not.
         doubts[(known == 0) & is_text & ~(by_encoder.any(axis=1) & (words > 0))] = (
@@ -189,7 +195,8 @@ class Scorer:
         if not (usual := self._limits.usual_words):
             return {}
         is_long = match[View.WORDS].features > _UNUSUAL * usual
-        muddled = (is_long & (scores.log_scores.max(axis=1) < _CERTAIN)).nonzero()[0].tolist()
+        is_open = (scores.log_scores.max(axis=1) < _CERTAIN) | (scores.doubts == Doubt.UNFAMILIAR)
+        muddled = (is_long & is_open).nonzero()[0].tolist()
         cut = {at: passages for at in muddled if (passages := passages_of(contents[at].text))}
         every = [Content(passage) for passages in cut.values() for passage in passages]
         step = documents_at_a_time(self.classes)
@@ -198,7 +205,7 @@ class Scorer:
         return {
             at: contents[at]._replace(text=text)
             for at, passages in cut.items()
-            if (text := core(passages, np.array(list(islice(rows, len(passages)))), usual))
+            if (text := core(passages, np.array(list(islice(rows, len(passages))))))
         }
 
     def _with_new_words(self, scores: Scores, match: Match) -> Scores:

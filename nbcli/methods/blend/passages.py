@@ -14,9 +14,9 @@ from nbcli.methods.matrix import Match
 
 _MOST_PASSAGES = 40
 _MOST_CHARACTERS = 4000
-_LEAST_MERIT = 0.6  # as a share of the best passage's
-_FEWEST_WORDS = 6
-_STRANGE = 0.25  # so much less familiar than the best passage
+_LEAST_MERIT = 0.65  # as a share of the best passage's
+_FEWEST_WORDS = 6  # that are worth setting aside
+_SHORT = 0.4  # of the usual number of words
 _END = r"[].!?:]\s+|\s[-–—|]\s+|[\n。！？]\s*"
 
 
@@ -30,30 +30,22 @@ def passages_of(text: str) -> list[str]:
 
 
 def weighed(match: Match, sums: Floats, usual_words: float) -> Floats:
-    """A row for each passage: its merit, its number of words, and its familiarity.
+    """A row for each passage: its merit, and its number of words.
 
-    Merit is how strongly it points to some class, in wording that the model knows. Confidence
+    Merit is how strongly it points to some class, in wording that the model knows. Strength
     alone would pick "Sent from my phone", which is short and all about phones.
     """
     words = match[View.WORDS].features
-    known = match[View.WORDS].known_features + match[View.PAIRS].known_features
-    strength = sums.max(axis=1) - sums.mean(axis=1)
-    fluency = match.familiarity**2 * (1 + match[View.TRIPLES].known_features) ** 0.3
-    merit = strength * np.sqrt(known) * fluency / np.where(words < usual_words / 2, 2, 1)
-    return np.stack([merit, words, match.familiarity], axis=1)
+    strength = (sums.max(axis=1) - sums.mean(axis=1)) * match.familiarity
+    merit = strength * (1 + match[View.TRIPLES].known_features) ** 0.3
+    return np.stack([np.where(words < _SHORT * usual_words, merit / 2, merit), words], axis=1)
 
 
-def core(passages: Sequence[str], weights: Floats, usual_words: float) -> str | None:
-    """The text with its weak passages blanked, so that every other word keeps its place.
-
-    None if they are more likely a part of it: only a few words, or no stranger than the rest.
-    """
-    merit, words, familiarity = weights.T
+def core(passages: Sequence[str], weights: Floats) -> str | None:
+    """The text with its weak passages blanked, so that every other word keeps its place."""
+    merit, words = weights.T
     is_weak = merit < _LEAST_MERIT * merit.max()
-    if (weak_words := words[is_weak].sum()) < _FEWEST_WORDS:
-        return None
-    strangeness = familiarity[merit.argmax()] - (words * familiarity)[is_weak].sum() / weak_words
-    if strangeness < _STRANGE and weak_words < usual_words:
+    if words[is_weak].sum() < _FEWEST_WORDS:
         return None
     pairs = zip(passages, is_weak.tolist(), strict=True)
     return "".join(re.sub(r"\S", " ", passage) if weak else passage for passage, weak in pairs)
