@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence, Set
 from itertools import compress
 from typing import Any, Self
@@ -75,6 +76,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         else:
             targets = _Targets(y, classes)
             chosen = {k: v for k, v in self.get_params().items() if k in Settings._fields}
+            chosen["encoder"] = self.encoder and os.fspath(self.encoder)
             settings = Settings(**chosen, multi_label=targets.are_sets).checked()
             model = Model(ModelData(settings, Schema(), Counts.empty()))
         if model.data.method.fit:

@@ -66,6 +66,7 @@ def test_a_model_learns_evaluates_and_forgets_frames(frame_of):
     assert model.forget(rest).forgotten == 20
     assert model.learn("spam", rest).added == 20
     assert nbcli.cross_validate(frame_of(RECORDS), 2, columns=TEAM).documents == 120
+    assert nbcli.audit(frame_of(RECORDS), columns=TEAM).documents == 120
 
 
 def test_missing_labels_are_skipped_and_index_still_points_at_the_row(frame_of):

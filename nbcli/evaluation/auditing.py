@@ -12,7 +12,7 @@ import numpy as np
 
 from nbcli.arrays import Indexes
 from nbcli.counts.ledger import Ledger
-from nbcli.documents import Progress, Receipt, Watcher, silently, strictly
+from nbcli.documents import Progress, Receipt, Schema, Watcher, silently, strictly
 from nbcli.documents.labels import as_classes, shown_class
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.evaluation.leaks import Leak, find_leaks, left_out_columns
@@ -50,12 +50,13 @@ class Audit(NamedTuple):
 def audit(
     documents: Labelled,
     *,
+    columns: Schema | None = None,
     jobs: int | None = None,
     watch: Watcher = strictly,
     progress: Progress = silently,
 ) -> Audit:
     """Judge each label by a model of the other documents; find duplicates and leaks."""
-    source = labelled_source(documents, None)
+    source = labelled_source(documents, None, columns)
     corpus = parse_all(source, jobs, watch)
     counted = 0
 
