@@ -89,7 +89,9 @@ class Account:
             if labels.get(place) and role not in (Role.INBOX, Role.SENT):
                 role = Role.JUNK if label == self.spam else Role.ARCHIVE  # The user vouches for it.
             label = label if label and label in self.classes else ""
-            self.folders.append(Folder(path, place, name, role, label, not only or place in only))
+            self.folders.append(
+                Folder(path, place, name, role, label, only is None or place in only)
+            )
         self.in_use = [folder for folder in self.folders if folder.label]
         self.junk_places = tuple(f.place for f in self.folders if f.role is Role.JUNK)
 

@@ -25,7 +25,7 @@ from nbcli.errors import InputError, NbError
 from nbcli.model import Model
 from nbcli.parallel import map_batches
 from nbcli.readers import Reader, ReadOptions, split_source
-from nbcli.readers.maildir import Role
+from nbcli.readers.maildir import Role, message_folders
 
 _POINTER = "nb-model-path.json"
 _REMEMBERED_DAYS = 30  # for a deleted message, which may be brought back
@@ -95,10 +95,13 @@ def model_of(sources: Iterable[str]) -> str | None:
 class _Run:
     """The lessons that an account has for a model now."""
 
-    def __init__(self, account: Account, memory: Memory, jobs: int | None, fail: Fail) -> None:
+    def __init__(
+        self, account: Account, memory: Memory, jobs: int | None, fail: Fail | None
+    ) -> None:
+        """Without `fail`, it is a trial, which writes nothing."""
         self.account, self._memory, self._jobs = account, memory, jobs
         self._started = time.time()
-        self.found = account.messages(account.in_use, jobs, fail, remember=True)
+        self.found = account.messages(account.in_use, jobs, fail or _ignore, remember=bool(fail))
         self._traffic = self._count_traffic()
         self._allow_for_sorting()
 
@@ -128,7 +131,7 @@ class _Run:
             files += own[:_MOST_SAMPLED]
         from nbcli.training.finishing import finish
 
-        parts = map_batches(ParsedBatch.of, parcels_of(files), self._jobs, lambda _: None)
+        parts = map_batches(ParsedBatch.of, parcels_of(files), self._jobs, _ignore)
         model.data = finish(data, ParsedBatch.joined(list(parts)), None, self._jobs, silently).data
         memory.calibrated_at = min(sizes)
 
@@ -136,17 +139,15 @@ class _Run:
         """Good mail is kept and spam is deleted, so more spam arrives than the classes suggest."""
         memory, data = self._memory, model.data
         arrived, junked = self._traffic
-        # What has only just come to the inbox may yet go to Junk.
-        judged, memory.junked = memory.arrived, max(memory.junked + junked, 0)
+        memory.arrived, memory.junked = memory.arrived + arrived, max(memory.junked + junked, 0)
         sizes = dict(zip(model.labels, data.counts.documents.tolist(), strict=True))
         spam, size = sizes.get(self.account.spam, 0), data.counts.size
-        if judged >= _LEAST_ARRIVALS and 0 < spam < size:
-            odds = min(memory.junked / max(judged - memory.junked, 1), 1)
+        if memory.arrived >= _LEAST_ARRIVALS and 0 < spam < size:
+            odds = min(memory.junked / max(memory.arrived - memory.junked, 1), 1)
             tilt = math.log(min(max(odds / (spam / (size - spam)), 1), _MOST_TILT))
             if abs(tilt - data.blend.tilts.get(self.account.spam, 0)) >= _LEAST_TILT:
                 blend = data.blend._replace(tilts={self.account.spam: round(tilt, 2)})
                 model.data = data._replace(blend=blend)
-        memory.arrived += arrived
         if memory.arrived > _MOST_ARRIVALS:
             memory.arrived, memory.junked = memory.arrived // 2, memory.junked // 2
 
@@ -175,7 +176,7 @@ class _Run:
             if folder.place not in places and folder.role is not Role.SENT:
                 arrived += not places
                 junked += folder.role is Role.JUNK
-                junked -= folder.role is Role.INBOX and self.account.is_junk(places)
+                junked -= folder.role is not Role.OWN and self.account.is_junk(places)
         return arrived, junked
 
     def _allow_for_sorting(self) -> None:
@@ -209,7 +210,7 @@ class _Run:
             return list(zip(batch.sources, shares, strict=True))
 
         parcels = parcels_of((message.path, None) for message in messages)
-        parts = map_batches(score, parcels, self._jobs, lambda _: None)
+        parts = map_batches(score, parcels, self._jobs, _ignore)
         return {path: share for part in parts for path, share in part}
 
     def _log_lines(self, lessons: Sequence[Lesson]) -> Iterator[str]:
@@ -301,6 +302,23 @@ class MailReader(Reader):
                     write_record(pointer, {"model": path})
 
 
+def anticipate(model: Model, memory: Memory, jobs: int | None) -> None:
+    """If Junk has changed since the last update, teach the loaded model the acts that are waiting.
+
+    Otherwise a sort that runs before the update would repeat the mistakes just corrected.
+    """
+    account = Account(memory.inbox, memory.labels, model.labels, only=())
+    parts = (part for p in account.junk_places for part in message_folders(account.path_of(p)))
+    if model.data.fitted is None and 0 < memory.last_run < max(
+        map(os.path.getmtime, parts), default=0
+    ):
+        run = _Run(account, memory, jobs, None)
+        run.judge(model, 0, is_fresh=False)
+        reader = MailReader([], ReadOptions(), "", is_fresh=False)
+        reader.lessons = sparing_classes(run.lessons, model.data.counts)
+        model.update(reader, jobs=jobs, watch=_ignore)
+
+
 class KeepingReader(Reader):
     kept: list[Parcel] | None = None  # since a pipe cannot be read again
 
@@ -336,7 +354,7 @@ def telling(model_path: str, label: str | None, why: str) -> Iterator[list[Parce
             memory = Memory(model_path, os.path.normpath(os.path.join(os.path.dirname(path), name)))
             with suppress(OSError, NbError):  # The lesson stands, even with the mail out of reach.
                 account = Account(memory.inbox, memory.labels)
-                found = account.messages(account.in_use, 1, lambda _: None, remember=False)
+                found = account.messages(account.in_use, 1, _ignore, remember=False)
                 journals = [Journal(folder.path).read() for folder in account.folders]
                 for key in keys:
                     moved = MOVED * any(key in journal.moved for journal in journals)
@@ -344,6 +362,10 @@ def telling(model_path: str, label: str | None, why: str) -> Iterator[list[Parce
                     memory.pasts[key] = past.now(found.get(key, ()), SETTLED + moved)
                 memory.save()
                 log(account.inbox, lines)
+
+
+def _ignore(_problem: object) -> None:
+    """An unreadable file is reported by the run that first lists it."""
 
 
 def _untaught(lessons: Mapping[int, Lesson], learned: Mapping[int, str]) -> dict[int, Lesson]:

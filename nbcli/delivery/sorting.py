@@ -15,7 +15,7 @@ from nbcli import store
 from nbcli.decision import thresholds
 from nbcli.delivery import mailboxes, moving
 from nbcli.delivery.account import ANSWERED, FLAGGED, NOT_JUNK, SEEN, Account, is_junk_name
-from nbcli.delivery.following import Memory
+from nbcli.delivery.following import Memory, anticipate
 from nbcli.delivery.journal import Journal, log, log_line
 from nbcli.delivery.mailboxes import SEVERAL, parcels_of
 from nbcli.delivery.moving import Move
@@ -71,6 +71,8 @@ class Sorter:
         labels = model.scorer.data.counts.labels
         if self._box:
             self._memory = Memory(model_path, inbox_of(self._box))
+            anticipate(model, self._memory, jobs)
+            labels = model.labels
             self._account = account = Account(self._memory.inbox, self._memory.labels, labels)
             if not destinations:
                 destinations = [(account.spam, account.junk())]

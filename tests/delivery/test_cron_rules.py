@@ -8,7 +8,17 @@ import subprocess
 import sys
 
 import pytest
-from post import TRAINING, Box, give_model, ham, learned_as, serving, spam, with_startup_code
+from post import (
+    TRAINING,
+    Box,
+    give_model,
+    ham,
+    learned_as,
+    letter,
+    serving,
+    spam,
+    with_startup_code,
+)
 
 import nbcli
 from nbcli.cli import run
@@ -333,6 +343,21 @@ def test_nothing_is_junked_without_enough_good_mail(nb, capfd, lines):
     mail.cron()
     mail.cron()
     assert message in mail.junk.messages()
+
+
+def test_a_sort_heeds_corrections_that_are_not_learned_yet(mail, nb):
+    def newsletter():
+        return letter("weekly gardening digest, roses and tulips " + BAD[0].decode()[-150:])
+
+    issues = [newsletter() for _ in range(4)]
+    mail.receive(*issues)
+    mail.cron()
+    for issue in issues:
+        mail.junk.drag(issue, mail.archive)
+    mail.inbox.put(latest := newsletter())
+    before = nb.model()
+    mail.run("sort", "Maildir")
+    assert (latest in mail.inbox.messages(), nb.model()) == (True, before)
 
 
 def test_a_small_model_stops_junking_while_no_one_looks(mail):
