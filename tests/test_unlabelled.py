@@ -46,6 +46,21 @@ def test_a_pile_of_like_documents_removes_errors(few):
     assert "nb train" in few.refuses("learn", "art", stdin="more words")
 
 
+@pytest.mark.parametrize("together", [True, False], ids=["a row a class", "a row a word"])
+def test_keywords_are_enough_with_a_pile(together):
+    known = topical(8, seed=3)
+    common = {word for _, text in topical(400, seed=4)[::4] for word in text.split()}
+    common &= {word for _, text in topical(400, seed=4)[1::4] for word in text.split()}
+    keywords = [
+        (label, word) for label, text in known for word in text.split() if word not in common
+    ]
+    if together:
+        keywords = [(c, " ".join(word for label, word in keywords if label == c)) for c in LABELS]
+    pile, tests = [text for _, text in topical(1600, seed=1)], topical(400, seed=2)
+    assert accuracy(nbcli.train(keywords), tests) < 0.6
+    assert accuracy(nbcli.train(keywords, unlabeled=pile), tests) > 0.9
+
+
 def test_a_foreign_pile_leaves_the_supervised_model(few):
     few.write("pile.txt", "".join(text + "\n" for _, text in made_up(300)))
     few("train", "--lines", "few.txt", "-m", "plain.json")

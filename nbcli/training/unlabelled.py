@@ -40,6 +40,7 @@ _DOCUMENT_LENGTH = 7.0  # every document counts as this many features, which sof
 _ANCHOR = 0.5  # how much of the supervised log chances each round keeps, against drifting away
 _BALANCING_STEPS = 8
 _LEAST_GAIN = 0.5  # in standard errors
+_KEYWORDS_SHORTER = 5  # times, than the pile's documents
 _KEYWORD_SHARPNESS = 2.0
 # A model that has learned from its own guesses is far surer than it is right.
 _UNCHECKED = Temperature(scale=0.3, damping=0.5)
@@ -59,7 +60,8 @@ def learn_from_pile(
     pile = pile.take(np.sort(firsts[~counts.ledger.knows(keys)]))
     if not len(pile):
         return supervised.data
-    before = supervised.held_out if counts.documents.max() > 1 else None
+    are_keywords = _KEYWORDS_SHORTER * labelled.size < len(labelled) * np.median(pile.lengths())
+    before = None if are_keywords or counts.documents.max() < 2 else supervised.held_out
     pile = counted.encoded(pile, jobs, progress)
     scores = _scores(supervised.data if before else _as_keywords(supervised.data), pile, jobs)
     usable = (scores.doubts == Doubt.NONE).nonzero()[0]
