@@ -1,6 +1,8 @@
 """Time nb beside its peers, and print the tables of docs/figures.md.
 
 python bench/speed.py CORPORA [WORD...]     only the rows that mention one of the words
+
+The encoder's rows need PEER_PYTHON, a Python that has sentence-transformers.
 """
 
 import compileall
@@ -130,6 +132,24 @@ CONTESTS = [
         3,
     ),
 ]
+
+if peer_python := os.environ.get("PEER_PYTHON"):
+    ENCODER_PEER = f"{peer_python} {Path(__file__).resolve().with_name('peer_encoder.py')}"
+    # The second of each pair classifies with the model that the first has trained.
+    CONTESTS += [
+        (
+            f"{work} {corpus} with the encoder",
+            ours,
+            "sentence-transformers",
+            Command(f"{ENCODER_PEER} {work} encoder.pickle {corpus}/{part}.csv"),
+            1,
+        )
+        for corpus in ("banking77", "r8")
+        for work, part, ours in (
+            ("train", "train", train(f"{corpus}/train.csv --encoder english", "encoder.json")),
+            ("classify", "test", Command(f"nb classify -m encoder.json {corpus}/test.csv")),
+        )
+    ]
 
 ALONE = {
     "`--help`": Command("nb --help"),

@@ -18,7 +18,7 @@ ROWS = 1_000_000
 
 
 def lay_out(corpora):
-    for name in ("20news", "banking77", "emotions", "mr", "spamassassin", "ukr", "waimai"):
+    for name in ("20news", "banking77", "emotions", "mr", "r8", "spamassassin", "ukr", "waimai"):
         os.symlink(corpora / name, name)
     mail = [(f.parent.name, f.read_bytes()) for f in sorted(Path("spamassassin").glob("*/*/*"))]
     random.Random(0).shuffle(mail)
