@@ -10,7 +10,7 @@ import numpy as np
 
 from nbcli.arrays import Array, Floats, Indexes, Mask, logistic, softmax
 from nbcli.documents import UNSURE
-from nbcli.documents.labels import NO_LABEL, find_class, label_key
+from nbcli.documents.labels import NO_LABEL, as_set, find_class, label_key, members_of
 from nbcli.errors import InputError
 from nbcli.results import Doubt, Result, Scores
 
@@ -80,7 +80,8 @@ class Results(Sequence[Result]):
     @property
     def verdicts(self) -> list[str]:
         if self.given is not None:
-            return [result.verdict for result in self]
+            sets = (",".join(compress(self.labels, row)) or NO_LABEL for row in self.given.tolist())
+            return [s if sure else UNSURE for s, sure in zip(sets, self.confident, strict=True)]
         names = np.array([*self.labels, UNSURE], object)
         verdicts: list[str] = names[np.where(self.confident, self.best, -1)].tolist()
         return verdicts
@@ -94,7 +95,7 @@ class Results(Sequence[Result]):
         }
 
     def among(self, verdicts: Iterable[str]) -> Mask:
-        """Which documents have any of these verdicts, or of these labels."""
+        """Which documents have any of these verdicts, or labels; `bug,ui` asks for both."""
         found = np.zeros(len(self), bool)
         for verdict in verdicts:
             if label_key(verdict) == UNSURE:
@@ -104,8 +105,20 @@ class Results(Sequence[Result]):
             elif label_key(verdict) == NO_LABEL:
                 found |= self.confident & ~self.given.any(axis=1)
             else:
-                found |= self.given[:, find_class(verdict, self.labels)]
+                wanted = members_of(as_set(verdict, self.labels)) or [verdict]
+                found |= self.given[:, [find_class(w, self.labels) for w in wanted]].all(axis=1)
         return found
+
+    def reason(self, index: int) -> str:
+        """Why the verdict on this document is unsure."""
+        if doubt := _DOUBTS.get(self.doubts.item(index)):
+            return doubt
+        chances, best = self.probabilities[index], self.best.item(index)
+        if self.given is not None:  # The likeliest of the labels that are not surely absent.
+            best = int(np.where(1 - chances < self.levels, chances, -1).argmax())
+        probability, level = chances.item(best), self.levels.item(best)
+        shown = f"{probability:.{1 if probability < level - 0.0005 else 4}%}"
+        return f"{self.labels[best]} at {shown} is below the {level * 100:.10g}% threshold"
 
     def take(self, positions: Indexes) -> Results:
         sources = [self.sources[position] for position in positions.tolist()]
@@ -124,22 +137,16 @@ class Results(Sequence[Result]):
     def __getitem__(self, index: int | slice) -> Result | Results:
         if isinstance(index, slice):
             return self.take(np.arange(len(self))[index])
-        best, probability = self.best.item(index), self.probability.item(index)
-        label, level = self.labels[best], self.levels.item(best)
-        confident = self.confident.item(index)
-        reason = None if confident else _DOUBTS.get(self.doubts.item(index))
-        if not (confident or reason):
-            shown = f"{probability:.{1 if probability < level - 0.0005 else 4}%}"
-            reason = f"{label} at {shown} is below the {level * 100:.10g}% threshold"
+        best, confident = self.best.item(index), self.confident.item(index)
         return Result(
             self.sources[index],
-            label,
+            self.labels[best],
             confident,
-            probability,
+            self.probability.item(index),
             dict(zip(self.labels, self.log_scores[index].tolist(), strict=True)),
             dict(zip(self.labels, self.probabilities[index].tolist(), strict=True)),
-            level,
-            reason,
+            self.levels.item(best),
+            None if confident else self.reason(index),
             self.familiarity.item(index),
             None if self.given is None else list(compress(self.labels, self.given[index])),
         )

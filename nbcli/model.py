@@ -196,7 +196,8 @@ class Model:
     ) -> Changes:
         """Skip the documents known under `label`, move those under another, and add the rest."""
         name = class_of(label)
-        (name,) = class_names([as_set(name) if self.data.settings.multi_label else name])
+        name = as_set(name, self.labels) if self.data.settings.multi_label else name
+        (name,) = class_names([name])
         for member in () if new_class else members_of(name):
             self._guard_against_typing(member)
         source = unlabelled_source(documents, self.schema)

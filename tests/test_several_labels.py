@@ -186,3 +186,23 @@ def test_refusals(nb):
     assert "--single-label" in nb.refuses("train", "a.jsonl", "--unlabeled", "a.jsonl")
     nb.write("a.csv", "a,b,text\n1,0,one two three\n0,2,four five six\n")
     assert "column 'b' has '2'" in nb.refuses("train", "a.csv", "--label", "a", "--label", "b")
+
+
+def test_a_label_with_a_comma_stays_whole_where_it_comes_alone(nb):
+    nb.write("a.csv", ticks(tagged(90)).replace("docs,", '"docs, guides",', 1))
+    nb("train", "a.csv", "--label", "bug", "--label", "docs, guides", "--label", "ui")
+    nb("learn", "Docs, guides", stdin="docsca docsda")
+    assert list(nb.json("info")[0]["classes"]) == ["bug", "docs, guides", "ui"]
+    assert list(nb.json("eval", "a.csv")[0]["classes"]) == ["bug", "docs, guides", "ui"]
+    kept = nb.json("classify", "a.csv", "--is", "docs, guides")
+    assert kept and all("docs, guides" in result["labels"] for result in kept)
+
+
+def test_is_takes_a_whole_verdict_and_unsure_names_the_label_in_doubt(nb):
+    nb("train", nb.write("a.jsonl", as_json_lines(tagged(200))))
+    results = nb.json("classify", "a.jsonl")
+    both = [result for result in results if {"bug", "ui"} <= set(result["labels"])]
+    assert both and nb.json("classify", "a.jsonl", "--is", "bug,ui") == both
+    assert nb("classify", "a.jsonl", "-f", "label").out.split() == [r["verdict"] for r in results]
+    unsure = nb.json("classify", "a.jsonl", "-t", "50%", "-t", "ui=100%", "--is", "unsure")
+    assert {result["reason"].split()[0] for result in unsure} == {"ui"}

@@ -29,7 +29,10 @@ _SEPARATORS = str.maketrans(",;|", _JOINER * 3)  # as people write sets
 
 def set_of(labels: Iterable[str]) -> str:
     """The class of a document that has all these labels."""
-    return _JOINER.join(filter(str.strip, labels)) or _JOINER
+    name = _JOINER.join(filter(str.strip, labels))
+    # A joiner at the end keeps one label such as `food, drink` from being split later.
+    is_ambiguous = not name or (not is_set(name) and is_set(name.translate(_SEPARATORS)))
+    return name + _JOINER if is_ambiguous else name
 
 
 def class_of(label: Label) -> str:
@@ -49,8 +52,10 @@ def shown_class(name: str) -> str:
     return ",".join(members_of(name)) or NO_LABEL
 
 
-def as_set(label: str) -> str:
-    """The class of `bug, ui` where documents have several labels."""
+def as_set(label: str, known: Sequence[str] = ()) -> str:
+    """The class of `bug, ui` where documents have several labels, unless it is a `known` one."""
+    if label_key(label) in map(label_key, known):
+        return set_of([label])
     parts = members_of(label if is_set(label) else label.translate(_SEPARATORS))
     return set_of(part.strip() for part in parts if label_key(part) != NO_LABEL)
 
