@@ -67,6 +67,10 @@ class Result(NamedTuple):
             return UNSURE
         return self.label if self.labels is None else ",".join(self.labels) or NO_LABEL
 
+    def ranked(self) -> list[str]:
+        """The classes, the likeliest first."""
+        return sorted(self.log_scores, key=self.log_scores.__getitem__, reverse=True)
+
 
 class Contribution(NamedTuple):
     """One part of a document, and its share of the log odds."""

@@ -167,8 +167,7 @@ def explain_command(
     from nbcli.explanation import explanations
     from nbcli.parallel import map_batches
     from nbcli.render.explanations import explanation_lines
-    from nbcli.render.jsonl import explanation_object, json_lines
-    from nbcli.render.verdicts import originals
+    from nbcli.render.jsonl import explanation_object, json_lines, originals
 
     model, screen = nbcli.load(model_path).with_settings(**chosen), stdout()
     source = asked_about(sources, row, reading, model.data.schema)
@@ -186,7 +185,7 @@ def explain_command(
         """What to print for each document, and what the page needs of it."""
         batch.note_unseen(model.has_seen)
         found = []
-        more = originals(batch) if format_name == "json" else []
+        more = list(originals(batch)) if format_name == "json" else []
         for at, place in enumerate(batch.places()):
             each = list(explanations(scorer, batch.take([at]), levels, against, label, steps))
             if more:

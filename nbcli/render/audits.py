@@ -11,6 +11,7 @@ from nbcli.evaluation.leaks import Leak
 from nbcli.evaluation.marks import Mistake
 from nbcli.readers.tables import RecallingReader
 from nbcli.render.evaluations import mistake_row
+from nbcli.render.jsonl import row_objects
 from nbcli.render.screen import (
     DOUBTFUL,
     GOOD,
@@ -24,7 +25,6 @@ from nbcli.render.screen import (
     shortened,
 )
 from nbcli.render.sections import Section, section_lines
-from nbcli.render.verdicts import row_object
 
 _LABELS_SHOWN = 4  # of a group of duplicates
 _LONGEST_ODDS = 1_000_000
@@ -76,7 +76,7 @@ def audit_objects(
     rows = reader.rows({str(finding["source"]) for finding in found})
     for finding in found:
         if sheet := rows.get(source := str(finding["source"])):
-            finding |= row_object(sheet.header, sheet.rows[0], reader.row_number(source))
+            finding |= next(row_objects(sheet, [reader.row_number(source)]))
         yield finding
 
 

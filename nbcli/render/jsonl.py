@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 import orjson
 
+from nbcli.documents import Batch, Sheet
 from nbcli.results import Explanation, Result
 
 # JSON lets C1 controls and direction overrides through, and some terminals obey them.
@@ -21,8 +23,49 @@ def json_lines(objects: Iterable[Mapping[str, object]]) -> bytes:
     return re.sub(_OBEYED, lambda match: b"\\u%04x" % ord(match[0].decode()), data)
 
 
-def result_object(result: Result) -> dict[str, object]:
-    return {
+def result_objects(
+    batch: Batch, results: Iterable[Result], top: int | None
+) -> Iterator[dict[str, object]]:
+    for result, original in zip(results, originals(batch), strict=True):
+        found = _result_object(result)
+        if top:
+            ranked = result.ranked()[:top]
+            found["top"] = [{"label": c, "probability": result.probabilities[c]} for c in ranked]
+        found.update(original)
+        yield found
+
+
+def originals(batch: Batch) -> Iterable[dict[str, object]]:
+    """What is added to each result of a line or a row."""
+    if batch.lines() is not None:
+        return [{"line": content.text} for content in batch.contents()]
+    if sheet := batch.table():
+        return row_objects(sheet, batch.row_numbers() or [None] * len(batch))
+    return [{}] * len(batch)
+
+
+def row_objects(sheet: Sheet, numbers: Sequence[int | None]) -> Iterator[dict[str, object]]:
+    """Columns without a name, or with that of an earlier one, get their number."""
+    keys: list[str] = []
+    for column, name in enumerate(sheet.header, 1):
+        keys.append(name if name and name not in keys else f"{name or 'column'} {column}")
+    is_text = set(map(type, chain.from_iterable(sheet.rows))) == {str}
+    for row, number in zip(sheet.rows, numbers, strict=True):
+        values = row if is_text else map(_cell_value, row)
+        yield {"row": dict(zip(keys, values, strict=True)), "row_number": number}
+
+
+def _cell_value(cell: str) -> object:
+    from nbcli.readers.tables.cells import Numeral
+
+    if isinstance(cell, Numeral) and cell[-1:].isdigit():
+        return orjson.Fragment(str(cell))  # as it was spelt, with all its digits
+    value = getattr(cell, "value", None)
+    return value if isinstance(value, bool) else cell
+
+
+def _result_object(result: Result) -> dict[str, object]:
+    found: dict[str, object] = {
         "source": result.source,
         "label": result.label,
         "confident": result.confident,
@@ -32,7 +75,8 @@ def result_object(result: Result) -> dict[str, object]:
         "verdict": result.verdict,
         "reason": result.reason,
         "familiarity": result.familiarity,
-    } | ({} if result.labels is None else {"labels": result.labels})
+    }
+    return found if result.labels is None else found | {"labels": result.labels}
 
 
 def explanation_object(explanation: Explanation) -> dict[str, object]:
@@ -41,24 +85,20 @@ def explanation_object(explanation: Explanation) -> dict[str, object]:
         | {name: value for name in ("counts", "views", "value") if (value := getattr(part, name))}
         for part in explanation.contributions
     ]
-    steps: dict[str, object] = {}
+    found = _result_object(explanation.result)
     if working := explanation.working:
-        steps["steps"] = {c: [step._asdict() for step in own] for c, own in working.steps.items()}
-        steps["factor"] = working.factor
-    return (
-        result_object(explanation.result)
-        | steps
-        | {
-            "for": explanation.label,
-            "against": explanation.against,
-            "log_odds": explanation.log_odds,
-            "bias": explanation.bias,
-            "contributions": contributions,
-            "flip": explanation.flip,
-            "columns": explanation.columns,
-            "set_aside": explanation.set_aside,
-        }
-    )
+        found["steps"] = {c: [step._asdict() for step in own] for c, own in working.steps.items()}
+        found["factor"] = working.factor
+    return found | {
+        "for": explanation.label,
+        "against": explanation.against,
+        "log_odds": explanation.log_odds,
+        "bias": explanation.bias,
+        "contributions": contributions,
+        "flip": explanation.flip,
+        "columns": explanation.columns,
+        "set_aside": explanation.set_aside,
+    }
 
 
 def _line(value: Mapping[str, object]) -> bytes:

@@ -59,7 +59,7 @@ class Screen:
 
     def render(self, lines: Iterable[Line]) -> bytes:
         if not self.is_terminal:
-            plain = ("".join([visible(text_of(cell)) for cell in line]).rstrip() for line in lines)
+            plain = (visible("".join(map(text_of, line))).rstrip() for line in lines)
             return encoded("".join([line + "\n" for line in plain]))
         from rich.segment import Segment, Segments
 

@@ -23,7 +23,6 @@ from nbcli.render.screen import (
     beside,
     fitted,
     percent,
-    plural,
     table,
     width_of,
 )
@@ -60,7 +59,9 @@ class Printer(NamedTuple):
             case "csv":
                 return self._csv(self._sheet(batch, results).rows)
             case "json":
-                return _json(batch, results, self.top)
+                from nbcli.render.jsonl import json_lines, result_objects
+
+                return json_lines(result_objects(batch, results, self.top))
             case "lines":
                 return self._lines(batch.lines() or ())
             case "text":
@@ -77,7 +78,7 @@ class Printer(NamedTuple):
 
     def alone(self, result: Result) -> bytes:
         """The text for a document that is the only one."""
-        ranked = _ranked(result)
+        ranked = result.ranked()
         shown = ranked[: self.top or _CLASSES_SHOWN]
         rows: list[Line] = [
             [label, f"{result.log_scores[label]:z.4f}", percent(result.probabilities[label])]
@@ -91,8 +92,7 @@ class Printer(NamedTuple):
         bars = [self.screen.bar(result.probabilities[c], styles.get(c, QUIET), room) for c in shown]
         lines = [headline(result), [], *beside(grid, ["", *bars])]
         if (hidden := len(ranked) - len(shown)) and not self.top:
-            more = plural(hidden, "more class", "more classes")
-            lines.append([Styled(f"and {more}; --top {len(ranked)} shows all", QUIET)])
+            lines.append([Styled(f"and {hidden:,} more; --top {len(ranked)} shows all", QUIET)])
         return self.screen.render(lines)
 
     def _briefs(self, batch: Batch, results: Results) -> Iterator[Line]:
@@ -100,26 +100,27 @@ class Printer(NamedTuple):
         longest = widths[-1] if results.given is None else sum(widths[-2:]) + 1
         width = min(max(longest, len(UNSURE)), _WIDEST_VERDICT)
         texts = _texts(batch) if self.with_text else [""] * len(batch)
-        for result, place, text in zip(results, batch.places(), texts, strict=True):
-            gap = " " * (width - width_of(result.verdict))
-            line: list[Cell] = [Styled(result.verdict, GOOD if result.confident else DOUBTFUL), gap]
-            line.append(f"  {percent(result.probability):>6}  {place}")
-            if self.top:
-                line.append(f"  {_chances(result, _ranked(result)[: self.top])}")
-            if remark := result.reason or self._remark(result):
-                line.append(Styled(f"  ({remark})", QUIET))
-            if text:
+        sure, chances = results.confident.tolist(), results.probability.tolist()
+        has_details = self.top or results.given is not None
+        for at, (verdict, place) in enumerate(zip(results.verdicts, batch.places(), strict=True)):
+            gap = " " * (width - width_of(verdict))
+            line: list[Cell] = [Styled(verdict, GOOD if sure[at] else DOUBTFUL)]
+            line.append(f"{gap}  {percent(chances[at]):>6}  {place}")
+            if has_details or not sure[at]:
+                line += self._details(results[at])
+            if text := texts[at]:
                 line += ["  ", fitted(text, self.screen.width) if self.screen.is_terminal else text]
             yield line
 
-    def _remark(self, result: Result) -> str:
-        """Of several labels, those that one probability does not speak for."""
-        if result.labels is None or self.top:
-            return ""
-        shown = list(result.labels) or [result.label]
-        if self.with_text:  # The label in most doubt is why the document is listed.
-            shown.append(min(result.log_scores, key=lambda label: abs(result.log_scores[label])))
-        return "" if shown == [result.verdict] else _chances(result, dict.fromkeys(shown))
+    def _details(self, result: Result) -> Line:
+        """The likeliest classes, and why it is unsure or how likely each of its labels is."""
+        top, remark = _chances(result, result.ranked()[: self.top or 0]), result.reason
+        if result.labels is not None and not (remark or top):
+            shown = list(result.labels) or [result.label]
+            if self.with_text:  # The label in most doubt is why the document is listed.
+                shown.append(min(result.log_scores, key=lambda c: abs(result.log_scores[c])))
+            remark = None if shown == [result.verdict] else _chances(result, dict.fromkeys(shown))
+        return [f"  {top}" if top else "", Styled(f"  ({remark})" if remark else "", QUIET)]
 
     def _columns(self, batch: Batch, results: Results) -> list[Sequence[str]]:
         """The columns of the formats that are parted by tabs."""
@@ -163,10 +164,6 @@ class Printer(NamedTuple):
         return self.screen.render([text.expandtabs()] for text in texts)
 
 
-def _ranked(result: Result) -> list[str]:
-    return sorted(result.log_scores, key=result.log_scores.__getitem__, reverse=True)
-
-
 def _chances(result: Result, labels: Iterable[str]) -> str:
     return ", ".join(f"{label} {percent(result.probabilities[label])}" for label in labels)
 
@@ -195,45 +192,3 @@ def _texts(batch: Batch) -> list[str]:
     if batch.lines() is None:
         return [""] * len(batch)
     return [content.text for content in batch.contents()]
-
-
-def originals(batch: Batch) -> list[dict[str, object]]:
-    """What JSON adds to each result of a line or a row."""
-    if batch.lines() is not None:
-        return [{"line": text} for text in _texts(batch)]
-    if (sheet := batch.table()) is None:
-        return [{}] * len(batch)
-    numbers: Sequence[int | None] = batch.row_numbers() or [None] * len(batch)
-    return [row_object(sheet.header, *pair) for pair in zip(sheet.rows, numbers, strict=True)]
-
-
-def row_object(header: Sequence[str], row: Sequence[str], number: int | None) -> dict[str, object]:
-    """Columns without a name, or with that of an earlier one, get their number."""
-    cells: dict[str, object] = {}
-    for column, (name, cell) in enumerate(zip(header, row, strict=True), 1):
-        key = name if name and name not in cells else f"{name or 'column'} {column}"
-        cells[key] = cell if type(cell) is str else _json_value(cell)
-    return {"row": cells, "row_number": number}
-
-
-def _json_value(cell: str) -> object:
-    from orjson import Fragment
-
-    from nbcli.readers.tables.cells import Numeral
-
-    if isinstance(cell, Numeral) and cell[-1:].isdigit():
-        return Fragment(str(cell))  # as it was spelt, with all its digits
-    value = getattr(cell, "value", None)
-    return value if isinstance(value, bool) else cell
-
-
-def _json(batch: Batch, results: Results, top: int | None) -> bytes:
-    from nbcli.render.jsonl import json_lines, result_object
-
-    def objects() -> Iterator[dict[str, object]]:
-        for result, original in zip(results, originals(batch), strict=True):
-            ranked = _ranked(result)[:top] if top else ()
-            listed = [{"label": c, "probability": result.probabilities[c]} for c in ranked]
-            yield result_object(result) | ({"top": listed} if top else {}) | original
-
-    return json_lines(objects())
