@@ -31,7 +31,7 @@ _IN_OPENING = np.array([view in OPENING_VIEWS for view in View])
 _PAST_OPENING = 70  # distinct words, which take about as many tokens as the opening has
 _FEW_WORDS = 3
 _UNUSUAL = 1.2  # times the usual number of words
-_CAUTION = 0.85  # on the scores of a second reading, which its choice of passages flatters
+_CAUTION = 0.75  # on the scores of a second reading, which its choice of passages flatters
 _SURE, _CERTAIN = log(0.8), log(0.95)
 
 

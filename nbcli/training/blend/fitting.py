@@ -11,7 +11,7 @@ from nbcli.counts import Counts
 from nbcli.methods.blend.calibration import Calibration, Sample, Temperature, by_class
 from nbcli.training.blend.limits import with_limits
 
-_PENALTY = 10.0
+_PENALTY = 20.0
 _FEW_DOCUMENTS_PENALTY = 20000.0  # divided by the number of documents
 _SCALE_PENALTY = 8.0
 _LEAST_SCALE = 0.05
@@ -72,7 +72,8 @@ def fit_blend(
         fitted_at=counts.size,
     )
     scores = blend.scores(sample, labels) - flattery
-    temperature = fit_temperature(scores, sample.classes, weights)
+    # Twice over, since a document is also in the counts that scored the rest of the sample.
+    temperature = fit_temperature(scores - flattery, sample.classes, weights)
     if counts.vectors and not trust:
         caution = _caution((scores.argmax(axis=1) == sample.classes)[weights > 0], len(labels))
         temperature = temperature._replace(scale=round(temperature.scale * caution, 4))
