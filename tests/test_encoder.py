@@ -270,6 +270,8 @@ def test_what_cannot_work_is_refused(trained):
 
     assert "english" in refusal("--encoder", "englsh")
     assert "--method" in refusal("--encoder", "tiny", "--method", "bernoulli")
+    people = SAMPLES / "people.csv", "--label", "sex", "-m", "other.json", "--encoder", "tiny"
+    assert "needs text" in trained.refuses("train", "-q", *people)
     trained.write("broken/model.onnx", "not a network")
     assert "tokenizer.json" in refusal("--encoder", "broken")
     trained.write("broken/tokenizer.json", "{}")

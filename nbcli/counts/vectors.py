@@ -65,7 +65,7 @@ class Gaussians:
         squared_length = max(np.trace(counted.products), 1) / max(counted.documents.sum(), 1)
         usual = np.eye(dimensions) * _USUAL_SPREAD * squared_length / dimensions
         observed = (scatter + _USUAL_DOCUMENTS * usual) / believed
-        spread = np.trace(observed)
+        spread = max(np.trace(observed), np.trace(usual) / 100)  # Forgetting may be inexact.
         rounded = scatter + np.eye(dimensions) * _ROUND_DOCUMENTS * spread / dimensions
         precision = np.linalg.inv(rounded / (further.sum() + _ROUND_DOCUMENTS))
         weights = means @ precision

@@ -54,6 +54,8 @@ def train(
     names = as_classes(counts.labels, several)
     counts = counts.regrouped(classes := class_names(names), class_numbers(names, classes))
     _require_classes(classes)
+    if counts.vectors and not counts.vectors.documents.any():
+        raise InputError("--encoder needs text; name a table's text column with --text, or drop it")
     families = accumulator.families(counts.ledger)
     sampled = families.joined(accumulator.reservoir.documents(scores_for(classes)))
     everything = everything and families.joined(everything)
