@@ -224,10 +224,13 @@ def test_correlated_columns_learned_one_class_after_the_other(nb):
     assert "to be calibrated" in nb("info").out
 
 
-def test_a_released_model_learns_and_forgets_exactly():
-    model = nbcli.load(ROOT / "tests/models/version-1-mail.json")
-    before, texts = counts_of(model), [text for _, text in made_up(30, ["spam"])]
-    model.learn("spam", texts)
-    assert counts_of(model) != before
-    model.forget(texts)
+@pytest.mark.parametrize("kind", ["mail", "table"])
+def test_a_released_model_learns_and_forgets_exactly(kind):
+    model = nbcli.load(ROOT / f"tests/models/version-1-{kind}.json")
+    before, pairs = counts_of(model), recurring(40)
+    if kind == "table":
+        pairs = [(label, {"text": text, "colour": "green"}) for label, text in pairs]
+    model.update(pairs)
+    assert model.data.blend.fitted_at == model.data.counts.size > len(pairs)
+    model.forget(document for _, document in pairs)
     assert counts_of(model) == before

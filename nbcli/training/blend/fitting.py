@@ -8,6 +8,7 @@ import numpy as np
 
 from nbcli.arrays import Floats, Indexes, Mask, softmax
 from nbcli.counts import Counts
+from nbcli.documents.labels import sides_of
 from nbcli.methods.blend.calibration import Calibration, Sample, Temperature, by_class
 from nbcli.training.blend.limits import with_limits
 
@@ -20,7 +21,7 @@ _LEAST_SPREAD = 1e-3
 # often its class. Counting them as this wide keeps the fit from magnifying them.
 _DRIFTING_SPREAD = 1.0
 
-# So many documents are taken to be shared evenly by the classes; half as many, at the second size.
+# So many documents are taken to be shared evenly by the classes, falling to none at this size.
 _IMAGINED, _HAND_PICKED = 30, 100
 _LUCK, _MOST_CAUTION = 1.5, 0.3  # standard errors; a factor on the scores
 
@@ -86,7 +87,9 @@ def fit_blend(
 
 def _evening(counts: Counts) -> Floats:
     """A few documents, often picked by hand, say little of how common each class will be."""
-    imagined = _IMAGINED / (1 + counts.size / _HAND_PICKED) / len(counts.labels)
+    imagined = _IMAGINED * max(1 - counts.size / _HAND_PICKED, 0) / len(counts.labels)
+    if list(counts.labels) == sides_of(counts.labels[0]):
+        imagined = 0  # One of several labels is not picked for, so a rare one is really rare.
     shifts: Floats = np.log1p(imagined / np.maximum(counts.documents, 1))
     shifts -= shifts.mean()
     return shifts
