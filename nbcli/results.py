@@ -63,9 +63,12 @@ class Result(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        if not self.confident:
-            return UNSURE
-        return self.label if self.labels is None else ",".join(self.labels) or NO_LABEL
+        return (",".join(self.given) or NO_LABEL) if self.confident else UNSURE
+
+    @property
+    def given(self) -> Sequence[str]:
+        """The class or the labels of the verdict."""
+        return [self.label] * self.confident if self.labels is None else self.labels
 
     def ranked(self) -> list[str]:
         """The classes, the likeliest first."""
@@ -120,3 +123,7 @@ class Explanation(NamedTuple):
     set_aside: Sequence[str] = ()  # passages, such as a greeting, that had no say
     label: str = ""  # what weights above zero favour: the best class, or one of several labels
     working: Working | None = None  # only on request
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        return self.label, self.against

@@ -15,7 +15,8 @@ import click
 import nbcli
 from nbcli.cli import complain, describe, options
 from nbcli.cli.inputs import Report
-from nbcli.render.screen import Screen, percent, plural, stderr, stdout
+from nbcli.render import percent, plural
+from nbcli.render.screen import Screen, stderr, stdout
 
 if TYPE_CHECKING:
     from nbcli.results import Explanation

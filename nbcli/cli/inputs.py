@@ -12,7 +12,8 @@ import click
 from nbcli.cli import ERROR, complain
 from nbcli.documents import UNSEEN_NAMED, Receipt, Schema, strictly
 from nbcli.errors import InputError, MinorProblem
-from nbcli.render.screen import QUIET, Bar, Line, Styled, plural, stderr
+from nbcli.render import plural
+from nbcli.render.screen import QUIET, Bar, Line, Styled, stderr
 
 if TYPE_CHECKING:
     from nbcli.readers import Reader, ReadOptions

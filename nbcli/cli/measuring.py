@@ -76,7 +76,7 @@ def eval_command(
     taken out. --method, --density, --encoder, --category and --number go with --folds.
     """
     from nbcli.readers.tables import RecallingReader
-    from nbcli.render.evaluations import evaluation_lines, evaluation_object
+    from nbcli.render.evaluations import evaluation_object, evaluation_sections
     from nbcli.render.html.evaluation_page import evaluation_page
     from nbcli.render.jsonl import json_lines
     from nbcli.render.saving import PageFile
@@ -115,7 +115,7 @@ def eval_command(
     if format_name == "json":
         screen.write(json_lines([evaluation_object(evaluation)]))
     else:
-        screen.show(evaluation_lines(screen, shown))
+        screen.show(screen.laid_out(evaluation_sections(shown, screen.width)))
     return status
 
 
@@ -158,7 +158,7 @@ def audit_command(
     the purpose: no model is read or written.
     """
     from nbcli.readers.tables import RecallingReader
-    from nbcli.render.audits import audit_lines, audit_objects, audit_sheet
+    from nbcli.render.audits import audit_objects, audit_sections, audit_sheet
     from nbcli.render.jsonl import json_lines
 
     file = options.results_file(output_path, format_name, sources)
@@ -166,15 +166,14 @@ def audit_command(
     reader = RecallingReader(sources, reading, keeps_rows=format_name != "text")
     with Report(reader, quiet, strict=True) as report:
         audit = nbcli.audit(reader, jobs=jobs, watch=report, progress=report.bar.update)
-    screen = stdout()
-    if format_name == "text":
-        printed = screen.render(audit_lines(screen, audit, top or _SHOWN_AS_TEXT, reader))
-    elif format_name == "json":
-        printed = json_lines(audit_objects(audit, top, reader))
+    found = audit, top, reader
     if file:
-        saved = file.save([printed if format_name == "json" else audit_sheet(audit, top, reader)])
-        return report.conclude([*audit_lines(stderr(), audit, 0, reader), saved])
-    status = report.conclude()
-    if not quiet:
-        screen.write(printed)
+        piece = json_lines(audit_objects(*found)) if format_name == "json" else audit_sheet(*found)
+        saved = file.save([piece])
+        return report.conclude([*stderr().laid_out(audit_sections(audit, 0, reader)), saved])
+    status, screen = report.conclude(), stdout()
+    if not quiet and format_name == "json":
+        screen.write(json_lines(audit_objects(*found)))
+    elif not quiet:
+        screen.show(screen.laid_out(audit_sections(audit, top or _SHOWN_AS_TEXT, reader)))
     return status

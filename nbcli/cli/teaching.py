@@ -16,7 +16,8 @@ from nbcli.cli.options import ChosenSettings
 from nbcli.documents import Schema
 from nbcli.errors import ModelError
 from nbcli.methods import Settings
-from nbcli.render.screen import plural, stderr
+from nbcli.render import plural
+from nbcli.render.screen import stderr
 
 if TYPE_CHECKING:
     from nbcli.readers import ReadOptions

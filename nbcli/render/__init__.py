@@ -18,6 +18,42 @@ def visible(text: str) -> str:
     return text if text.isprintable() else "".join(map(_visible, text))
 
 
+def percent(share: float) -> str:
+    """To one decimal, but never rounded up to certainty."""
+    return f"{min(share, 0.999):.1%}" if share < 1 else "100.0%"
+
+
+def exact_percent(share: float) -> str:
+    """For a level that the user chose."""
+    return f"{share * 100:.10g}%"
+
+
+def plural(count: int, noun: str, many: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: max(width - 3, 1)] + "..."
+
+
+def fitted(text: str, room: int) -> str:
+    """Cut to so many columns of a terminal."""
+    text = visible(text)
+    if width_of(text) <= room:
+        return text
+    text = text[: max(room - 3, 0)]
+    while text and width_of(text) > room - 3:
+        text = text[:-1]
+    return text + "..."
+
+
+def width_of(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in spacing)
+
+
 def inert(cell: str) -> str:
     """A CSV cell that no spreadsheet takes for a formula."""
     is_formula = cell.lstrip().startswith(_FORMULA_STARTS) and not re.fullmatch(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from math import exp, log
 
 from nbcli.documents import Sheet
@@ -10,68 +10,38 @@ from nbcli.evaluation.auditing import Audit, Duplicates
 from nbcli.evaluation.leaks import Leak
 from nbcli.evaluation.marks import Mistake
 from nbcli.readers.tables import RecallingReader
+from nbcli.render import percent, plural, shortened
 from nbcli.render.evaluations import mistake_row
-from nbcli.render.jsonl import row_objects
-from nbcli.render.screen import (
-    DOUBTFUL,
-    GOOD,
-    QUIET,
-    STRONG,
-    Line,
-    Screen,
-    Styled,
-    percent,
-    plural,
-    shortened,
-)
-from nbcli.render.sections import Section, section_lines
+from nbcli.render.jsonl import Json, row_objects
+from nbcli.render.screen import DOUBTFUL, GOOD, QUIET, STRONG, Line, Section, Styled
 
 _LABELS_SHOWN = 4  # of a group of duplicates
 _LONGEST_ODDS = 1_000_000
 
 
-def audit_lines(screen: Screen, audit: Audit, top: int, reader: RecallingReader) -> list[Line]:
+def audit_sections(audit: Audit, top: int, reader: RecallingReader) -> list[Section]:
     """With a `top` of 0, only how many findings there are."""
     conflicts, copies = _by_kind(audit.duplicates)
-    spare = sum(len(group.sources) - 1 for group in copies)
-    findings = [
-        ("suspect labels", audit.suspects, ""),
-        ("duplicates across classes", conflicts, "groups"),
-        (
-            "duplicates within a class",
-            copies,
-            f"groups; {plural(spare, 'spare copy', 'spare copies')}",
-        ),
-        ("leaks", audit.leaks, ""),
-    ]
+    spare = plural(sum(len(group.sources) - 1 for group in copies), "spare copy", "spare copies")
+    across = _duplicates("Duplicates across classes", conflicts[:top], reader)
+    within = _duplicates("Duplicates within a class", copies[:top], reader)
     right = f"a model agrees with {percent(audit.accuracy)} of the labels"
     rows: list[Line] = [["documents", Styled(f"{audit.documents:,}", STRONG), Styled(right, QUIET)]]
-    rows += [
-        [
-            kind,
-            Styled(f"{len(found):,}", DOUBTFUL if found else GOOD),
-            Styled(unit * bool(found), QUIET),
-        ]
-        for kind, found, unit in findings
-    ]
-    tables = [
-        _suspects([s._replace(source=reader.place(s.source)) for s in audit.suspects[:top]]),
-        _duplicates("Duplicates across classes", conflicts[:top], reader.place),
-        _duplicates("Duplicates within a class", copies[:top], reader.place),
-        _leaks(audit.leaks[:top]),
-    ]
-    sections = [Section("", (), rows, "<><")]
-    for section, (_, found, _) in zip(tables, findings, strict=True):
-        more = [f"And {len(found) - top:,} more; --top {len(found)} shows all."] * (
-            len(found) > top
-        )
-        sections += [section._replace(notes=[*more, *section.notes])] if found and top else []
-    return section_lines(screen, sections)
+    sections = []
+    for section, count, unit in (
+        (_suspects(audit.suspects[:top], reader), len(audit.suspects), ""),
+        (across, len(conflicts), "groups"),
+        (within, len(copies), f"groups; {spare}"),
+        (_leaks(audit.leaks[:top]), len(audit.leaks), ""),
+    ):
+        figure = Styled(f"{count:,}", DOUBTFUL if count else GOOD)
+        rows.append([section.title.lower(), figure, Styled(unit if count else "", QUIET)])
+        more = [f"And {count - top:,} more; --top {count} shows all."] if count > top else []
+        sections += [section._replace(notes=[*more, *section.notes])] if section.rows else []
+    return [Section("", (), rows, "<><"), *sections]
 
 
-def audit_objects(
-    audit: Audit, top: int | None, reader: RecallingReader
-) -> Iterator[dict[str, object]]:
+def audit_objects(audit: Audit, top: int | None, reader: RecallingReader) -> Iterator[Json]:
     found = list(_findings(audit, top))
     rows = reader.rows({str(finding["source"]) for finding in found})
     for finding in found:
@@ -90,13 +60,8 @@ def audit_sheet(audit: Audit, top: int | None, reader: RecallingReader) -> Sheet
     conflicts, copies = _by_kind(audit.duplicates)
     for number, group in enumerate([*conflicts[:top], *copies[:top]], 1):
         kind = "conflict" if len(group.counts) > 1 else "duplicate"
-        cells = (
-            group.excerpt,
-            kind,
-            _suggested(group) or "",
-            "",
-            f"group {number}: {group.likeness}",
-        )
+        detail = f"group {number}: {group.likeness}"
+        cells = group.excerpt, kind, _suggested(group) or "", "", detail
         found += [(*pair, *cells) for pair in zip(group.sources, group.labels, strict=True)]
     sources = {source for source, *_ in found}
     for leak in audit.leaks[:top]:
@@ -122,7 +87,7 @@ def audit_sheet(audit: Audit, top: int | None, reader: RecallingReader) -> Sheet
     return own._replace(header=header, figures=frozenset({len(header) - 2}))
 
 
-def _findings(audit: Audit, top: int | None) -> Iterator[dict[str, object]]:
+def _findings(audit: Audit, top: int | None) -> Iterator[Json]:
     """Every object has `kind`, `source`, `label` and `suggested`, if only as null."""
     for suspect in audit.suspects[:top]:
         yield {"kind": "label", **suspect._asdict()}
@@ -145,8 +110,9 @@ def _by_kind(groups: Sequence[Duplicates]) -> tuple[list[Duplicates], list[Dupli
     return [g for g in groups if len(g.counts) > 1], [g for g in groups if len(g.counts) == 1]
 
 
-def _suspects(suspects: Sequence[Mistake]) -> Section:
-    rows = [mistake_row(suspect, _odds(suspect.log_odds)) for suspect in suspects]
+def _suspects(suspects: Sequence[Mistake], reader: RecallingReader) -> Section:
+    placed = (suspect._replace(source=reader.place(suspect.source)) for suspect in suspects)
+    rows = [mistake_row(suspect, _odds(suspect.log_odds)) for suspect in placed]
     header, prose = ["source", "label", "suggested", "odds"], [s.excerpt for s in suspects]
     return Section("Suspect labels", header, rows, "<<<>", prose=prose)
 
@@ -157,13 +123,13 @@ def _odds(log_odds: float) -> str:
     return f"{float(f'{exp(log_odds):.2g}'):,.0f}:1"
 
 
-def _duplicates(title: str, groups: Sequence[Duplicates], shown: Callable[[str], str]) -> Section:
+def _duplicates(title: str, groups: Sequence[Duplicates], reader: RecallingReader) -> Section:
     """A row for each label of a group."""
     rows: list[Line] = []
     prose: list[str] = []
     for group in groups:
         for place, (label, count) in enumerate(list(group.counts.items())[:_LABELS_SHOWN]):
-            source = shown(group.sources[group.labels.index(label)])
+            source = reader.place(group.sources[group.labels.index(label)])
             rows.append(["" if place else group.likeness, label, f"{count:,}", source])
         if (hidden := len(group.counts) - _LABELS_SHOWN) > 0:
             rows.append(["", Styled(f"({plural(hidden, 'other')})", QUIET), "", ""])

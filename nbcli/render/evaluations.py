@@ -9,20 +9,8 @@ from shlex import quote
 from nbcli.evaluation.false_positives import CONFIDENCE, Cut, FalsePositives
 from nbcli.evaluation.marks import Mistake
 from nbcli.evaluation.metrics import Bin, Coverage, Evaluation
-from nbcli.render.screen import (
-    BAD,
-    DOUBTFUL,
-    GOOD,
-    QUIET,
-    STRONG,
-    Cell,
-    Line,
-    Screen,
-    Styled,
-    percent,
-    plural,
-)
-from nbcli.render.sections import Section, section_lines
+from nbcli.render import exact_percent, percent, plural
+from nbcli.render.screen import BAD, DOUBTFUL, GOOD, QUIET, STRONG, Cell, Line, Section, Styled
 
 MATRIX_KEY = "Rows are the labels, and columns what they were taken for."
 _MOST_CLASSES = 100  # listed in full; of more, only the weakest
@@ -30,20 +18,19 @@ _WEAKEST_CLASSES = 30
 _MOST_IN_MATRIX = 30
 _MOST_CONFUSIONS = 15
 _MOST_NAMED = 8
-_SURELY = f"with {CONFIDENCE:.0%} confidence"
 
 
-def evaluation_lines(screen: Screen, evaluation: Evaluation) -> list[Line]:
+def evaluation_sections(evaluation: Evaluation, width: int) -> list[Section]:
     sections = [
         summary(evaluation),
         classes(evaluation),
-        matrix(evaluation, screen.width) or confusions(evaluation),
+        matrix(evaluation, width) or confusions(evaluation),
         reliability(evaluation),
         coverage(evaluation),
         mistakes(evaluation),
         false_positives(evaluation),
     ]
-    return section_lines(screen, filter(None, sections))
+    return list(filter(None, sections))
 
 
 def evaluation_object(evaluation: Evaluation) -> dict[str, object]:
@@ -52,32 +39,25 @@ def evaluation_object(evaluation: Evaluation) -> dict[str, object]:
 
 def summary(evaluation: Evaluation) -> Section:
     documents, verdicts = evaluation.documents, evaluation.verdicts
-    wrong = plural(round(documents * (1 - evaluation.accuracy)), "mistake")
-    commonest = max((f.documents for f in evaluation.classes.values()), default=0) / documents
-    level = "the thresholds" if verdicts.threshold is None else _share(verdicts.threshold)
-    right = (
-        f"; {percent(verdicts.accuracy)} of those are right"
-        if verdicts.accuracy is not None
-        else ""
-    )
-    how = f"cross-validated in {evaluation.folds} folds" if evaluation.folds else ""
-    facts = [
-        ("documents", f"{documents:,}", how),
-        ("accuracy", percent(evaluation.accuracy), f"{wrong}; guessing gets {percent(commonest)}"),
-        ("macro F1", percent(evaluation.macro_f1), "the mean over the classes"),
-        ("calibration error", percent(evaluation.calibration_error), "probability against outcome"),
-        ("verdicts", percent(verdicts.coverage), f"at {level}{right}"),
+    level = "the thresholds" if verdicts.threshold is None else exact_percent(verdicts.threshold)
+    sure = f"at {level}"
+    if verdicts.accuracy is not None:
+        those = "those given" if evaluation.multi_label else "those"
+        sure += f"; {percent(verdicts.accuracy)} of {those} are right"
+    shares = [
+        ("macro F1", evaluation.macro_f1, "the mean over the classes"),
+        ("calibration error", evaluation.calibration_error, "probability against outcome"),
+        ("labels found" if evaluation.multi_label else "verdicts", verdicts.coverage, sure),
     ]
     if evaluation.multi_label:
-        facts[1] = "micro F1", percent(evaluation.micro_f1), f"over all the labels, at {level}"
-        facts[4] = (
-            "labels found",
-            percent(verdicts.coverage),
-            f"at {level}{right.replace('those', 'those given')}",
-        )
-        facts.append(
-            ("accuracy", percent(evaluation.accuracy), "documents with every label right at 50%")
-        )
+        shares.insert(0, ("micro F1", evaluation.micro_f1, f"over all the labels, at {level}"))
+        shares.append(("accuracy", evaluation.accuracy, "documents with every label right at 50%"))
+    else:
+        wrong = plural(round(documents * (1 - evaluation.accuracy)), "mistake")
+        guessing = percent(max(f.documents for f in evaluation.classes.values()) / documents)
+        shares.insert(0, ("accuracy", evaluation.accuracy, f"{wrong}; guessing gets {guessing}"))
+    how = f"cross-validated in {evaluation.folds} folds" if evaluation.folds else ""
+    facts = [("documents", f"{documents:,}", how), *((n, percent(s), g) for n, s, g in shares)]
     rows: list[Line] = [
         [name, Styled(figure, STRONG), Styled(gloss, QUIET)] for name, figure, gloss in facts
     ]
@@ -150,20 +130,15 @@ def reliability(evaluation: Evaluation) -> Section:
         ]
         for bin in evaluation.reliability
     ]
-    header = [
-        "probability",
-        "labels" if evaluation.multi_label else "documents",
-        "claimed",
-        "right",
-        "",
-    ]
+    counted = "labels" if evaluation.multi_label else "documents"
+    header = ["probability", counted, "claimed", "right", ""]
     return Section("Reliability", header, rows, "<>>><")
 
 
 def coverage(evaluation: Evaluation) -> Section:
     def row(at: Coverage) -> Line:
         right = "-" if at.accuracy is None else percent(at.accuracy)
-        cells = _share(at.threshold or 0), f"{at.verdicts:,}", right, f"{at.wrong:,}"
+        cells = exact_percent(at.threshold or 0), f"{at.verdicts:,}", right, f"{at.wrong:,}"
         style = STRONG if at.threshold == evaluation.verdicts.threshold else ""
         return [Styled(cell, style) for cell in (*cells, percent(at.coverage))]
 
@@ -182,12 +157,7 @@ def mistakes(evaluation: Evaluation) -> Section | None:
 
 
 def mistake_row(mistake: Mistake, how_sure: str) -> Line:
-    return [
-        mistake.source,
-        mistake.label,
-        Styled(mistake.suggested, DOUBTFUL),
-        how_sure,
-    ]
+    return [mistake.source, mistake.label, Styled(mistake.suggested, DOUBTFUL), how_sure]
 
 
 def false_positives(evaluation: Evaluation) -> Section | None:
@@ -200,17 +170,17 @@ def false_positives(evaluation: Evaluation) -> Section | None:
             Styled(f"--threshold {quote(cut.option)}", f"{STRONG} {GOOD}"),
             f"{caught} ({percent(cut.caught / found.positives)})" if found.positives else "-",
             f"{cut.false_positives:,} of {found.negatives:,}",
-            _rate(cut.upper_bound),
+            f"{cut.upper_bound * 100:.3g}%",
         ]
 
     rows = [row(cut) for cut in dict.fromkeys([found.observed, found.assured]) if cut]
     header = ["", f"{found.label} caught", "false positives", "upper bound"]
-    title = f"At most {_share(found.limit)} false positives"
+    title = f"At most {exact_percent(found.limit)} false positives"
     return Section(title, header, rows, "<>>>", _advice(found))
 
 
 def _advice(found: FalsePositives) -> list[Cell]:
-    limit, others = _share(found.limit), f"documents that are not {found.label}"
+    limit, others = exact_percent(found.limit), f"documents that are not {found.label}"
     notes: list[Cell] = []
     if found.negatives and not found.observed:
         text = f"No threshold does it: too many {others} are taken for it at 100%."
@@ -230,7 +200,8 @@ def _advice(found: FalsePositives) -> list[Cell]:
             "The first meets the limit on these documents; the second leaves room for chance."
         )
     if found.observed:
-        notes.append(f"On new documents like these the rate is under the upper bound, {_SURELY}.")
+        surely = f"with {CONFIDENCE:.0%} confidence"
+        notes.append(f"On new documents like these the rate is under the upper bound, {surely}.")
     return notes
 
 
@@ -260,14 +231,6 @@ def _remark(bin: Bin) -> Styled:
     if abs(gap) < max(0.05, 2.5 * by_chance):
         return Styled("")
     return Styled("too sure", BAD) if gap > 0 else Styled("too modest", DOUBTFUL)
-
-
-def _share(share: float) -> str:
-    return f"{share * 100:.10g}%"
-
-
-def _rate(rate: float) -> str:
-    return f"{rate * 100:.3g}%"
 
 
 def _plain(value: object) -> object:

@@ -6,58 +6,30 @@ import re
 from collections.abc import Sequence
 from itertools import zip_longest
 from math import exp, inf, isfinite
-from typing import NamedTuple
 
-from nbcli.render.screen import (
-    BAD,
-    GOOD,
-    QUIET,
-    STRONG,
-    Line,
-    Screen,
-    Styled,
-    beside,
-    plural,
-    shortened,
-    table,
-)
-from nbcli.render.sections import Section, section_lines
+from nbcli.render import plural, shortened
+from nbcli.render.screen import QUIET, STRONG, Line, Screen, Section, Styled
 from nbcli.render.verdicts import headline
 from nbcli.results import Explanation, Step, Working
 
-_HALF_BAR, _LEAST_HALF_BAR = 12, 3
+WEIGHTS_KEY = "Weights above zero favour {}, and below zero {}."
 _WIDEST_SIDE = 16  # characters of a class's name, at the head of a column
 _SMALLEST_POWER = 300  # of e, past which a score is too small to show
 _MOST_TO_FLIP = 5  # words that are named
-
-
-class Balance(NamedTuple):
-    """Weights, then the bias, then their total."""
-
-    header: Sequence[str]
-    rows: Sequence[Line]
-    align: str
-    shares: Sequence[float]  # from -1 to 1, for each row but the last
 
 
 def explanation_lines(screen: Screen, explanations: Sequence[Explanation], top: int) -> list[Line]:
     """Those of one document: one for each of its labels."""
     lines: list[Line] = [headline(explanations[0].result)]
     for explanation in explanations:
-        best, against = sides_of(explanation)
         if explanation.working:
-            lines += [[], *section_lines(screen, worked_sections(explanation.working))]
+            lines += [[], *screen.laid_out(worked_sections(explanation.working))]
             continue
-        lines += [[], [Styled(best, STRONG)]] if explanation.result.labels is not None else [[]]
+        lines += [[]] if explanation.result.labels is None else [[], _strong(explanation.label)]
         for balance in balances(explanation, top, max(screen.width - 60, 20)):
-            lines += [*_with_bars(screen, balance), []]
-        key = f"Weights above zero favour {best}, and below zero {against}."
-        lines += [[Styled(key, QUIET)], *remarks(explanation)]
+            lines += [*screen.balance(balance), []]
+        lines += [[Styled(WEIGHTS_KEY.format(*explanation.sides), QUIET)], *remarks(explanation)]
     return lines
-
-
-def sides_of(explanation: Explanation) -> tuple[str, str]:
-    return explanation.label, explanation.against
 
 
 def remarks(explanation: Explanation) -> list[Line]:
@@ -69,13 +41,13 @@ def remarks(explanation: Explanation) -> list[Line]:
         named = flip if len(flip) <= _MOST_TO_FLIP else flip[: _MOST_TO_FLIP - 1]
         more = f" and {len(flip) - len(named)} more words" if len(named) < len(flip) else ""
         words = Styled(", ".join(shortened(word, 24) for word in named), STRONG)
-        lines.append(["Without ", words, more, f" it would not be {sides_of(explanation)[0]}."])
+        lines.append(["Without ", words, more, f" it would not be {explanation.label}."])
     return lines
 
 
-def balances(explanation: Explanation, top: int, widest: int) -> list[Balance]:
+def balances(explanation: Explanation, top: int, widest: int) -> list[Section]:
     """All of a row's columns, and then the `top` strongest words on each side."""
-    parts, sides = explanation.contributions, sides_of(explanation)
+    parts, sides = explanation.contributions, explanation.sides
     columns = [part for part in parts if part.kind == "column"]
     found = []
     if explanation.columns:
@@ -112,9 +84,7 @@ def worked_sections(working: Working) -> list[Section]:
         return [step.name, step.formula, f"{step.value:.6g}", times, f"{step.log:z.5f}"]
 
     for label, steps in working.steps.items():
-        total = [
-            Styled(cell, STRONG) for cell in ("log score", "", "", "", f"{scores[label]:z.5f}")
-        ]
+        total = _strong("log score", "", "", "", f"{scores[label]:z.5f}")
         header = ["", "", "value", "times" * repeats, "log"]
         sections.append(Section(label, header, [*map(row, steps), total], "<<>>>"))
 
@@ -131,13 +101,17 @@ def worked_sections(working: Working) -> list[Section]:
         [label, f"{scores[label]:z.5f}", f"{own:.6g}", f"{own / whole:.5f}"]
         for label, own in powers.items()
     ]
-    rows.append([Styled(cell, STRONG) for cell in ("sum", "", f"{whole:.6g}", f"{1:.5f}")])
+    rows.append(_strong("sum", "", f"{whole:.6g}", f"{1:.5f}"))
     header = ["class", "log score", f"exp({power})", "probability"]
     return [*sections, Section("Softmax", header, rows, "<>>>", notes)]
 
 
 def strongest(weights: Sequence[float]) -> float:
     return max((abs(weight) for weight in weights if isfinite(weight)), default=0) or 1
+
+
+def _strong(*cells: str) -> Line:
+    return [cell and Styled(cell, STRONG) for cell in cells]
 
 
 def _told_apart(sides: Sequence[str]) -> list[str]:
@@ -151,31 +125,13 @@ def _told_apart(sides: Sequence[str]) -> list[str]:
 
 
 def _closed(
-    explanation: Explanation,
-    header: Sequence[str],
-    rows: Sequence[tuple[list[str], float]],
-    align: str,
-) -> Balance:
+    explanation: Explanation, header: list[str], rows: list[tuple[list[str], float]], align: str
+) -> Section:
+    """Weights, the bias and their total. All but the total have a bar, from -1 to 1."""
     blank = [""] * (len(header) - 1)
     rows = [*rows, (["(before any evidence)", *blank], explanation.bias)]
     grid: list[Line] = [[*cells, f"{weight:+z.4f}"] for cells, weight in rows]
-    total = Styled(f"{explanation.log_odds:+z.4f}", STRONG)
-    grid.append([Styled("log odds", STRONG), *blank, total])
+    grid.append(_strong("log odds", *blank, f"{explanation.log_odds:+z.4f}"))
     longest = strongest([weight for _, weight in rows])
     shares = [max(-1, min(1, weight / longest)) for _, weight in rows]
-    return Balance([*header, "weight"], grid, align + ">", shares)
-
-
-def _with_bars(screen: Screen, balance: Balance) -> list[Line]:
-    lines = table(balance.header, balance.rows, balance.align)
-    side = min((screen.room_beside(lines) - 1) // 2, _HALF_BAR)
-    if not screen.is_terminal or side < _LEAST_HALF_BAR:
-        return lines
-    return beside(lines, ["", *(_bar(screen, share, side) for share in balance.shares), ""])
-
-
-def _bar(screen: Screen, share: float, side: int) -> Styled:
-    if share >= 0:
-        return Styled(" " * side + "│" + screen.bar(share, GOOD, side).text, GOOD)
-    whole, half = divmod(round(2 * side * -share), 2)
-    return Styled(("▐" * half + "█" * whole).rjust(side) + "│", BAD)
+    return Section("", [*header, "weight"], grid, align + ">", bars=shares)

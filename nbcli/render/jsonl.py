@@ -11,6 +11,8 @@ import orjson
 from nbcli.documents import Batch, Sheet
 from nbcli.results import Explanation, Result
 
+Json = dict[str, object]
+
 # JSON lets C1 controls and direction overrides through, and some terminals obey them.
 _OBEYED = rb"\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]"
 
@@ -23,9 +25,7 @@ def json_lines(objects: Iterable[Mapping[str, object]]) -> bytes:
     return re.sub(_OBEYED, lambda match: b"\\u%04x" % ord(match[0].decode()), data)
 
 
-def result_objects(
-    batch: Batch, results: Iterable[Result], top: int | None
-) -> Iterator[dict[str, object]]:
+def result_objects(batch: Batch, results: Iterable[Result], top: int | None) -> Iterator[Json]:
     for result, original in zip(results, originals(batch), strict=True):
         found = _result_object(result)
         if top:
@@ -35,7 +35,7 @@ def result_objects(
         yield found
 
 
-def originals(batch: Batch) -> Iterable[dict[str, object]]:
+def originals(batch: Batch) -> Iterable[Json]:
     """What is added to each result of a line or a row."""
     if batch.lines() is not None:
         return [{"line": content.text} for content in batch.contents()]
@@ -44,7 +44,7 @@ def originals(batch: Batch) -> Iterable[dict[str, object]]:
     return [{}] * len(batch)
 
 
-def row_objects(sheet: Sheet, numbers: Sequence[int | None]) -> Iterator[dict[str, object]]:
+def row_objects(sheet: Sheet, numbers: Sequence[int | None]) -> Iterator[Json]:
     """Columns without a name, or with that of an earlier one, get their number."""
     keys: list[str] = []
     for column, name in enumerate(sheet.header, 1):
@@ -64,8 +64,8 @@ def _cell_value(cell: str) -> object:
     return value if isinstance(value, bool) else cell
 
 
-def _result_object(result: Result) -> dict[str, object]:
-    found: dict[str, object] = {
+def _result_object(result: Result) -> Json:
+    found: Json = {
         "source": result.source,
         "label": result.label,
         "confident": result.confident,
@@ -79,7 +79,7 @@ def _result_object(result: Result) -> dict[str, object]:
     return found if result.labels is None else found | {"labels": result.labels}
 
 
-def explanation_object(explanation: Explanation) -> dict[str, object]:
+def explanation_object(explanation: Explanation) -> Json:
     contributions = [
         {"feature": part.feature, "weight": part.weight, "kind": part.kind}
         | {name: value for name in ("counts", "views", "value") if (value := getattr(part, name))}

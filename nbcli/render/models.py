@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import sqrt
 from typing import TYPE_CHECKING
 
 from nbcli.documents.labels import membership
 from nbcli.methods.data import BLEND_DOCUMENTS, ModelData
-from nbcli.render.screen import QUIET, STRONG, Line, Styled, percent, plural, table
+from nbcli.render import percent, plural
+from nbcli.render.screen import QUIET, STRONG, Line, Styled, table
 
 if TYPE_CHECKING:
     from nbcli.explanation.overview import Overview
@@ -22,27 +23,21 @@ _LEFT_OUT = ("left out", "", "")
 
 def summary_lines(data: ModelData, path: str) -> list[Line]:
     """After training, merging or pruning."""
-    counts = data.counts
-    documents, words, labels = counts.documents, counts.words, data.labels
+    counts, labels = data.counts, data.labels
+    sizes = [counts.documents, counts.words] if counts.vocabulary_size else [counts.documents]
     classes = f"in {plural(len(labels), 'class', 'classes')}"
     if data.settings.multi_label:
-        has = membership(counts.labels, labels)
-        documents, words, classes = (
-            documents @ has,
-            words @ has,
-            f"with {plural(len(labels), 'label')}",
-        )
-    lines: list[Line] = [
-        ["Saved ", Styled(path, STRONG), f": {plural(counts.size, 'document')} {classes}."]
-    ]
+        sizes = [size @ membership(counts.labels, labels) for size in sizes]
+        classes = f"with {plural(len(labels), 'label')}"
+    held = f": {plural(counts.size, 'document')} {classes}."
+    lines: list[Line] = [["Saved ", Styled(path, STRONG), held]]
     if len(labels) <= _CLASSES_SUMMARISED:
-        sizes = zip(labels, documents.tolist(), words.tolist(), strict=True)
-        rows = [[label, f"{documents:,}", f"{words:,}"] for label, documents, words in sizes]
-        width = 3 if counts.vocabulary_size else 2
-        header = ["class", "documents", "words"][:width]
-        rows = [row[:width] for row in rows]
-        if caught := _caught(data):
-            header, rows = [*header, "caught at 80%"], [[*r, caught.get(r[0], "")] for r in rows]
+        caught = _caught(data)
+        header = ["class", *["documents", "words"][: len(sizes)], "caught at 80%" if caught else ""]
+        rows = [
+            [label, *(f"{size[at]:,}" for size in sizes), caught.get(label, "")]
+            for at, label in enumerate(labels)
+        ]
         lines += [[], *table(header, rows, "<" + ">" * (len(header) - 1)), []]
     lines += _facts(data)
     is_small = counts.size < _FEW_LABELS * len(labels) and data.method.blends
@@ -65,11 +60,9 @@ def pile_line(data: ModelData) -> Line:
     """What came of the unlabelled documents."""
     if guessed := data.counts.size - data.counts.ledger.size:
         used = plural(guessed, "unlabelled document")
-        if data.estimate is None:
-            return [
-                f"{used} are counted below under guessed classes, with too few labels to check."
-            ]
-        return [f"{used} helped, and are counted below under the classes guessed for them."]
+        if data.estimate:
+            return [f"{used} helped, and are counted below under the classes guessed for them."]
+        return [f"{used} are counted below under guessed classes, with too few labels to check."]
     why = "did not help" if data.estimate else "are too unlike the labelled ones"
     return [f"The unlabelled documents {why}, so the supervised model is kept."]
 
@@ -94,15 +87,15 @@ def overview_object(overview: Overview) -> dict[str, object]:
         label: {"documents": documents, "words": words, "telling": [w._asdict() for w in telling]}
         for label, (documents, words, telling) in overview.classes.items()
     }
-    parts: Mapping[str, object] = {
+    whole = overview._asdict()
+    return {
+        **whole.pop("settings")._asdict(),
+        **whole,
         "classes": classes,
         "schema": overview.schema._asdict(),
         "columns": [column._asdict() for column in overview.columns],
         "estimate": overview.estimate and overview.estimate._asdict(),
     }
-    whole = {**overview.settings._asdict(), **overview._asdict(), **parts}
-    del whole["settings"]
-    return whole
 
 
 def changes_line(changes: Changes, data: ModelData, unchanged: str = "already known") -> Line:
@@ -119,9 +112,8 @@ def _facts(data: ModelData) -> list[Line]:
     counts = data.counts
     facts = [["method", _method(data)]]
     if data.settings.multi_label:
-        facts.append(
-            ["labels", "several a document, split at , ; or | (--single-label keeps them whole)"]
-        )
+        split = "split at , ; or | (--single-label keeps them whole)"
+        facts.append(["labels", f"several a document, {split}"])
     if counts.vocabulary_size:
         features = plural(counts.feature_count, "feature") + (", pruned" if data.pruned else "")
         facts.append(["vocabulary", f"{plural(counts.vocabulary_size, 'word')} ({features})"])

@@ -4,21 +4,41 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from functools import cache
 from itertools import chain
+from math import isfinite
+from operator import itemgetter
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from nbcli.documents import Sheet
 from nbcli.errors import InputError
 from nbcli.readers import split_source
 from nbcli.readers.streams import STDIN
-from nbcli.render import csv_text, encoded
+from nbcli.readers.tables.cells import Numeral, TypedCell
+from nbcli.readers.tables.numeric import plain_number
+from nbcli.render import csv_text, encoded, inert, width_of
 from nbcli.render.screen import STRONG, Line, Styled
 from nbcli.store.files import locked, replace
 
 _SUFFIXES = (".xlsx", ".csv", ".tsv", ".jsonl")
 _PAGE_START = re.compile(rb"(\xef\xbb\xbf)?\s*(<!doctype html|<html)", re.IGNORECASE)
+
+# What Excel can hold.
+_MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_576, 16_384, 32_767, 15
+_WIDEST_COLUMN = 60
+_MEASURED_ROWS = 200
+_CHANCE_FORMAT = '[>0.999]">99.9%";0.0%'  # never rounded up to certainty
+_TIME_FORMATS = {
+    date: "yyyy-mm-dd",
+    datetime: "yyyy-mm-dd hh:mm:ss",
+    time: "hh:mm:ss",
+    timedelta: "[h]:mm:ss",
+}
 
 
 class _File:
@@ -28,6 +48,7 @@ class _File:
 
     def __init__(self, path: str, inputs: Sequence[str]) -> None:
         self.path = os.path.expanduser(path)
+        self._suffix = os.path.splitext(self.path)[1].lower()
         if problem := _problem(self.path, inputs) or self._unfit():
             raise InputError(f"{path}: {problem}; {self.way_out}")
 
@@ -62,10 +83,6 @@ class ResultsFile(_File):
         """What `save` takes: lines of "json", or a "sheet" at a time."""
         return "json" if self._suffix == ".jsonl" else "sheet"
 
-    @property
-    def _suffix(self) -> str:
-        return os.path.splitext(self.path)[1].lower()
-
     def save(self, pieces: Iterable[bytes | Sheet]) -> Line:
         if self.format == "json":
             return self._write(piece for piece in pieces if isinstance(piece, bytes))
@@ -73,9 +90,7 @@ class ResultsFile(_File):
         first = next(sheets, Sheet([], []))
         if self._suffix != ".xlsx":
             return self._write(_delimited(first, sheets, self._suffix))
-        from nbcli.render.workbook import workbook
-
-        return self._write([workbook(first.header, chain([first], sheets))])
+        return self._write([_workbook(first, sheets)])
 
     def _unfit(self) -> str | None:
         listed = f"{', '.join(_SUFFIXES[:-1])} or {_SUFFIXES[-1]}"
@@ -89,14 +104,13 @@ def _delimited(first: Sheet, others: Iterable[Sheet], suffix: str) -> Iterable[b
         delimiter, preamble = "\t", preamble.partition("sep=")[0]
     delimiter = delimiter or (";" if decimal == "," else ",")
 
-    def rows(sheet: Sheet) -> Iterator[Sequence[str]]:
-        for row in sheet.rows:
-            marked = sheet.figures if decimal != "." else None
-            yield (
-                [c.replace(".", decimal) if at in marked else c for at, c in enumerate(row)]
-                if marked
-                else row
-            )
+    def rows(sheet: Sheet) -> Iterable[Sequence[str]]:
+        if decimal == ".":
+            return sheet.rows
+        return (
+            [c.replace(".", decimal) if at in sheet.figures else c for at, c in enumerate(row)]
+            for row in sheet.rows
+        )
 
     head = preamble + csv_text([first.header] if first.header else [], delimiter)
     texts = chain([head], (csv_text(rows(sheet), delimiter) for sheet in chain([first], others)))
@@ -109,13 +123,75 @@ def _delimited(first: Sheet, others: Iterable[Sheet], suffix: str) -> Iterable[b
         return [encoded("\ufeff" + text.removeprefix("\ufeff"))]
 
 
+def _workbook(first: Sheet, others: Iterable[Sheet]) -> bytes:
+    from xlsxwriter import Workbook
+
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "results.xlsx")
+        with Workbook(path, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}) as book:
+            _fill(book, first.header, chain([first], others))
+        return path.read_bytes()
+
+
+def _fill(book: Any, header: Sequence[str], sheets: Iterable[Sheet]) -> None:
+    """Give an xlsxwriter workbook one worksheet, in which text stays text."""
+    grid, style = book.add_worksheet("Results"), cache(lambda **traits: book.add_format(traits))
+
+    def write_text(row: int, column: int, text: str) -> None:
+        text = text if text.isascii() else text.encode(errors="backslashreplace").decode()
+        if len(text.encode("utf-16-le")) > 2 * _MOST_CHARACTERS:
+            raise _too_much(f"{_MOST_CHARACTERS:,} characters a cell; row {row + 1} has more")
+        # The unseen quote keeps it from becoming a formula when someone edits the cell.
+        grid.write_string(row, column, text, style(bold=row == 0, quote_prefix=inert(text) != text))
+
+    for column, name in enumerate(header):
+        write_text(0, column, name)
+    row, widths = 0, [width_of(name) + 2 for name in header]  # with room for the filter's button
+    for row, (sheet, cells) in enumerate(((s, cells) for s in sheets for cells in s.rows), 1):
+        if row <= _MEASURED_ROWS:
+            widths = list(map(max, widths, (width_of(cell[:_WIDEST_COLUMN]) for cell in cells)))
+        for column, cell in filter(itemgetter(1), enumerate(cells)):
+            if row >= _MOST_ROWS or column >= _MOST_COLUMNS:
+                raise _too_much(f"{_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns")
+            value, shown_as = _typed(cell, column, sheet)
+            if isinstance(value, str):
+                write_text(row, column, value)
+            else:
+                grid.write(row, column, value, style(num_format=shown_as) if shown_as else None)
+    for column, width in enumerate(widths):
+        grid.set_column(column, column, min(width + 2, _WIDEST_COLUMN))
+    if header:
+        grid.freeze_panes(1, 0)
+        grid.autofilter(0, 0, row, len(header) - 1)
+
+
+def _typed(cell: str, column: int, sheet: Sheet) -> tuple[object, str]:
+    """A cell's value, and the format that shows it."""
+    if column in sheet.figures:
+        return float(cell), _CHANCE_FORMAT
+    if isinstance(cell, TypedCell):
+        return cell.value, _TIME_FORMATS.get(type(cell.value), "")
+    if isinstance(cell, Numeral) and isfinite(number := float(cell)):
+        is_whole = cell.lstrip("-").isdigit()
+        # A longer id would lose its last digits, and "General" would show it as 1.2E+11.
+        if is_whole and len(cell.lstrip("-").rstrip("0")) > _MOST_DIGITS:
+            return cell, ""
+        return number, "0" if is_whole else ""
+    decimal = sheet.dialect.decimal
+    if column in sheet.numeric and (plain := plain_number(cell, decimal)) is not None:
+        whole, mark, decimals = cell.lstrip("-").partition(decimal)
+        return plain, ("0" if whole.isdigit() else "#,##0") + "." * len(mark) + "0" * len(decimals)
+    return cell, ""
+
+
+def _too_much(limit: str) -> InputError:
+    return InputError(f"a workbook holds at most {limit}; give -o a .csv file instead")
+
+
 def _problem(path: str, inputs: Sequence[str]) -> str | None:
     target = Path(os.path.realpath(path))
-    if (
-        path == STDIN
-        or path.endswith(os.sep)
-        or (os.path.exists(path or ".") and not target.is_file())
-    ):
+    is_special = os.path.exists(path or ".") and not target.is_file()
+    if is_special or path == STDIN or path.endswith(os.sep):
         return "not a plain file"
     if not os.access(target.parent, os.W_OK) or not target.parent.is_dir():
         return "its folder is missing or cannot be written to"

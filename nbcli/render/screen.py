@@ -8,14 +8,14 @@ from __future__ import annotations
 import io
 import os
 import sys
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import repeat
 from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple, TextIO
 
-from nbcli.render import encoded, visible
+from nbcli.render import encoded, fitted, visible, width_of
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -23,9 +23,10 @@ if TYPE_CHECKING:
 
 GOOD, BAD, DOUBTFUL, QUIET, STRONG = "green", "red", "yellow", "dim", "bold"
 
-GAP = "  "
-BAR_WIDTH = 20
-
+_GAP = "  "
+_BAR_WIDTH = 20
+_HALF_BAR, _LEAST_HALF_BAR = 12, 3
+_LEAST_PROSE = 32  # columns, under which a row's prose gets a line of its own
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
@@ -36,6 +37,20 @@ class Styled(NamedTuple):
 
 Cell = str | Styled
 Line = Sequence[Cell]
+
+
+class Section(NamedTuple):
+    """A part of a report, which a terminal and a page each lay out in their own way."""
+
+    title: str
+    header: Sequence[str] = ()
+    rows: Sequence[Line] = ()
+    align: str = ""
+    notes: Sequence[Cell] = ()  # paragraphs, after the table
+    # For each row, a share to draw as a bar, or else running text to cut to the room that is left.
+    bars: Sequence[float] = ()
+    prose: Sequence[str] = ()
+    tints: Sequence[str] = ()  # the bars' styles, where they differ
 
 
 class Screen:
@@ -53,9 +68,8 @@ class Screen:
 
     @cached_property
     def width(self) -> int:
-        return (
-            os.get_terminal_size(self.stream.fileno()).columns if self.is_terminal else 0
-        ) or 100
+        columns = os.get_terminal_size(self.stream.fileno()).columns if self.is_terminal else 0
+        return columns or 100
 
     def render(self, lines: Iterable[Line]) -> bytes:
         if not self.is_terminal:
@@ -65,7 +79,7 @@ class Screen:
 
         console, segments = self._console, []
         for line in lines:
-            cells = (cell if isinstance(cell, Styled) else Styled(cell) for cell in line)
+            cells = map(as_styled, line)
             segments += [Segment(visible(t), console.get_style(s or "none")) for t, s in cells]
             segments.append(Segment.line())
         with console.capture() as captured:
@@ -79,14 +93,58 @@ class Screen:
         self.stream.buffer.write(data)
         self.stream.buffer.flush()
 
-    def room_beside(self, lines: Iterable[Line]) -> int:
-        """The columns that are left for one more column of a table."""
-        return self.width - max(map(line_width, lines)) - len(GAP)
+    def laid_out(self, sections: Iterable[Section]) -> list[Line]:
+        from textwrap import wrap
 
-    def bar(self, share: float, style: str, width: int) -> Styled:
+        lines: list[Line] = []
+        for section in sections:
+            lines += [[], [Styled(section.title, STRONG)]] if section.title else []
+            lines += self._table(section) if section.rows else []
+            for text, style in (as_styled(note, QUIET) for note in section.notes):
+                pieces = wrap(text, min(self.width, 100), break_on_hyphens=False)
+                lines += [[Styled(piece, style)] for piece in pieces]
+        return lines
+
+    def balance(self, section: Section) -> list[Line]:
+        """A table with a total under it, and bars either side of zero."""
+        lines = table(section.header, section.rows, section.align)
+        side = min((self._room_beside(lines) - 1) // 2, _HALF_BAR)
+        if not self.is_terminal or side < _LEAST_HALF_BAR:
+            return lines
+        return beside(lines, ["", *(self._signed_bar(share, side) for share in section.bars), ""])
+
+    def _table(self, section: Section) -> list[Line]:
+        lines = table(section.header, section.rows, section.align)
+        room, header = self._room_beside(lines), [""] * bool(section.header)
+        if section.bars and room >= _BAR_WIDTH // 2:
+            pairs = zip(section.bars, section.tints or repeat("cyan"), strict=False)
+            bars = (self._bar(share, tint, min(room, _BAR_WIDTH)) for share, tint in pairs)
+            return beside(lines, [*header, *bars])
+        if not section.prose:
+            return lines
+        prose = [*header, *section.prose]
+        if room >= _LEAST_PROSE:
+            return beside(lines, [Styled(fitted(text, room), QUIET) for text in prose])
+        laid: list[Line] = []
+        for line, text in zip(lines, prose, strict=True):
+            below = [Styled("    " + fitted(text, self.width - 4), QUIET)]
+            laid += [line, below] if text else [line]
+        return laid
+
+    def _room_beside(self, lines: Iterable[Line]) -> int:
+        """The columns that are left for one more column of a table."""
+        return self.width - max(map(line_width, lines)) - len(_GAP)
+
+    def _bar(self, share: float, style: str, width: int) -> Styled:
         """On a terminal only."""
         whole, eighths = divmod(round(8 * width * min(share, 1)), 8)
         return Styled(("█" * whole + _EIGHTHS[eighths]).rstrip() if self.is_terminal else "", style)
+
+    def _signed_bar(self, share: float, side: int) -> Styled:
+        if share >= 0:
+            return Styled(" " * side + "│" + self._bar(share, GOOD, side).text, GOOD)
+        whole, half = divmod(round(2 * side * -share), 2)
+        return Styled(("▐" * half + "█" * whole).rjust(side) + "│", BAD)
 
 
 def stdout() -> Screen:
@@ -107,7 +165,7 @@ def table(header: Sequence[str], rows: Iterable[Line], align: str) -> list[Line]
         line: list[Cell] = []
         for cell, size, width, side in zip(row, row_sizes, widths, align, strict=True):
             gap = " " * (width - size)
-            line += ([cell, gap, GAP] if side == "<" else [gap, cell, GAP]) if width else []
+            line += ([cell, gap, _GAP] if side == "<" else [gap, cell, _GAP]) if width else []
         while line and not text_of(line[-1]).strip():
             line.pop()
         lines.append(line)
@@ -118,33 +176,14 @@ def beside(lines: Sequence[Line], cells: Sequence[Cell]) -> list[Line]:
     """A table with one more column, in which the first cell goes beside the header."""
     width = max(map(line_width, lines))
     return [
-        [*line, " " * (width - line_width(line)) + GAP, cell] if text_of(cell) else line
+        [*line, " " * (width - line_width(line)) + _GAP, cell] if text_of(cell) else line
         for line, cell in zip(lines, cells, strict=True)
     ]
 
 
-def percent(share: float) -> str:
-    """To one decimal, but never rounded up to certainty."""
-    return f"{min(share, 0.999):.1%}" if share < 1 else "100.0%"
-
-
-def plural(count: int, noun: str, many: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
-
-
-def shortened(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: max(width - 3, 1)] + "..."
-
-
-def fitted(text: str, room: int) -> str:
-    """Cut to so many columns of a terminal."""
-    text = visible(text)
-    if width_of(text) <= room:
-        return text
-    text = text[: max(room - 3, 0)]
-    while text and width_of(text) > room - 3:
-        text = text[:-1]
-    return text + "..."
+def as_styled(cell: Cell, style: str = "") -> Styled:
+    """`style` is for a cell that has none."""
+    return cell if isinstance(cell, Styled) else Styled(cell, style)
 
 
 def text_of(cell: Cell) -> str:
@@ -153,13 +192,6 @@ def text_of(cell: Cell) -> str:
 
 def line_width(line: Line) -> int:
     return width_of(visible("".join(map(text_of, line))))
-
-
-def width_of(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in spacing)
 
 
 _PATIENCE = 0.3  # seconds

@@ -9,23 +9,8 @@ import numpy as np
 
 from nbcli.decision import Results
 from nbcli.documents import UNSURE, Batch, Sheet
-from nbcli.render import csv_text, encoded, visible
-from nbcli.render.screen import (
-    BAR_WIDTH,
-    DOUBTFUL,
-    GOOD,
-    QUIET,
-    STRONG,
-    Cell,
-    Line,
-    Screen,
-    Styled,
-    beside,
-    fitted,
-    percent,
-    table,
-    width_of,
-)
+from nbcli.render import csv_text, encoded, exact_percent, fitted, percent, visible, width_of
+from nbcli.render.screen import DOUBTFUL, GOOD, QUIET, STRONG, Cell, Line, Screen, Section, Styled
 from nbcli.results import Result
 
 _CLASSES_SHOWN = 10
@@ -35,11 +20,11 @@ _WIDEST_VERDICT = 30  # columns; a longer one pushes its line out of step
 def headline(result: Result) -> Line:
     if not result.confident:
         return [Styled(result.verdict, f"{STRONG} {DOUBTFUL}"), f": {result.reason}"]
-    why = f"{percent(result.probability)} meets the {result.threshold * 100:.10g}% threshold"
+    why = f"{percent(result.probability)} meets the {exact_percent(result.threshold)} threshold"
     if result.labels == []:
         why = f"the likeliest is {result.label}, at {percent(result.probability)}"
     elif result.labels not in (None, [result.label]):
-        why = _chances(result, result.labels or ())
+        why = _chances(result, result.given)
     return [Styled(result.verdict, f"{STRONG} {GOOD}"), f": {why}"]
 
 
@@ -80,20 +65,18 @@ class Printer(NamedTuple):
         """The text for a document that is the only one."""
         ranked = result.ranked()
         shown = ranked[: self.top or _CLASSES_SHOWN]
-        rows: list[Line] = [
+        rows = [
             [label, f"{result.log_scores[label]:z.4f}", percent(result.probabilities[label])]
             for label in shown
         ]
         header = ["class", "log score"] if result.labels is None else ["label", "log odds"]
-        grid = table([*header, "probability"], rows, "<>>")
-        room = min(max(self.screen.room_beside(grid), 0), BAR_WIDTH)
-        given = [result.label] * result.confident if result.labels is None else result.labels
-        styles = {result.label: DOUBTFUL} | dict.fromkeys(given, GOOD)
-        bars = [self.screen.bar(result.probabilities[c], styles.get(c, QUIET), room) for c in shown]
-        lines = [headline(result), [], *beside(grid, ["", *bars])]
-        if (hidden := len(ranked) - len(shown)) and not self.top:
-            lines.append([Styled(f"and {hidden:,} more; --top {len(ranked)} shows all", QUIET)])
-        return self.screen.render(lines)
+        hidden = 0 if self.top else len(ranked) - len(shown)
+        notes = [f"and {hidden:,} more; --top {len(ranked)} shows all"] if hidden else []
+        styles = {result.label: DOUBTFUL} | dict.fromkeys(result.given, GOOD)
+        bars = [result.probabilities[label] for label in shown]
+        tints = [styles.get(label, QUIET) for label in shown]
+        grid = Section("", [*header, "probability"], rows, "<>>", notes, bars, tints=tints)
+        return self.screen.render([headline(result), [], *self.screen.laid_out([grid])])
 
     def _briefs(self, batch: Batch, results: Results) -> Iterator[Line]:
         widths = sorted(map(width_of, results.labels))

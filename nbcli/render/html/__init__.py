@@ -10,8 +10,7 @@ from html import escape
 from pathlib import Path
 
 from nbcli.render import visible
-from nbcli.render.screen import QUIET, Cell, Line, Styled
-from nbcli.render.sections import Section
+from nbcli.render.screen import QUIET, Cell, Line, Section, as_styled
 
 _WHOLE = 20  # characters, which need no breaking
 _JOINT = r"(?<=\w[_/.:,|])(?=[^\W\d])|(?<=[a-z]{2})(?=[A-Z][a-z])"
@@ -45,16 +44,14 @@ def wrapping(words: str) -> str:
 
 
 def styled(line: Line) -> str:
-    cells = (cell if isinstance(cell, Styled) else Styled(cell) for cell in line)
     return "".join(
         f'<span class="{style}">{wrapping(words)}</span>' if style else wrapping(words)
-        for words, style in cells
+        for words, style in map(as_styled, line)
     )
 
 
 def paragraphs(notes: Iterable[Cell]) -> str:
-    lines = ([note if isinstance(note, Styled) else Styled(note, QUIET)] for note in notes)
-    return "".join(f"<p>{styled(line)}</p>" for line in lines)
+    return "".join(f"<p>{styled([as_styled(note, QUIET)])}</p>" for note in notes)
 
 
 def card(section: Section | None, figure: str = "") -> str:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from nbcli.evaluation.metrics import Evaluation
 from nbcli.render import evaluations as sections
+from nbcli.render import percent, plural, shortened, width_of
 from nbcli.render.html import card, page, paragraphs, styled, text
-from nbcli.render.screen import percent, plural, shortened, width_of
-from nbcli.render.sections import Section
+from nbcli.render.screen import Section
 
 _MOST_IN_HEAT_MAP = 80
 _FEW_CLASSES, _SHORT_NAME = 6, 14  # whose table and matrix fit side by side

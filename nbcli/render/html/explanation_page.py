@@ -11,17 +11,11 @@ import numpy as np
 
 from nbcli.arrays import run_bounds
 from nbcli.documents import TEXT_COLUMN_BREAK
-from nbcli.render.explanations import (
-    Balance,
-    balances,
-    remarks,
-    sides_of,
-    strongest,
-    worked_sections,
-)
+from nbcli.render import percent, plural
+from nbcli.render.explanations import WEIGHTS_KEY, balances, remarks, strongest, worked_sections
 from nbcli.render.html import bar, card, page, paragraphs, styled, table, text, wrapping
 from nbcli.render.saving import PageFile
-from nbcli.render.screen import STRONG, Line, Styled, percent, plural
+from nbcli.render.screen import STRONG, Line, Section, Styled
 from nbcli.render.verdicts import headline
 from nbcli.results import Explanation, Result
 
@@ -75,7 +69,7 @@ class ExplanationPage:
         return [*saved, *(" " + note for note in notes)]
 
     def _evidence(self, explanation: Explanation) -> str:
-        sides = sides_of(explanation)
+        sides = explanation.sides
         # The absence of a label is no class, and has no colour.
         rival = self._colour(sides[1]) if explanation.result.labels is None else "absent"
         tints = f"for {self._colour(sides[0])}", f"against {rival}"
@@ -85,9 +79,7 @@ class ExplanationPage:
         )
         parts = [f"<h3>{wrapping(sides[0])}</h3>"] * (explanation.result.labels is not None)
         parts += [f"<p>{styled(line)}</p>" for line in remarks(explanation)]
-        parts.append(
-            f'<p class="dim">Weights above zero favour {best}, and below zero {against}.</p>'
-        )
+        parts += [f'<p class="dim">{WEIGHTS_KEY.format(best, against)}</p>']
         tables = (_balance(b, tints) for b in balances(explanation, self._top, _WIDEST_EVIDENCE))
         panes = [_document(explanation, tints)] if explanation.text.strip() else []
         panes = [f"<div>{pane}</div>" for pane in (*panes, "<br>".join(tables))]
@@ -95,8 +87,7 @@ class ExplanationPage:
         return "".join([*parts, '<div class="beside">', *panes, "</div>", *map(card, steps)])
 
     def _verdict(self, result: Result) -> Line:
-        given = result.labels if result.labels is not None else [result.label] * result.confident
-        named = [Styled(label, f"{STRONG} swatch {self._colour(label)}") for label in given]
+        named = [Styled(label, f"{STRONG} swatch {self._colour(label)}") for label in result.given]
         return named or headline(result)[:1]
 
     def _colour(self, label: str) -> str:
@@ -134,7 +125,7 @@ def _running(words: str) -> str:
     return "".join(part if number % 2 else text(part) for number, part in enumerate(parts))
 
 
-def _balance(balance: Balance, tints: Sequence[str]) -> str:
+def _balance(balance: Section, tints: Sequence[str]) -> str:
     """With bars either side of zero."""
-    bars = [bar(0.5, 0.5 + share / 2, tints[share <= 0]) for share in balance.shares]
+    bars = [bar(0.5, 0.5 + share / 2, tints[share <= 0]) for share in balance.bars]
     return table(balance.header, balance.rows, balance.align, [*bars, "<td></td>"])
