@@ -206,3 +206,10 @@ def test_is_takes_a_whole_verdict_and_unsure_names_the_label_in_doubt(nb):
     assert nb("classify", "a.jsonl", "-f", "label").out.split() == [r["verdict"] for r in results]
     unsure = nb.json("classify", "a.jsonl", "-t", "50%", "-t", "ui=100%", "--is", "unsure")
     assert {result["reason"].split()[0] for result in unsure} == {"ui"}
+
+
+def test_the_sets_that_eval_guesses_are_not_held_to_the_limit_on_classes(monkeypatch):
+    model = nbcli.train(tagged(200))
+    monkeypatch.setattr("nbcli.documents.labels.MAX_CLASSES", 4)
+    found = model.evaluate([(["bug"], text) for _, text in tagged(100, seed=1)], top=100)
+    assert len({mistake.suggested for mistake in found.mistakes}) == 7

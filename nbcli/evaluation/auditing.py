@@ -15,9 +15,9 @@ from nbcli.counts.ledger import Ledger
 from nbcli.documents import Progress, Receipt, Schema, Watcher, silently, strictly
 from nbcli.documents.labels import as_classes, shown_class
 from nbcli.documents.parsed import ParsedBatch
+from nbcli.evaluation import held_out_marks
 from nbcli.evaluation.leaks import Leak, find_leaks, left_out_columns
 from nbcli.evaluation.marks import Marks, Mistake, excerpts, mistakes_at
-from nbcli.evaluation.scoring import held_out_marks
 from nbcli.methods import Settings
 from nbcli.methods.data import ModelData
 from nbcli.readers.given import Labelled, labelled_source

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import KEY, Array, Indexes, Keys, distinct, run_bounds
+from nbcli.arrays import KEY, Array, Indexes, Keys, distinct
 from nbcli.counts import Counts
 from nbcli.documents.labels import class_numbers
 from nbcli.documents.parsed import ParsedBatch
@@ -89,12 +89,11 @@ def _marking(
 ) -> dict[int, Leak]:
     """Of some counts of features by class, the places of those that mark the class."""
     sizes, outside = counts.documents[classes], anywhere - inside
+    figures = inside, sizes, outside
     marks = (inside >= LEAK_ROWS) & (inside >= cover * sizes) & (inside >= _PURITY * anywhere)
     marks &= outside <= _STRAY * (counts.size - sizes)
     return {
-        at: Leak(
-            "", "", counts.labels[classes[at]], *(n.item(at) for n in (inside, sizes, outside))
-        )
+        at: Leak("", "", counts.labels[classes[at]], *(n.item(at) for n in figures))
         for at in marks.nonzero()[0].tolist()
     }
 
@@ -104,19 +103,10 @@ def _telltales(counts: Counts, views: Sequence[View], cover: float = _COVER) -> 
     found: dict[int, Leak] = {}
     for view in views:
         table = counts.features.table.in_view(view)
-        keys = table.cell_keys()
-        marking = _marking(
-            counts, table.cell_classes(), table.values, np.repeat(*table.by_key()), cover
-        )
+        keys, anywhere = table.cell_keys(), np.repeat(*table.by_key())
+        marking = _marking(counts, table.cell_classes(), table.values, anywhere, cover)
         found |= {keys.item(place): leak for place, leak in marking.items()}
     return found
-
-
-def _totals(ordered: Array, values: Array) -> Array:
-    """For each value, the sum of those with the same key."""
-    runs = run_bounds(ordered)
-    totals: Array = np.add.reduceat(values, runs[:-1]).repeat(np.diff(runs))
-    return totals
 
 
 def _some_of(
@@ -146,11 +136,9 @@ def _headers(corpus: ParsedBatch, classes: Indexes, counts: Counts) -> Iterator[
     telltales = _telltales(counts, _HEADER_VIEWS, _HEADER_COVER)
     for label in dict.fromkeys(leak.label for leak in telltales.values()):
         sample = _some_of(corpus, classes, counts, label)
-        wanted = np.array(
-            [key for key, leak in telltales.items() if leak.label == label], np.uint64
-        )
+        wanted = [key for key, leak in telltales.items() if leak.label == label]
         by_header: dict[str, list[Leak]] = {}
-        for key, name, word in _traced(sample, wanted):
+        for key, name, word in _traced(sample, np.array(wanted, np.uint64)):
             feature = f"{name}: {word}" if word else name
             leak = telltales[key]._replace(where="header", feature=feature)
             by_header.setdefault(name, []).append(leak)
@@ -181,7 +169,8 @@ def _columns(corpus: ParsedBatch, classes: Indexes, counts: Counts) -> Iterator[
         if whole := _whole_column(name, codes.repeat(inside), labels.repeat(inside), counts):
             yield whole
             continue
-        for place, leak in _marking(counts, labels, inside, _totals(codes, inside)).items():
+        anywhere = np.bincount(codes, inside).astype(np.intp)[codes]
+        for place, leak in _marking(counts, labels, inside, anywhere).items():
             yield leak._replace(where="column", feature=f"{name}={values[codes[place]]}")
     for name, numbers in corpus.numbers().items():
         present = ~np.isnan(numbers)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import compress
 from math import isnan
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from nbcli.documents.labels import (
     as_classes,
     class_names,
     class_numbers,
+    label_key,
     members_of,
     membership,
     set_of,
@@ -32,8 +32,8 @@ class Marks(NamedTuple):
     probability: Floats  # of the best class
     log_odds: Floats  # of the best class against the document's label
     doubts: Array
-    # With several labels a document, each one's probability. The classes are then sets, the best
-    # has the labels that are likelier than not, and the odds are of the label that fared worst.
+    # With several labels a document, each one's probability. The classes are then sets, `best` is
+    # unused, and the odds are against the label that fared worst, or 0 if all are right.
     chances: Mapping[str, Floats] = {}
 
     @staticmethod
@@ -56,31 +56,29 @@ class Marks(NamedTuple):
         )
 
     @staticmethod
-    def joined(parts: Sequence[Marks]) -> Marks:
+    def joined(parts: Sequence[Marks], order: Indexes | slice = slice(None)) -> Marks:
         labels = class_names(label for part in parts for label in part.labels)
         columns = []
         for names, truth, best, *rest, _ in parts:
             places = class_numbers(names, labels).astype(np.int16)
             columns.append([places[truth], places[best], *rest])
-        truth, best, probability, log_odds, doubts = map(np.concatenate, zip(*columns, strict=True))
+        truth, best, probability, log_odds, doubts = (
+            np.concatenate(column)[order] for column in zip(*columns, strict=True)
+        )
         chances = {
-            label: np.concatenate([p.chances.get(label, np.zeros(len(p.truth))) for p in parts])
-            for label in {label for part in parts for label in part.chances}
+            c: np.concatenate([p.chances.get(c, np.zeros(len(p.truth))) for p in parts])[order]
+            for c in sorted({label for part in parts for label in part.chances}, key=label_key)
         }
         return Marks(labels, truth, best, probability, log_odds, doubts, chances)
 
-    @staticmethod
-    def gathered(parts: Sequence[tuple[Indexes, Marks]]) -> Marks:
-        """In order, from parts that each say which documents they are of."""
-        labels, *columns, chances = Marks.joined([marks for _, marks in parts])
-        order = np.concatenate([positions for positions, _ in parts]).argsort()
-        truth, best, probability, log_odds, doubts = (np.take(column, order) for column in columns)
-        chances = {label: own[order] for label, own in chances.items()}
-        return Marks(labels, truth, best, probability, log_odds, doubts, chances)
+    def suggested(self, position: int) -> str:
+        """The best class, or the labels that are likelier than not."""
+        likely = (label for label, own in self.chances.items() if own[position] > 0.5)
+        return shown_class(set_of(likely) if self.chances else self.labels[self.best[position]])
 
     @property
     def right(self) -> Mask:
-        right: Mask = self.truth == self.best
+        right: Mask = self.log_odds == 0 if self.chances else self.truth == self.best
         return right
 
     @property
@@ -91,17 +89,14 @@ class Marks(NamedTuple):
 
 def _of_sets(given: Sequence[str | None], scores: Scores) -> Marks:
     odds = scores.log_scores
-    kinds, best = np.unique(odds > 0, axis=0, return_inverse=True)
-    guessed = [set_of(compress(scores.labels, kind)) for kind in kinds]
-    labels = class_names([*given, *guessed], settled=scores.labels)
-    truth = class_numbers(given, labels)
-    has = membership(labels, scores.labels)
-    worst = np.where(has[truth], -odds, odds).max(axis=1)
+    labels = class_names(given, settled=scores.labels)
+    truth, has = class_numbers(given, labels), membership(labels, scores.labels)
+    # At exactly even odds a label is not given, so missing it has to count for more than 0.
+    worst = np.where(has[truth], 1e-300 - odds, odds).max(axis=1)
     has_unknown = has.sum(axis=1) < [len(members_of(name)) for name in labels]
     worst[has_unknown[truth]] = np.inf
     chances = dict(zip(scores.labels, logistic(odds).T, strict=True))
-    best = class_numbers(guessed, labels)[best.ravel()]
-    return Marks(labels, truth, best, logistic(abs(worst)), worst.clip(0), scores.doubts, chances)
+    return Marks(labels, truth, truth, logistic(abs(worst)), worst.clip(0), scores.doubts, chances)
 
 
 class Mistake(NamedTuple):
@@ -126,7 +121,7 @@ def mistakes_at(positions: Indexes, marks: Marks, batch: Batch) -> list[Mistake]
         Mistake(
             batch.sources[position],
             shown_class(marks.labels[marks.truth[position]]),
-            shown_class(marks.labels[marks.best[position]]),
+            marks.suggested(position),
             marks.probability.item(position),
             marks.log_odds.item(position),
             excerpt,

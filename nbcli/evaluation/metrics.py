@@ -94,7 +94,9 @@ class Examiner:
 
     def _of_classes(self, marks: Marks) -> Evaluation:
         right, confidence = marks.right, marks.confidence
-        classes, bins = _classes(marks), _bins(marks.probability, right)
+        sides = marks.truth, marks.best, marks.best[right]
+        counts = np.array([np.bincount(side, minlength=len(marks.labels)) for side in sides])
+        classes, bins = _figures(marks.labels, counts), _bins(marks.probability, right)
         places = class_numbers(marks.labels, self._labels)
         return Evaluation(
             len(right),
@@ -108,7 +110,7 @@ class Examiner:
             [_coverage(level, right, confidence >= level) for level in _LEVELS],
             [],
             self._limit and false_positives(marks, *self._limit),
-            [marks.labels[number] for number in (places < 0).nonzero()[0].tolist()],
+            list(compress(marks.labels, places < 0)),
             micro_f1=float(right.mean()),
         )
 
@@ -116,9 +118,7 @@ class Examiner:
         labels = labels_in([*marks.labels, *marks.chances])
         has = membership(marks.labels, labels)[marks.truth]
         chances = np.zeros(has.shape)
-        chances[:, class_numbers(list(marks.chances), labels)] = np.array(
-            [*marks.chances.values()]
-        ).T
+        chances.T[class_numbers(list(marks.chances), labels)] = list(marks.chances.values())
         places, is_likely = class_numbers(labels, self._labels), chances >= 0.5
         bins = _bins(chances[is_likely], has[is_likely])
         confidence = np.where((marks.doubts == Doubt.NONE)[:, None] & (places >= 0), chances, -1)
@@ -152,12 +152,6 @@ class Examiner:
             micro_f1=float(2 * counts[2].sum() / max(counts[:2].sum(), 1)),
             multi_label=True,
         )
-
-
-def _classes(marks: Marks) -> dict[str, ClassFigures]:
-    sides = marks.truth, marks.best, marks.best[marks.right]
-    counts = [np.bincount(side, minlength=len(marks.labels)) for side in sides]
-    return _figures(marks.labels, np.array(counts))
 
 
 def _figures(labels: Sequence[str], counts: Array) -> dict[str, ClassFigures]:
