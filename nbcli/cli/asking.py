@@ -45,12 +45,9 @@ _NONE_FOUND = 1
     help="Keep only the documents with this verdict, and exit with 1 if there is none. "
     "Repeatable; takes unsure.",
 )
-@click.option("--top", type=click.IntRange(1), metavar="N", help="Show the N likeliest classes.")
-@click.option(
-    "--least-sure",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Keep only the N documents most worth labelling next, the least sure first.",
+@options.count("--top", "Show the N likeliest classes.")
+@options.count(
+    "--least-sure", "Keep only the N documents most worth labelling next, the least sure first."
 )
 @click.option("-0", "--null", is_flag=True, help="With -f source, end each with NUL.")
 @options.row
@@ -94,15 +91,14 @@ def classify_command(
     listing = Listing(model, threshold, wanted, least_sure, None if quiet and not file else printer)
     source = asked_about(sources, row, reading, model.data.schema)
 
-    def whole(path: str) -> Iterator[bytes | Sheet]:
-        yield from pieces
-        if report.status:
-            raise InputError(f"{path} was not written, since it would lack some documents")
+    def pieces() -> Iterator[bytes | Sheet]:
+        yield from listing.pieces(source, jobs, report)
+        if file and report.status:
+            raise InputError(f"{file.path} was not written, since it would lack some documents")
 
     with Report(source, quiet, with_bar=bool(file) or not screen.is_terminal) as report:
-        pieces = listing.pieces(source, jobs, report)
-        summary = [file.save(whole(file.path))] if file else []
-        for piece in pieces:
+        summary = [file.save(pieces())] if file else []
+        for piece in () if file else pieces():
             if piece and isinstance(piece, bytes):
                 screen.write(piece)
         return report.conclude(summary) or (_NONE_FOUND if wanted and not listing.kept else 0)
@@ -118,18 +114,13 @@ def classify_command(
 @options.model
 @options.threshold
 @options.output_format("text", "json")
-@click.option(
+@options.label(
     "--for",
     "label",
-    metavar="LABEL",
-    shell_complete=options.complete_class,
     help="The class or label to explain.  [default: the best; of several, each that is given]",
 )
-@click.option(
-    "--against",
-    metavar="LABEL",
-    shell_complete=options.complete_class,
-    help="The class to compare the best one with.  [default: the runner-up]",
+@options.label(
+    "--against", help="The class to compare the best one with.  [default: the runner-up]"
 )
 @click.option(
     "--steps",
@@ -198,10 +189,8 @@ def explain_command(
         return found
 
     with Report(source, quiet, with_bar=not screen.is_terminal) as report:
-        gap = b""
-        for printed, each in chain.from_iterable(
-            map_batches(explained, source.parcels(), jobs, report)
-        ):
+        gap, batches = b"", map_batches(explained, source.parcels(), jobs, report)
+        for printed, each in chain.from_iterable(batches):
             if page:
                 page.add(each)
             if not quiet:

@@ -59,11 +59,10 @@ def _destinations(
 @click.command(
     "sort",
     epilog=options.examples(
-        "nb sort ~/Maildir",
-        "nb sort --dry-run inbox/ --to bills=bills/ --to letters=letters/",
+        "nb sort ~/Maildir", "nb sort --dry-run inbox/ --to bills=bills/ --to letters=letters/"
     ),
 )
-@click.argument("folder", type=click.Path(readable=False))
+@click.argument("folder", type=options.PATH)
 @click.option(
     "--to",
     "destinations",
@@ -130,22 +129,13 @@ _EVIDENCE_REPORTED = 8
     "serve",
     epilog=options.examples("nb serve --socket ~/nb.sock &", "spamc -U ~/nb.sock -c < message"),
 )
-@click.option("--socket", "path", type=click.Path(readable=False), help="Listen on a Unix socket.")
+@click.option("--socket", "path", type=options.PATH, help="Listen on a Unix socket.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="Listen on a TCP port.")
 @click.option("--host", metavar="ADDRESS", help=f"With --port.  [default: {_LOOPBACK}]")
 @click.option("--allow-learn", is_flag=True, help="Let clients teach the model, as spamc -L does.")
-@click.option(
-    "--spam",
-    default="spam",
-    metavar="LABEL",
-    shell_complete=options.complete_class,
-    help="The class that is spam.  [default: spam]",
-)
-@click.option(
-    "--ham",
-    metavar="LABEL",
-    shell_complete=options.complete_class,
-    help="The class that clients teach as ham.  [default: the other class, or ham]",
+@options.label("--spam", default="spam", help="The class that is spam.  [default: spam]")
+@options.label(
+    "--ham", help="The class that clients teach as ham.  [default: the other class, or ham]"
 )
 @click.option(
     "--timeout",

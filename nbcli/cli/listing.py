@@ -46,8 +46,7 @@ class Listing:
         least_sure: int | None,
         printer: Printer | None,
     ) -> None:
-        self._model, self._threshold = model, threshold
-        self._wanted = wanted
+        self._model, self._threshold, self._wanted = model, threshold, wanted
         if wanted:  # A mistyped one is refused before any input is waited for.
             model.classify_many([], threshold).among(wanted)
         self._least_sure, self._printer = least_sure, printer
@@ -58,11 +57,10 @@ class Listing:
     ) -> Iterator[bytes | Sheet]:
         """The header, and then the rest as it comes."""
         pages = self._alike(self._model.stream(documents, self._page, self._threshold, jobs, watch))
+        rest = self._least_sure_first if self._least_sure else _texts
         for first in pages:
             yield first.header
-            yield from (self._least_sure_first if self._least_sure else _texts)(
-                chain([first], pages)
-            )
+            yield from rest(chain([first], pages))
 
     def _page(self, batch: Batch, results: Results) -> _Printout:
         printer = self._printer
@@ -100,14 +98,12 @@ class Listing:
 
     def _alike(self, pages: Iterable[_Printout]) -> Iterator[_Printout]:
         """Those that have documents, which must fit under one header."""
-        headers: list[object] = []
+        first = None
         for page in pages:
             self.kept += page.kept
             if page.documents:
-                headers[1:] = [
-                    page.header.header if isinstance(page.header, Sheet) else page.header
-                ]
-                if headers[-1] != headers[0]:
+                names = page.header.header if isinstance(page.header, Sheet) else page.header
+                if (first := first or names) != names:
                     raise InputError("the sources have different columns; give one at a time")
                 yield page
 

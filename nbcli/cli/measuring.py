@@ -32,11 +32,10 @@ _TRAINING_ONLY = ("method", "density", "multi_label", "encoder", "category", "nu
 @options.model
 @options.threshold
 @options.output_format("text", "json")
-@click.option(
+@options.count(
     "--folds",
-    type=click.IntRange(2),
-    metavar="N",
-    help="Cross-validate: train N models, each tested on the part it has not seen. Needs no model.",
+    "Cross-validate: train N models, each tested on the part it has not seen. Needs no model.",
+    least=2,
 )
 @click.option(
     "--max-false-positives",
@@ -133,11 +132,9 @@ _SHOWN_AS_TEXT = 15
 @options.sources(required=True)
 @options.output_format("text", "json")
 @options.output
-@click.option(
+@options.count(
     "--top",
-    type=click.IntRange(1),
-    metavar="N",
-    help=f"Show the first N findings of each kind.  "
+    f"Show the first N findings of each kind.  "
     f"[default: {_SHOWN_AS_TEXT}; all in JSON and in a file]",
 )
 @options.labelled_reading

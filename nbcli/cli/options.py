@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import click
 
@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from nbcli.readers import ReadOptions
     from nbcli.render.saving import ResultsFile
 
-F = TypeVar("F", bound=Callable[..., Any])
-Decorator = Callable[[F], F]
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 DEFAULT_MODEL = "nb-model.json"
+PATH = click.Path(readable=False)  # for completion; whatever opens it reports what is wrong
 
 
 def examples(*lines: str) -> str:
@@ -29,7 +29,7 @@ def examples(*lines: str) -> str:
     return "\n".join(["\b", "Example:", *(f"  {line}" for line in lines)])
 
 
-def group(name: str, make: Callable[..., object], *members: Decorator[Any]) -> Decorator[Any]:
+def group(name: str, make: Callable[..., object], *members: Decorator) -> Decorator:
     """Options that reach a command as one argument, `name`, which `make` builds from them."""
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -60,7 +60,7 @@ def complete_verdict(context: click.Context, parameter: click.Parameter, start: 
     return complete_class(context, parameter, start) + [UNSURE] * UNSURE.startswith(start)
 
 
-def output_format(*formats: str) -> Decorator[Any]:
+def output_format(*formats: str) -> Decorator:
     return click.option(
         "-f",
         "--format",
@@ -71,16 +71,15 @@ def output_format(*formats: str) -> Decorator[Any]:
     )
 
 
-def page(purpose: str) -> Decorator[Any]:
-    path = click.Path(readable=False)
-    return click.option("--html", "page_path", type=path, metavar="FILE", help=purpose)
+def page(purpose: str) -> Decorator:
+    return click.option("--html", "page_path", type=PATH, metavar="FILE", help=purpose)
 
 
 output = click.option(
     "-o",
     "--output",
     "output_path",
-    type=click.Path(readable=False),
+    type=PATH,
     metavar="FILE",
     help="Write the results to an .xlsx, .csv, .tsv or .jsonl file instead of printing them.",
 )
@@ -96,22 +95,29 @@ def results_file(path: str | None, format_name: str, inputs: Sequence[str]) -> R
     return ResultsFile(path, inputs)
 
 
-def top(what: str, default: int) -> Decorator[Any]:
-    shown = f"Show the N {what}.  [default: {default}]"
-    return click.option("--top", type=click.IntRange(0), default=default, metavar="N", help=shown)
+def count(name: str, purpose: str, least: int = 1, **more: Any) -> Decorator:
+    return click.option(name, type=click.IntRange(least), metavar="N", help=purpose, **more)
 
 
-def sources(required: bool = False) -> Decorator[Any]:
+def top(what: str, default: int) -> Decorator:
+    return count("--top", f"Show the N {what}.  [default: {default}]", 0, default=default)
+
+
+def label(*names: str, **more: Any) -> Decorator:
+    """An option that names one of the model's classes."""
+    return click.option(*names, metavar="LABEL", shell_complete=complete_class, **more)
+
+
+def sources(required: bool = False) -> Decorator:
     shown = "SOURCE..." if required else "[SOURCE]..."
-    path = click.Path(readable=False)  # for completion; the readers report what is wrong
-    return click.argument("sources", nargs=-1, required=required, type=path, metavar=shown)
+    return click.argument("sources", nargs=-1, required=required, type=PATH, metavar=shown)
 
 
 model = click.option(
     "-m",
     "--model",
     "model_path",
-    type=click.Path(readable=False),
+    type=PATH,
     metavar="PATH",
     default=DEFAULT_MODEL,
     envvar="NB_MODEL",
@@ -145,7 +151,7 @@ row = click.option(
 )
 
 
-def _column(name: str, purpose: str) -> Decorator[F]:
+def _column(name: str, purpose: str) -> Decorator:
     return click.option(name, multiple=True, metavar="COLUMN", help=f"{purpose} Repeatable.")
 
 
@@ -171,11 +177,11 @@ class ChosenSettings(TypedDict, total=False):
     encoder: str
 
 
-_READING: list[Decorator[Any]] = [
+_READING = [
     click.option("--lines", is_flag=True, help="Take each line as a document."),
     _column("--text", "A table column that holds text."),
 ]
-_SCORING: list[Decorator[Any]] = [
+_SCORING = [
     click.option(
         "--alpha",
         type=float,

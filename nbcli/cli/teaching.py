@@ -26,9 +26,7 @@ if TYPE_CHECKING:
 @click.command(
     "train",
     epilog=options.examples(
-        "nb train corpus/",
-        "nb train ~/Maildir",
-        "nb train tickets.csv --label team",
+        "nb train corpus/", "nb train ~/Maildir", "nb train tickets.csv --label team"
     ),
 )
 @options.sources(required=True)
@@ -37,7 +35,7 @@ if TYPE_CHECKING:
 @click.option(
     "--unlabeled",
     multiple=True,
-    type=click.Path(readable=False),
+    type=options.PATH,
     metavar="SOURCE",
     help="Learn from these unlabelled documents too, if they help. Repeatable.",
 )
@@ -215,9 +213,7 @@ def forget_command(
 
 
 @click.command("merge", epilog=options.examples("nb merge part-*.json -m whole.json"))
-@click.argument(
-    "paths", nargs=-1, required=True, type=click.Path(readable=False), metavar="MODEL..."
-)
+@click.argument("paths", nargs=-1, required=True, type=options.PATH, metavar="MODEL...")
 @options.model
 @options.force
 @options.quiet

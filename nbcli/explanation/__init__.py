@@ -14,8 +14,12 @@ from nbcli.documents.parsed import ParsedBatch
 from nbcli.errors import InputError, ModelError
 from nbcli.explanation.evidence import Evidence, Sides
 from nbcli.methods.blend.passages import blanked
-from nbcli.results import Contribution, Doubt, Explanation, Result, Scores
+from nbcli.results import Contribution, Doubt, Explanation, Scores
 from nbcli.scorer import LabelScorer, Scorer, Trace
+
+_MOST_WORDS = 60
+_MOST_CHARACTERS = 4_000_000  # rescored in one round
+_AT_A_TIME = 500_000
 
 
 def explanations(
@@ -40,62 +44,46 @@ def explanations(
     document = scorer.data.encoded(document)
     trace = Trace()
     results = Results(document.sources, scorer.score(document, trace), levels)
-    result, scores = results[0], results.log_scores[0]
-    favoured = int(scores.argmax()) if label is None else find_class(label, labels)
+    result, log_scores = results[0], results.log_scores[0]
+    favoured = int(log_scores.argmax()) if label is None else find_class(label, labels)
+
+    def explained(scorer: Scorer, scores: Floats, sides: Sides) -> Explanation:
+        text, evidence = document.contents()[0].text, Evidence(scorer, document, trace, sides)
+        working = evidence.working() if with_steps else None
+        contributions = evidence.contributions()
+        columns = {c.feature: c.weight for c in contributions if c.kind == "column"}
+        if columns or len(scorer.data.schema.text) > 1:
+            of_encoder = {c.feature: c.weight for c in contributions if c.kind == "encoder"}
+            columns = evidence.text_columns() | of_encoder | columns
+        leads = scores.argmax() == sides.best
+        return Explanation(
+            result,
+            scorer.labels[sides.against],
+            float(sides.odds(scores)),
+            evidence.bias(),
+            contributions,
+            _fewest_to_flip(scorer, document, sides.best, contributions) if leads else None,
+            text,
+            columns,
+            blanked(text, trace.content.text),
+            scorer.labels[sides.best],
+            working,
+        )
+
     if isinstance(scorer, Scorer):
         asked = [] if against is None else [find_class(against, labels)]
-        rivals = *asked, *np.argsort(-scores, kind="stable")[:2].tolist()
-        sides = Sides(favoured, next(rival for rival in rivals if rival != favoured))
-        yield _explanation(scorer, document, trace, result, scores, sides, with_steps)
+        rivals = *asked, *np.argsort(-log_scores, kind="stable")[:2].tolist()
+        rival = next(rival for rival in rivals if rival != favoured)
+        yield explained(scorer, log_scores, Sides(favoured, rival))
         return
     if against is not None:
         raise InputError("each label is weighed against its own absence; name one with --for")
-    given = [] if label else list(map(labels.index, result.labels or ()))
+    given = [] if label else list(map(labels.index, result.given))
     for own in dict.fromkeys([favoured, *given]):
-        odds = np.array([scores[own], 0])
-        yield _explanation(
-            scorer.scorers[own], document, trace, result, odds, Sides(0, 1), with_steps
-        )
+        yield explained(scorer.scorers[own], np.array([log_scores[own], 0]), Sides(0, 1))
 
 
-def _explanation(
-    scorer: Scorer,
-    document: ParsedBatch,
-    trace: Trace,
-    result: Result,
-    scores: Floats,
-    sides: Sides,
-    with_steps: bool,
-) -> Explanation:
-    text, evidence = document.contents()[0].text, Evidence(scorer, document, trace, sides)
-    working = evidence.working() if with_steps else None
-    contributions = evidence.contributions()
-    columns = {part.feature: part.weight for part in contributions if part.kind == "column"}
-    if columns or len(scorer.data.schema.text) > 1:
-        of_encoder = {part.feature: part.weight for part in contributions if part.kind == "encoder"}
-        columns = evidence.text_columns() | of_encoder | columns
-    leads = scores.argmax() == sides.best
-    return Explanation(
-        result,
-        scorer.labels[sides.against],
-        float(sides.odds(scores)),
-        evidence.bias(),
-        contributions,
-        fewest_to_flip(scorer, document, sides.best, contributions) if leads else None,
-        text,
-        columns,
-        blanked(text, trace.content.text),
-        scorer.labels[sides.best],
-        working,
-    )
-
-
-_MOST_WORDS = 60
-_MOST_CHARACTERS = 4_000_000  # rescored in one round
-_AT_A_TIME = 500_000
-
-
-def fewest_to_flip(
+def _fewest_to_flip(
     scorer: Scorer, document: ParsedBatch, best: int, contributions: Sequence[Contribution]
 ) -> list[str] | None:
     """The search is greedy: no word of the answer can be spared, but a shorter one may exist."""
@@ -107,9 +95,8 @@ def fewest_to_flip(
         contents = [Content(_without(text, trial), fields) for trial in trials]
         rewritten = document.take([0] * len(trials)).rewritten(contents)
         # A few at a time, so that they take no more memory than a long document does alone.
-        parts = np.array_split(
-            range(len(trials)), min(len(trials), rewritten.size // _AT_A_TIME + 1)
-        )
+        rounds = min(len(trials), rewritten.size // _AT_A_TIME + 1)
+        parts = np.array_split(range(len(trials)), rounds)
         scores = Scores.joined([scorer.score(rewritten.take(part)) for part in parts])
         flipped: Mask = scores.log_scores.argmax(axis=1) != best
         return flipped & (scores.doubts < Doubt.RULED_OUT)

@@ -35,7 +35,7 @@ class Sides(NamedTuple):
 
 
 def as_float(weight: complex) -> float:
-    """An unsmoothed zero, which `methods.base.log` keeps as imaginary, is infinite evidence."""
+    """An unsmoothed zero, which `methods.formula.log` keeps as imaginary, is infinite evidence."""
     return weight.real if abs(weight.imag) < 1e-9 else weight.imag * float("inf")
 
 
@@ -178,10 +178,8 @@ class Evidence:
         values = defaultdict(list)
         for name, value in self.content.fields if self._extraction.fields.names else ():
             values[name].append(value)
-        numbers = np.array(
-            [list(values).index(name) for name in self._extraction.fields.names], int
-        )
-        groups = numbers.repeat(lengths_of(self._tokens.bounds[1:]))
+        numbers = [list(values).index(name) for name in self._extraction.fields.names]
+        groups = np.array(numbers, int).repeat(lengths_of(self._tokens.bounds[1:]))
         listed = list(values.items())
         for group, weight, views in self._grouped(slice(self._in_text, -1), groups, len(values)):
             name, texts = listed[group]

@@ -128,10 +128,8 @@ def _columns(scorer: Scorer, batch: Batch) -> Iterator[tuple[str, list[Step]]]:
     if scorer.columns is None:
         return
     (logs,), (is_evident,) = scorer.column_scores(batch)
-    alpha, classes = scorer.data.settings.alpha, range(scorer.classes)
-    for name, own_logs, evident in zip(
-        scorer.columns.names, logs.tolist(), is_evident, strict=False
-    ):
+    alpha, names = scorer.data.settings.alpha, scorer.columns.names
+    for name, own_logs, evident in zip(names, logs.tolist(), is_evident, strict=False):
         if not evident:
             yield "", [Step(name, "no evidence, so skipped")] * scorer.classes
             continue
@@ -148,15 +146,13 @@ def _columns(scorer: Scorer, batch: Batch) -> Iterator[tuple[str, list[Step]]]:
             rule = f"A number is put in a range, which is a category. {_CATEGORY_RULE}"
         if isinstance(part, CategoryTable | Bins):
             outcomes, seen, totals = len(part.counts), part.counts[row], part.counts.sum(axis=0)
-            yield (
-                rule,
-                [
-                    _fraction(title, seen.item(at), totals.item(at), (alpha, outcomes))
-                    if totals[at] or alpha
-                    else _fraction(title, 1, outcomes)
-                    for at in classes
-                ],
-            )
+            steps = [
+                _fraction(title, count, total, (alpha, outcomes))
+                if total or alpha
+                else _fraction(title, 1, outcomes)
+                for count, total in zip(seen.tolist(), totals.tolist(), strict=True)
+            ]
+            yield rule, steps
             continue
         rule, formulas = "", ["kernel density"] * scorer.classes
         if isinstance(part, Gaussian):
