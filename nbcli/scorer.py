@@ -12,6 +12,7 @@ import numpy as np
 from nbcli.arrays import SLOTS, Array, Floats, Mask
 from nbcli.counts.vectors import Gaussians
 from nbcli.documents import Batch, Content
+from nbcli.documents.parsed import ParsedBatch
 from nbcli.features import Extraction, Features
 from nbcli.features.keys import OPENING_VIEWS, View
 from nbcli.methods.blend import Members, share_of_lead
@@ -65,6 +66,7 @@ class Trace:
 
     def __init__(self) -> None:
         self.sums: dict[Scorer, Floats] = {}
+        self.by_encoder: dict[Scorer, Floats] = {}  # its part of them
 
 
 def _features(
@@ -102,7 +104,11 @@ class Scorer:
         scores = self._judged(batch, match, trace)
         if cores := self._cores(contents, match, scores):
             chosen, contents = list(cores), list(cores.values())
-            again = self._judged(batch.take(chosen), self._match(contents, trace), trace)
+            cut = batch.take(chosen)
+            if self.data.encoder:  # The boilerplate has muddled their vectors too.
+                cut = ParsedBatch.of(cut).rewritten(contents)
+                cut.vectors = None
+            again = self._judged(cut, self._match(contents, trace), trace)
             scores.log_scores[chosen] = _normalised(again.log_scores * _CAUTION)
             scores.doubts[chosen] = again.doubts
             if trace:
@@ -132,7 +138,7 @@ class Scorer:
         """The factor on each document's sums, as a column."""
         return self.data.temperature.factors(sums)
 
-    def encoder_scores(self, batch: Batch) -> Floats:
+    def _encoder_scores(self, batch: Batch) -> Floats:
         """As documents by classes, and 0 without an encoder or a text."""
         if not (self._gaussians and self.data.encoder):
             return np.zeros((len(batch), 1))
@@ -157,10 +163,10 @@ class Scorer:
     def _judged(self, batch: Batch, match: Match, trace: Trace | None) -> Scores:
         by_column, evident = self.column_scores(batch)
         sums, opening = self.sums(match)
-        by_encoder = self.encoder_scores(batch)
+        by_encoder = self._encoder_scores(batch)
         log_scores = sums = sums + by_column.sum(axis=1) + by_encoder
         if trace:
-            trace.sums[self] = sums
+            trace.sums[self], trace.by_encoder[self] = sums, by_encoder
         if self.data.is_calibrated:
             # Such scores mean something only against each other; show them as log chances.
             log_scores = _normalised(sums * self.temperatures(sums))

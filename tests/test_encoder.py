@@ -175,6 +175,22 @@ def test_the_words_that_would_flip_a_verdict_really_do(tiny):
     assert flips
 
 
+def test_boilerplate_is_hidden_from_the_encoder_too(tiny):
+    model, chance = nbcli.train(topical(300), encoder=tiny), random.Random(3)
+    banner = " ".join(words_of("banner", 12)) + ".\n"
+    texts = [banner + text_on(["art", "sea"], chance) for _ in range(20)]
+    explained = next(found for found in map(model.explain, texts) if found.set_aside)
+    alone = model.explain(explained.text.removeprefix(banner))
+    total = explained.bias + sum(part.weight for part in explained.contributions)
+    assert total == pytest.approx(explained.log_odds)
+
+    def share(found):
+        (part,) = (part for part in found.contributions if part.kind == "encoder")
+        return part.weight / found.log_odds
+
+    assert share(explained) == pytest.approx(share(alone), rel=0.1)
+
+
 def test_each_document_is_encoded_once(tiny, encoded):
     pairs, pile = topical(60), [text for _, text in topical(90, seed=1)]
     texts = [text for _, text in pairs]

@@ -58,7 +58,7 @@ class Evidence:
         self._match = Match(trace.features, scorer.data.counts)
         self._in_text: int = self._tokens.bounds.item(1)  # The other tokens are of header fields.
         by_column, self._evident = scorer.column_scores(batch)
-        self._by_encoder = scorer.encoder_scores(batch)
+        self._by_encoder = trace.by_encoder[scorer]
         self._sums = trace.sums[scorer]
         self._temperature: float = scorer.temperatures(self._sums).item() * trace.caution
         self._column_weights = sides.odds(by_column[0]) * self._temperature
