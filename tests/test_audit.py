@@ -123,3 +123,9 @@ def test_a_topic_word_is_no_leak_but_a_tag_is():
     pairs = [(label, somewhere(marks[label], text)) for label, text in made_up(160, list(marks))]
     leaks = {leak.feature for leak in nbcli.audit(pairs).leaks}
     assert leaks - {"a", "for"} == {"spam"}
+
+
+def test_a_row_that_recurs_is_neither_doubted_nor_a_leak():
+    found = nbcli.audit([("rent", "ACME monthly payment")] * 40 + made_up(100, own_share=0.5))
+    assert found.accuracy > 0.95
+    assert "rent" not in [finding.label for finding in [*found.suspects, *found.leaks]]

@@ -184,6 +184,7 @@ def test_refusals(nb):
     nb.write("a.jsonl", as_json_lines(tagged(20)))
     assert "--single-label" in nb.refuses("train", "a.jsonl", "--method", "hybrid")
     assert "--single-label" in nb.refuses("train", "a.jsonl", "--unlabeled", "a.jsonl")
+    assert "--single-label goes with --folds" in nb.refuses("eval", "a.jsonl", "--single-label")
     nb.write("a.csv", "a,b,text\n1,0,one two three\n0,2,four five six\n")
     assert "column 'b' has '2'" in nb.refuses("train", "a.csv", "--label", "a", "--label", "b")
 

@@ -83,10 +83,9 @@ def eval_command(
     if folds and skip_learned:
         raise click.UsageError("--skip-learned is for a model, and --folds uses none.")
     named: dict[str, object] = {**chosen, **reading.columns._asdict()}
-    if not folds and (name := next(filter(named.get, _TRAINING_ONLY), None)):
-        raise click.UsageError(
-            f"--{name.replace('_', '-')} goes with --folds; a model keeps what it was trained with."
-        )
+    if not folds and (given := [n for n in _TRAINING_ONLY if named.get(n, ()) != ()]):
+        name = "single-label" if named[given[0]] is False else given[0].replace("_", "-")
+        raise click.UsageError(f"--{name} goes with --folds; a model keeps how it was trained.")
     file = None if page_path is None else PageFile(page_path, [model_path, *sources])
     model = None if folds else nbcli.load(model_path).with_settings(**chosen)
     reader = RecallingReader(sources, reading)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import Indexes
+from nbcli.arrays import Indexes, Mask
 from nbcli.counts.ledger import Ledger
 from nbcli.documents import Progress, Receipt, Schema, Watcher, silently, strictly
 from nbcli.documents.labels import as_classes, shown_class
@@ -71,10 +71,11 @@ def audit(
     # Near copies stay in, to vouch for each other's labels.
     marks = held_out_marks(data, corpus, jobs, steps, near_copies=False)
     progress("looking for duplicates and leaks", 0, 1)
+    is_vouched_for = _vouched_for(marks, corpus)
     return Audit(
         len(corpus),
-        float(marks.right.mean()),
-        mistakes_at(_suspects(marks, corpus), marks, corpus),
+        float((marks.right | is_vouched_for).mean()),
+        mistakes_at(_suspects(marks, is_vouched_for), marks, corpus),
         _duplicates(corpus, marks, jobs),
         [*left_out_columns(source.notes), *_leaks(data, corpus)],
     )
@@ -90,12 +91,17 @@ def _leaks(data: ModelData, corpus: ParsedBatch) -> Iterator[Leak]:
         yield from (leak._replace(label=label) for leak in leaks if leak.label != absence)
 
 
-def _suspects(marks: Marks, corpus: ParsedBatch) -> Indexes:
-    is_suspect = (marks.log_odds >= log(SUSPECT_ODDS)) & (marks.doubts < Doubt.RULED_OUT)
-    # A document that recurs, mostly under this label, has its copies to vouch for it.
+def _vouched_for(marks: Marks, corpus: ParsedBatch) -> Mask:
+    """A document that recurs, mostly under this label, has its copies to vouch for it."""
     agreeing = Ledger.of(corpus.digests(), marks.truth).copies(corpus.digests(), marks.truth)
     _, kinds, copies = np.unique(corpus.digests(), return_inverse=True, return_counts=True)
-    suspects = (is_suspect & ((agreeing < 2) | (2 * agreeing <= copies[kinds]))).nonzero()[0]
+    vouched: Mask = (agreeing > 1) & (2 * agreeing > copies[kinds])
+    return vouched
+
+
+def _suspects(marks: Marks, is_vouched_for: Mask) -> Indexes:
+    is_suspect = (marks.log_odds >= log(SUSPECT_ODDS)) & (marks.doubts < Doubt.RULED_OUT)
+    suspects = (is_suspect & ~is_vouched_for).nonzero()[0]
     return suspects[np.argsort(-marks.log_odds[suspects], kind="stable")]
 
 

@@ -31,6 +31,7 @@ _STRAY = 0.02  # of the other documents, which may have it
 _HEADER_VIEWS = (View.ROUTE, View.HEADERS)
 _MOST_WARNINGS = 3
 _TRACED = 24  # documents of a class, in which to see what is behind its features
+_FEW_TEXTS = 5  # A class of fewer that recur, such as the rent, has nothing but its own words.
 _STAMPED = 0.8  # of the documents with a word, which have it first, last or between the same two
 
 
@@ -117,8 +118,11 @@ def _some_of(
 
 
 def _is_topic(word: str, leak: Leak, sample: ParsedBatch) -> bool:
+    different = list(dict.fromkeys(content.text for content in sample.contents()))
+    if len(different) < _FEW_TEXTS:
+        return True
     is_name = word[:STEM_LENGTH] in {part[:STEM_LENGTH] for part in words(leak.label or "")}
-    tokens = tokenize([content.text for content in sample.contents()])
+    tokens = tokenize(different)
     places = (tokens.hashes.exact == hash_words([word])).nonzero()[0]
     texts = tokens.bounds.searchsorted(places, "right") - 1
     before, after = places - 1, (places + 1) % len(tokens.starts)

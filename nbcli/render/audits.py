@@ -30,8 +30,8 @@ def audit_sections(audit: Audit, top: int, reader: RecallingReader) -> list[Sect
     sections = []
     for section, count, unit in (
         (_suspects(audit.suspects[:top], reader), len(audit.suspects), ""),
-        (across, len(conflicts), "groups"),
-        (within, len(copies), f"groups; {spare}"),
+        (across, len(conflicts), "group" if len(conflicts) == 1 else "groups"),
+        (within, len(copies), f"{'group' if len(copies) == 1 else 'groups'}; {spare}"),
         (_leaks(audit.leaks[:top]), len(audit.leaks), ""),
     ):
         figure = Styled(f"{count:,}", DOUBTFUL if count else GOOD)

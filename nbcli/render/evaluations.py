@@ -30,7 +30,7 @@ def evaluation_sections(evaluation: Evaluation, width: int) -> list[Section]:
         mistakes(evaluation),
         false_positives(evaluation),
     ]
-    return list(filter(None, sections))
+    return [section for section in sections if section and (section.rows or section.notes)]
 
 
 def evaluation_object(evaluation: Evaluation) -> dict[str, object]:
@@ -212,7 +212,8 @@ def _caveats(evaluation: Evaluation) -> list[Cell]:
         notes.append(f"The model has learned {plural(learned, 'document')} here; each is {how}.")
     if unknown := evaluation.unknown_labels:
         documents = sum(evaluation.classes[label].documents for label in unknown)
-        named = ", ".join([*unknown[:_MOST_NAMED], *["..."] * (len(unknown) > _MOST_NAMED)])
+        names = [f"'{label}'" if "," in label else label for label in unknown[:_MOST_NAMED]]
+        named = ", ".join(names) + (", ..." if len(unknown) > _MOST_NAMED else "")
         text = f"The model has no class {named}: {plural(documents, 'document')} counted as wrong."
         notes.append(Styled(text, DOUBTFUL))
     return notes
