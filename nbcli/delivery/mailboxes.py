@@ -7,12 +7,14 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import starmap
 from string import ascii_lowercase
 
-from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Batch
+from nbcli.documents import Batch
 from nbcli.errors import InputError
-from nbcli.readers.batches import IN_FOLDER, IN_MAILDIR, FilesParcel
+from nbcli.readers.batches import IN_FOLDER, IN_MAILDIR, FilesParcel, in_groups
 from nbcli.readers.maildir import PARTS
+from nbcli.readers.streams import regular_size
 from nbcli.store.files import replace
 
 
@@ -143,14 +145,6 @@ def parcels_of(
     files: Iterable[tuple[str, str | None]], is_maildir: bool = True
 ) -> Iterator[FilesParcel]:
     """`files` are paths with their labels."""
-    held: list[tuple[str, str | None, int]] = []
-    size = 0
-    for path, label in files:
-        held.append((path, label, IN_MAILDIR if is_maildir else IN_FOLDER))
-        with suppress(OSError):  # which reading it will report
-            size += os.path.getsize(path)
-        if size >= PARCEL_BYTES or len(held) >= PARCEL_DOCUMENTS:
-            yield WholeFilesParcel(held, size)
-            held, size = [], 0
-    if held:
-        yield WholeFilesParcel(held, size)
+    origin = IN_MAILDIR if is_maildir else IN_FOLDER
+    held = ((path, label, origin) for path, label in files)
+    return starmap(WholeFilesParcel, in_groups(held, lambda file: regular_size(file[0]) or 0))

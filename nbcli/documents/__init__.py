@@ -54,6 +54,10 @@ class Schema(NamedTuple):
         return (self.label,) if isinstance(self.label, str) else tuple(self.label or ())
 
     @property
+    def feature_columns(self) -> tuple[str, ...]:
+        return (*self.text, *self.category, *self.number)
+
+    @property
     def has_values(self) -> bool:
         """Whether any column is a category or a number."""
         return bool(self.category or self.number)

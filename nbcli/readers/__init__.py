@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import io
 import os
-import stat
 from collections.abc import Generator, Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
-from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES, PARCEL_DOCUMENTS, Parcel, Schema
+from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES, Parcel, Schema
 from nbcli.errors import InputError
 from nbcli.readers import folders, maildir
 from nbcli.readers.batches import (
@@ -22,6 +21,7 @@ from nbcli.readers.batches import (
     MessagesParcel,
     Notice,
     NumberedSources,
+    in_groups,
 )
 from nbcli.readers.mail.mbox import SEPARATOR_BYTES, envelope_length, split_messages
 from nbcli.readers.sniffing import (
@@ -40,6 +40,7 @@ from nbcli.readers.streams import (
     drained,
     may_stall,
     problem,
+    regular_size,
     table_suffix,
 )
 
@@ -101,7 +102,7 @@ class Reader:
         """About how many bytes there are to read, or None if a pipe is among the sources."""
         total = 0
         for _, path in self._sources:
-            size = folders.estimate_size(path) if _is_folder(path) else _regular_size(path)
+            size = folders.estimate_size(path) if _is_folder(path) else regular_size(path)
             if size is None:
                 return None
             total += size
@@ -125,7 +126,7 @@ class Reader:
         is_there = path == STDIN or os.path.exists(path)
         if label is None and self._options.labelled and is_there and not self._has_labels(path):
             raise InputError(f"{path}: no label for it; {_LAYOUT}, or if it is a table, --label")
-        yield from self._file(path, label, NAMED, _regular_size(path))
+        yield from self._file(path, label, NAMED, regular_size(path))
 
     def _corpus(self, path: str) -> Iterator[Parcel]:
         """A Maildir, a folder whose subfolders are classes, or one whose files have labels."""
@@ -179,7 +180,7 @@ class Reader:
             yield Notice(listing.problems, listing.skipped)
         origin = IN_MAILDIR if listing.is_maildir else IN_FOLDER
         for entry in listing.files:
-            yield from self._file(entry.path, label, origin, folders.file_size(entry))
+            yield from self._file(entry.path, label, origin, regular_size(entry.path))
 
     def _file(
         self, path: str, label: str | None, origin: int, size: int | None
@@ -269,15 +270,6 @@ def _is_folder(path: str) -> bool:
     return path != STDIN and os.path.isdir(path)
 
 
-def _regular_size(path: str) -> int | None:
-    """A file's size: None for a pipe or a device, and 0 if reading it will fail."""
-    try:
-        status = os.stat(0 if path == STDIN else path)
-    except OSError:
-        return 0
-    return status.st_size if stat.S_ISREG(status.st_mode) else None
-
-
 def _is_binary_file(path: str) -> bool:
     """Whether it will be skipped. Other faults are reported on reading."""
     if table_suffix(path):
@@ -310,22 +302,14 @@ def _is_long(path: str, origin: int, size: int) -> bool:
 def _message_parcels(source: Input, label: str | None) -> Iterator[MessagesParcel]:
     """The messages of an mbox, or else the one document that the source is."""
     start = source.stream.read(SEPARATOR_BYTES)
-    if not envelope_length(start):
-        data = start + source.stream.read(MAX_DOCUMENT_BYTES)
-        yield MessagesParcel([data], [source.path], label, source.progress(len(data)))
-        return
-    blocks = chain([start], iter(partial(source.stream.read, PARCEL_BYTES), b""))
-    messages: list[bytes] = []
-    first, size = 1, 0
-    for message in split_messages(blocks):
-        if size >= PARCEL_BYTES or len(messages) >= PARCEL_DOCUMENTS:
-            sources = NumberedSources(source.path, first, range(len(messages)))
-            yield MessagesParcel(messages, sources, label, source.progress(size))
-            messages, first, size = [], first + len(messages), 0
-        messages.append(message)
-        size += len(message)
-    sources = NumberedSources(source.path, first, range(len(messages)))
-    is_alone = first == len(messages) == 1
-    yield MessagesParcel(
-        messages, [source.path] if is_alone else sources, label, source.progress(size)
-    )
+    if envelope_length(start):
+        blocks = iter(partial(source.stream.read, PARCEL_BYTES), b"")
+        messages = split_messages(chain([start], blocks))
+    else:
+        messages = iter([start + source.stream.read(MAX_DOCUMENT_BYTES)])
+    first, head = 1, list(islice(messages, 2))
+    for group, size in in_groups(chain(head, messages), len):
+        numbered = NumberedSources(source.path, first, range(len(group)))
+        sources = numbered if len(head) > 1 else [source.path]
+        yield MessagesParcel(group, sources, label, source.progress(size))
+        first += len(group)

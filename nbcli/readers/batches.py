@@ -1,13 +1,20 @@
-"""The names of the lines, rows or messages of one file."""
+"""Files and messages in parcels, and the batches of documents that those open to."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress
-from typing import TYPE_CHECKING, NamedTuple, Self, overload
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar, overload
 
-from nbcli.documents import MAX_DOCUMENT_BYTES, MAX_EXPANDED_BYTES, Batch, Content
+from nbcli.documents import (
+    MAX_DOCUMENT_BYTES,
+    MAX_EXPANDED_BYTES,
+    PARCEL_BYTES,
+    PARCEL_DOCUMENTS,
+    Batch,
+    Content,
+)
 from nbcli.errors import InputError
 from nbcli.readers.mail.mbox import envelope_length, is_deleted, split_messages
 from nbcli.readers.sniffing import (
@@ -25,6 +32,12 @@ from nbcli.readers.text import digests_as_text
 
 if TYPE_CHECKING:
     from nbcli.arrays import Indexes
+
+# How a file came to be read, which decides what is an error.
+NAMED, IN_FOLDER, IN_MAILDIR = range(3)
+BINARY_FILES = "binary files"
+_FIRST_READ_BYTES = 1 << 16
+_Item = TypeVar("_Item")
 
 
 class NumberedSources(Sequence[str]):
@@ -51,11 +64,19 @@ class NumberedSources(Sequence[str]):
         return f"{self._path}:{self._first + self._offsets[index]}"
 
 
-# How a file came to be read, which decides what is an error.
-NAMED, IN_FOLDER, IN_MAILDIR = range(3)
-BINARY_FILES = "binary files"
-_READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
-_FIRST_READ_BYTES = 1 << 16
+def in_groups(
+    items: Iterable[_Item], size_of: Callable[[_Item], int]
+) -> Iterator[tuple[list[_Item], int]]:
+    """Groups that each fill a parcel, with their sizes."""
+    group, size = [], 0
+    for item in items:
+        group.append(item)
+        size += size_of(item)
+        if size >= PARCEL_BYTES or len(group) >= PARCEL_DOCUMENTS:
+            yield group, size
+            group, size = [], 0
+    if group:
+        yield group, size
 
 
 class DocumentBatch(Batch):
@@ -115,12 +136,8 @@ def batch_of(
     Raises InputError for one that is binary or past a limit.
     """
     batch = DocumentBatch()
-    for given, label, source in zip(
-        documents,
-        [None] * len(documents) if labels is None else labels,
-        [STDIN] * len(documents) if sources is None else sources,
-        strict=True,
-    ):
+    labels, sources = labels or [None] * len(documents), sources or [STDIN] * len(documents)
+    for given, label, source in zip(documents, labels, sources, strict=True):
         if isinstance(given, str):
             document = from_text(given, source)
         else:
@@ -145,10 +162,12 @@ class FilesParcel(NamedTuple):
             try:
                 stored = _read(path)
                 data = expanded(stored)
-                if data is not stored and len(data) <= MAX_DOCUMENT_BYTES:
+                is_whole = len(data) <= MAX_DOCUMENT_BYTES
+                if data is not stored and is_whole:
                     room = _room_after(room, len(data), path)
-                messages = _mbox_messages(data) if origin != IN_MAILDIR else ()
-                if messages:
+                # Data past the limit has been cut short, and is to be refused whole.
+                if origin != IN_MAILDIR and envelope_length(data) and is_whole:
+                    messages = list(split_messages([data])) if b"\nFrom " in data else [data]
                     numbered = NumberedSources(path, 1, range(len(messages)))
                     batch.add_messages(messages, numbered if len(messages) > 1 else [path], label)
                     continue
@@ -206,16 +225,9 @@ def _room_after(room: int, size: int, path: str) -> int:
     return room - size
 
 
-def _mbox_messages(data: bytes) -> Sequence[bytes]:
-    # Data past the limit has been cut short, and is to be refused whole.
-    if envelope_length(data) and len(data) <= MAX_DOCUMENT_BYTES:
-        return list(split_messages([data])) if b"\nFrom " in data else [data]
-    return ()
-
-
 def _read(path: str) -> bytes:
     """A file's bytes, up to just past the limit. For small files this is twice as fast as open."""
-    descriptor = os.open(path, _READ_FLAGS)
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
     try:
         data = os.read(descriptor, _FIRST_READ_BYTES)
         while len(data) <= MAX_DOCUMENT_BYTES and (more := os.read(descriptor, len(data))):

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from nbcli.readers import maildir
-from nbcli.readers.streams import problem
+from nbcli.readers.streams import problem, regular_size
 
 _CLUTTER_NAMES = frozenset(("Thumbs.db", "ehthumbs.db", "desktop.ini", "__MACOSX", "Icon\r"))
 _CLUTTER_PREFIXES = (".", "~$", "dovecot.index", "dovecot-uid")
@@ -76,19 +76,11 @@ def walk(path: str, parent: str | None = None) -> Iterator[FolderListing]:
             stack.extend(entry.path for entry in reversed(listing.folders))
 
 
-def file_size(entry: os.DirEntry[str]) -> int:
-    """The size, or 0 for a file that has gone, which whoever reads it will report."""
-    try:
-        # Not entry.stat(), which would keep its result for as long as the listing lives.
-        return os.stat(entry.path).st_size
-    except OSError:
-        return 0
-
-
 def estimate_size(path: str) -> int:
     """About how many bytes the files below a folder have, from a sample of each folder."""
     total = 0
     for listing in walk(path):
         if sample := listing.files[:: len(listing.files) // 200 + 1]:
-            total += sum(map(file_size, sample)) * len(listing.files) // len(sample)
+            size = sum(regular_size(entry.path) or 0 for entry in sample)
+            total += size * len(listing.files) // len(sample)
     return total

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Batch, Parcel, Schema
+from nbcli.documents import Batch, Parcel, Schema
 from nbcli.documents.labels import class_of
 from nbcli.errors import InputError
 from nbcli.readers import Reader, ReadOptions
-from nbcli.readers.batches import NumberedSources, batch_of
+from nbcli.readers.batches import NumberedSources, batch_of, in_groups
 
 # A text, the bytes of a file or a message, or a table row by column name.
 Document: TypeAlias = str | bytes | Mapping[str, object]
@@ -79,17 +79,11 @@ class GivenDocuments:
         elif self.schema is None and any(self._columns):
             raise InputError("columns= is for rows and frames, and these documents are not")
         schema = self.schema or Schema()
-        labels: list[str | None] = []
-        documents: list[Document] = []
-        number, size = 1, 0
-        for label, document in chain(first, self._pairs):
-            labels.append(label)
-            documents.append(document)
-            size += _size(document)
-            if size >= PARCEL_BYTES or len(documents) >= PARCEL_DOCUMENTS:
-                yield GivenParcel(documents, labels, schema, size, number)
-                labels, documents, size, number = [], [], 0, number + len(documents)
-        yield GivenParcel(documents, labels, schema, size, number)
+        number = 1
+        for pairs, size in in_groups(chain(first, self._pairs), _size):
+            labels, documents = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+            yield GivenParcel(documents, labels, schema, size, number)
+            number += len(pairs)
 
 
 class GivenFrame(GivenDocuments):
@@ -126,7 +120,8 @@ class GivenFrame(GivenDocuments):
             yield parcel if labels is None else parcel._replace(label=list(labels[rows]))
 
 
-def _size(document: object) -> int:
+def _size(pair: tuple[object, object]) -> int:
+    _, document = pair
     if isinstance(document, str | bytes):
         return len(document)
     # What is no row either is refused on opening.
@@ -225,9 +220,8 @@ def _each(documents: Any, schema: Schema | None) -> Iterable[Any]:
     """The documents of anything but a frame."""
     if is_a("Series", documents):
         from nbcli.readers.tables.cells import name_key
-        from nbcli.readers.tables.choice import feature_names
 
-        names = set(map(name_key, feature_names(schema or Schema())))
+        names = set(map(name_key, (schema or Schema()).feature_columns))
         # A row of a pandas frame is a series too, with the columns as its index.
         if any(name_key(str(key)) in names for key in islice(getattr(documents, "index", ()), 999)):
             return [dict(documents.items())]

@@ -48,7 +48,7 @@ class Input:
 
     def __init__(self, path: str, opened: io.BufferedReader | None = None) -> None:
         self.path = path
-        self._raw = opened or open_raw(path)
+        self._raw = opened or _opened(path)
         self._counted = 0
         self.stream = _decompressed(self._raw)
         # Whether reading may have to wait for a writer.
@@ -68,14 +68,32 @@ class Input:
         return self._counted - before
 
 
-def open_raw(path: str) -> io.BufferedReader:
-    return _stdin() if path == STDIN else open(path, "rb")
+def _opened(path: str) -> io.BufferedReader:
+    if path != STDIN:
+        return open(path, "rb")
+    if sys.stdin is None:
+        raise InputError("-: standard input is closed; name a file instead")
+    stream = sys.stdin.buffer
+    return stream if isinstance(stream, io.BufferedReader) else _held(stream.read())
+
+
+def _held(data: bytes) -> io.BufferedReader:
+    return io.BufferedReader(io.BytesIO(data))
+
+
+def regular_size(path: str) -> int | None:
+    """A file's size: None for a pipe or a device, and 0 if reading it will fail."""
+    try:
+        status = os.stat(0 if path == STDIN else path)
+    except OSError:
+        return 0
+    return status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
 def expanded(data: bytes) -> bytes:
     """The data, decompressed if need be, but no further than just past the limit."""
     if data.startswith(_MAGIC):
-        return _decompressed(io.BufferedReader(io.BytesIO(data))).read(MAX_DOCUMENT_BYTES + 1)
+        return _decompressed(_held(data)).read(MAX_DOCUMENT_BYTES + 1)
     return data
 
 
@@ -95,15 +113,6 @@ def problem(source: str, error: OSError | InputError) -> str:
     if error.errno is None:
         way_out = "restore it, or leave it out"
     return f"{source}: {error.strerror or error}; {way_out}"
-
-
-def _stdin() -> io.BufferedReader:
-    if sys.stdin is None:
-        raise InputError("-: standard input is closed; name a file instead")
-    stream = sys.stdin.buffer
-    if isinstance(stream, io.BufferedReader):
-        return stream
-    return io.BufferedReader(io.BytesIO(stream.read()))
 
 
 def _decompressed(raw: io.BufferedReader) -> io.BufferedReader:
@@ -143,24 +152,21 @@ class _Decompressing(io.RawIOBase):
 
 def may_stall(path: str) -> bool:
     """False for a source that cannot be read, which is reported when its turn comes."""
-    try:
-        if path == STDIN:
-            return not stat.S_ISREG(os.stat(0).st_mode)
-        return stat.S_ISFIFO(os.stat(path).st_mode) and os.access(path, os.R_OK)
-    except OSError:
+    if regular_size(path) is not None:
         return False
+    return path == STDIN or (stat.S_ISFIFO(os.stat(path).st_mode) and os.access(path, os.R_OK))
 
 
 def drained(path: str, has_parts: bool) -> io.BufferedReader:
     """Lines, a table or an mbox may be any size, so what is long goes to disk."""
-    pipe = open_raw(path)
+    pipe = _opened(path)
     with nullcontext() if path == STDIN else pipe:
         start = pipe.read(PARCEL_BYTES)
         if len(start) < PARCEL_BYTES:
-            return io.BufferedReader(io.BytesIO(start))
+            return _held(start)
         if not (has_parts or envelope_length(start) or start.startswith(_MAGIC)):
             # One document, which is refused if it goes on past the limit.
-            return io.BufferedReader(io.BytesIO(start + pipe.read(MAX_DOCUMENT_BYTES)))
+            return _held(start + pipe.read(MAX_DOCUMENT_BYTES))
         from shutil import copyfileobj
         from tempfile import TemporaryFile
 

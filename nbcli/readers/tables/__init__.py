@@ -17,7 +17,7 @@ from nbcli.readers import Reader, ReadOptions
 from nbcli.readers.streams import TABLE_FORMATS
 from nbcli.readers.tables.batch import ColumnLayout, TableBatch
 from nbcli.readers.tables.cells import category_of, folded, labels_of, name_key, shown
-from nbcli.readers.tables.choice import ColumnChoice, feature_names
+from nbcli.readers.tables.choice import ColumnChoice
 from nbcli.readers.tables.grid import CellBlock, Grid, RowBlock, cell_blocks
 from nbcli.readers.tables.numeric import is_number
 from nbcli.readers.tables.profile import PROFILED_ROWS, Kind, number_styles, profiles
@@ -43,7 +43,7 @@ def open_table(
     `schema` has the columns to look for, or is None to infer them. `label` is given to every row.
     """
     schemas = (options.columns, schema or Schema())
-    names = [name for given in schemas for name in (*given.label_columns, *feature_names(given))]
+    names = [name for given in schemas for name in (*given.label_columns, *given.feature_columns)]
     wanted = frozenset(map(name_key, names))
     grid = import_module(TABLE_FORMATS[suffix.lower()]).read(source, stream, wanted)
     if suffix.lower() == ".tsv":  # Its tabs say nothing of how a CSV should be.
@@ -202,8 +202,8 @@ def _layout(source: str, grid: Grid, choice: ColumnChoice) -> ColumnLayout:
 def _refuse_faults(grid: Grid, options: ReadOptions, given: Schema, needs_label: bool) -> None:
     """A column that cannot be read matters unless the names that are given rule it out."""
     labels = (options.columns.label_columns or given.label_columns) if needs_label else ()
-    is_open = not feature_names(given) or (needs_label and not labels)
-    needed = set(map(name_key, (*feature_names(given), *labels)))
+    is_open = not given.feature_columns or (needs_label and not labels)
+    needed = set(map(name_key, (*given.feature_columns, *labels)))
     for position, name in enumerate(grid.header):
         is_needed = is_open or name_key(name) in needed
         is_ignored = name_key(name) in map(name_key, options.ignore)
@@ -252,7 +252,7 @@ def batch_of_rows(
     first: int = 1,
 ) -> Batch:
     """Names match in any case. One that a row lacks is a missing value; others are passed over."""
-    header: Sequence[str] = feature_names(schema)
+    header: Sequence[str] = schema.feature_columns
     cells = rows_of(rows, header)
     if not any(map(any, cells)):
         own = header_of(rows)

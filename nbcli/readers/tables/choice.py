@@ -23,10 +23,6 @@ _MODEL = "the model"
 _ROLES = {Kind.TEXT: "text is", Kind.CATEGORY: "categories are", Kind.NUMBER: "numbers are"}
 
 
-def feature_names(schema: Schema) -> tuple[str, ...]:
-    return (*schema.text, *schema.category, *schema.number)
-
-
 class ColumnChoice:
     """The user's word comes first, then the model's, then the look of the cells."""
 
@@ -55,9 +51,9 @@ class ColumnChoice:
         self._unwanted_labels = list(map(self._find, unwanted))
         self.na_is_class = len(self.labels) == 1 and self._is_na_a_class()
 
-        if model is not None and (model.category or model.number or len(model.text) > 1):
+        if model is not None and (model.has_values or len(model.text) > 1):
             self.used = self._matched(model)
-        elif model is None and feature_names(named):
+        elif model is None and named.feature_columns:
             self.used = self._as_named()
         elif model is None and options.labelled:
             self.used = self._inferred()
@@ -66,7 +62,7 @@ class ColumnChoice:
             self.used = {Kind.TEXT: texts, Kind.CATEGORY: [], Kind.NUMBER: []}
         self._refuse_double_use()
 
-        if model is None or not feature_names(model):
+        if model is None or not model.feature_columns:
             text, category, number = (tuple(c.name for c in self.used[kind]) for kind in TYPES)
             model = Schema(model.label if model else None, text, category, number)
         if self.labels and model.label is None:
@@ -77,7 +73,7 @@ class ColumnChoice:
     def notes(self) -> list[str]:
         """What was chosen, less what the model had fixed."""
         model = self._model or Schema()
-        fixed = {self._find(name) for name in (*model.label_columns, *feature_names(model))}
+        fixed = {self._find(name) for name in (*model.label_columns, *model.feature_columns)}
         roles = {"labels are": self.labels}
         roles |= {_ROLES[kind]: columns for kind, columns in self.used.items()}
         clauses = [
@@ -113,11 +109,10 @@ class ColumnChoice:
     def _choose_labels(self) -> list[Profile]:
         if names := self._named.label_columns:
             return [self._require(name, "--label") for name in names]
-        names = (self._model or Schema()).label_columns
-        if any(map(self._find, names)):
-            return [self._require(name, _MODEL) for name in names]
-        features = (*feature_names(self._named), *feature_names(self._model or Schema()))
-        taken = {self._find(name) for name in features}
+        model = self._model or Schema()
+        if any(map(self._find, model.label_columns)):
+            return [self._require(name, _MODEL) for name in model.label_columns]
+        taken = set(map(self._find, (*self._named.feature_columns, *model.feature_columns)))
         free = [c for c in self._available() if c not in taken and c.kind is not Kind.OWN]
         possible = [column for column in free if column.could_be_label]
         for candidates in (

@@ -35,12 +35,9 @@ _ARCHIVE_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, KeyEr
 
 def read(source: str, stream: BinaryIO, wanted: frozenset[str]) -> Grid:
     data = stream.read(MAX_DOCUMENT_BYTES + 1)
-    if len(data) > MAX_DOCUMENT_BYTES or _expanded_size(data) > MAX_EXPANDED_WORKBOOK_BYTES:
-        raise InputError(
-            f"{source}: larger than the {MAX_DOCUMENT_BYTES >> 20} MiB that a workbook may have, "
-            f"or the {MAX_EXPANDED_WORKBOOK_BYTES >> 20} MiB that it may expand to; save it as CSV"
-        )
-    parts, is_stale = _sheet_parts(data)
+    if len(data) > MAX_DOCUMENT_BYTES:
+        raise _oversized(source)
+    parts, is_stale = _sheet_parts(data, source)
     try:
         sheet, has_others = _chosen_sheet(data, parts, wanted)
     except CalamineError as error:
@@ -129,10 +126,12 @@ def _uncomputed(part: bytes, start: int, is_stale: bool) -> dict[int, str]:
     return places
 
 
-def _sheet_parts(data: bytes) -> tuple[dict[str, bytes], bool]:
+def _sheet_parts(data: bytes, source: str) -> tuple[dict[str, bytes], bool]:
     """Each sheet's XML by its name, and whether the workbook asks to be worked out again."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_EXPANDED_WORKBOOK_BYTES:
+                raise _oversized(source)
             book = archive.read("xl/workbook.xml")
             links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
             paths = {
@@ -149,13 +148,11 @@ def _sheet_parts(data: bytes) -> tuple[dict[str, bytes], bool]:
     return parts, b'fullCalcOnLoad="1"' in book
 
 
-def _expanded_size(data: bytes) -> int:
-    """As the archive states it. What is no archive is left for the workbook's reader to judge."""
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            return sum(member.file_size for member in archive.infolist())
-    except _ARCHIVE_FAULTS:
-        return 0
+def _oversized(source: str) -> InputError:
+    return InputError(
+        f"{source}: larger than the {MAX_DOCUMENT_BYTES >> 20} MiB that a workbook may have, "
+        f"or the {MAX_EXPANDED_WORKBOOK_BYTES >> 20} MiB that it may expand to; save it as CSV"
+    )
 
 
 def _names_found(sheet: CalamineSheet, wanted: frozenset[str]) -> int:
