@@ -26,10 +26,15 @@ def text_of(data: bytes, source: str) -> str | None:
     except anydoc.ConvertError as error:
         raise ConversionError(source, DAMAGED) from error
     # The library reads an RTF file as far as it goes.
-    if kind == "rtf" and not document.blocks and not data.rstrip(b"\0 \r\n").endswith(b"}"):
+    if kind == "rtf" and _is_cut_short(data):
         raise ConversionError(source, DAMAGED)
     notes = [block for note in document.notes for block in note.blocks]
     return "\n".join(_paragraphs([*document.blocks, *notes]))
+
+
+def _is_cut_short(rtf: bytes) -> bool:
+    """Either sign alone may be a careless writer's: an open group, or bytes after the last."""
+    return rtf.count(b"{") > rtf.count(b"}") and not rtf.rstrip(b"\0 \r\n").endswith(b"}")
 
 
 def _paragraphs(blocks: Iterable[anydoc.Block]) -> Iterator[str]:

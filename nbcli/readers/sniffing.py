@@ -15,7 +15,7 @@ from nbcli.readers.mail import Mail, as_mail
 from nbcli.readers.mail.headers import closed_up
 from nbcli.readers.mail.mbox import inside_emlx
 from nbcli.readers.mail.stamp import unfiltered
-from nbcli.readers.streams import ConversionError
+from nbcli.readers.streams import DAMAGED, ConversionError
 from nbcli.readers.text import MARKS, decode, is_utf8, text_digest, tidy, wide_codec
 
 _WORKBOOK_MAGIC = _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -157,7 +157,9 @@ def _readable(data: bytes, source: str) -> RawDocument:
 
 def _from_plain(data: bytes, source: str) -> RawDocument:
     if is_binary(data):
-        raise BinaryError(source)
+        # Only its name tells what a file was that has lost its start.
+        is_paperwork = source.lower().endswith((".pdf", ".docx", ".odt", ".rtf"))
+        raise ConversionError(source, DAMAGED) if is_paperwork else BinaryError(source)
     document = _text_or_html(decode(data))
     return document if is_utf8(data) else Extracted(document, digest_of(document), data)
 

@@ -103,6 +103,8 @@ def test_pages_tables_lists_and_notes_are_read():
         ("a.docx", docx("text")[:-40], "damaged"),
         ("a.odt", odt("text")[:-40], "damaged"),
         ("a.rtf", rtf("text")[:30], "damaged"),
+        ("a.rtf", rtf("one}\\par{two three")[:-9], "damaged"),
+        ("a.pdf", bytes(512) + pdf("text")[512:], "damaged"),
         ("a.pdf", LOCKED_PDF, "encrypted"),
         ("a.odt", odt("text", manifest="<m:encryption-data/>"), "encrypted"),
         ("a.pdf", pdf(*[""] * (MAX_PAGES + 1)), "pages"),
