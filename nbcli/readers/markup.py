@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from colorsys import hls_to_rgb
 from contextlib import suppress
 from functools import lru_cache
 from operator import itemgetter
@@ -15,7 +16,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from nbcli.documents import MAX_FIELD_CHARACTERS
-from nbcli.readers.links import hosts_of, with_true_links
+from nbcli.readers.mail.traces import with_true_links
 
 # These tags part words; others, such as <b>, may stand in the middle of one.
 _BLOCK_TAGS = frozenset(
@@ -26,6 +27,8 @@ _BLOCK_TAGS = frozenset(
     """.split()  # noqa: SIM905
 )
 _TAG_START = re.compile(r"<(/?[a-zA-Z][a-zA-Z0-9]{0,19}+)(?=[\s/>])")
+# Links are searched as one text, each after a NUL, which parsed HTML never holds.
+_HOST = r"\0\s*(?:[a-zA-Z]+:)?//(?:[^/?#@\0]*@)?([\w.%-]+)"
 _UNSHOWN_TAGS = frozenset(("script", "style", "template", "iframe", "noembed", "noframes", "title"))
 # HTML parsing takes time quadratic in the depth of nesting, so long pages go in pieces.
 _TAGS_A_PIECE = 3000
@@ -36,7 +39,9 @@ Colour = tuple[float, ...] | str
 _Styled = tuple[LexborNode, str, str]
 _UNKNOWN, _CLEAR = "?", "transparent"
 _NAMED = {"white": "ffffff", "black": "000000", "snow": "fffafa", "ivory": "fffff0"}
+_COLOUR_FUNCTION = r"(rgb|hsl)a?\( *(\d+)%?[, ]+(\d+)%?[, ]+(\d+)%?(?:[, /]+([01]?\.?\d+))? *\)"
 _FAINTEST_CONTRAST = 16  # of 255, in any of the three
+_FAINTEST_OPACITY = 0.05
 _SMALLEST_PIXELS = 3
 _OFF_SCREEN_PIXELS = -900
 _PIXELS = {"": 1, "px": 1, "pt": 4 / 3, "em": 16, "rem": 16, "%": 0.16, "mm": 4, "cm": 38, "in": 96}
@@ -58,7 +63,7 @@ _LONGEST_STYLE = 4000
 _MOST_PAPERS = 50
 _TELLING = re.compile(
     r";\s*+(display|visibility|opacity|(?:max-)?(?:height|width)|overflow(?:-y)?|font(?:-size)?"
-    r"|color|background(?:-color|-image)?|position|left|top|text-indent)\s*+:([^;!]*+)(!?)"
+    r"|color|background(?:-color|-image)?|position|left|top|text-indent|transform)\s*+:([^;!]*+)(!?)"
 )
 _COMMENT = r"(?s)/\*.*?(?:\*/|$)"
 
@@ -96,7 +101,8 @@ def render(html: str, shows_title: bool = False) -> Rendering:
                 node.decompose(recursive=False)
         styles.remove_unseen(tree, len(cuts) // 2)
         texts.append(tree.body.text() if tree.body else "")
-    return Rendering(with_true_links("".join(texts).strip()), list(tags), hosts_of(links))
+    hosts = re.findall(_HOST, with_true_links(" \0".join(("", *links))))
+    return Rendering(with_true_links("".join(texts).strip()), list(tags), [*map(str.lower, hosts)])
 
 
 def markup_fields(renderings: Sequence[Rendering]) -> list[tuple[str, str]]:
@@ -261,7 +267,8 @@ def _look_of(*declarations: tuple[str, str, str]) -> Look:
     is_gone = (
         style.get("display") == "none"
         or style.get("visibility") in ("hidden", "collapse")
-        or is_below(0.05, "opacity")
+        or is_below(_FAINTEST_OPACITY, "opacity")
+        or style.get("transform") in ("scale(0)", "scalex(0)", "scaley(0)")
         or (is_clipped and is_below(_SMALLEST_PIXELS, "height", "max-height", "width", "max-width"))
         or is_below(_OFF_SCREEN_PIXELS, "text-indent", *(("left", "top") if is_placed else ()))
     )
@@ -288,10 +295,13 @@ def _colour(value: str | None) -> Colour | None:
     digits = _NAMED.get(value, value).removeprefix("#")
     if re.fullmatch(r"(?:[0-9a-f]{3}){1,2}", digits):
         return tuple(bytes.fromhex(digits if len(digits) == 6 else re.sub("(.)", r"\1\1", digits)))
-    if found := re.fullmatch(
-        r"rgba?\((\d+)[, ]+(\d+)[, ]+(\d+)(?:[, /]+([01])(?:\.0*)?)?\)", value
-    ):
-        return _CLEAR if found[4] == "0" else tuple(map(float, found.groups()[:3]))
+    if found := re.fullmatch(_COLOUR_FUNCTION, value):
+        a, b, c, opacity = (float(number or 1) for number in found.groups()[1:])
+        if opacity < 1:
+            return _CLEAR if opacity < _FAINTEST_OPACITY else _UNKNOWN
+        if found[1] == "hsl":
+            return tuple(255 * share for share in hls_to_rgb(a / 360, c / 100, b / 100))
+        return tuple(number * (2.55 if "%" in value else 1) for number in (a, b, c))
     is_name = value.isalpha() and value not in ("inherit", "initial", "unset", "currentcolor")
     return value if is_name else _UNKNOWN
 

@@ -120,7 +120,8 @@ def _codec_named(charset: str) -> str | None:
     try:
         # Python has codecs that are no charsets, and charsets that no mail reader would obey.
         is_charset = name in aliases.values() or re.fullmatch(r"cp[0-9]{3}", name)
-        return codecs.lookup(name).name if is_charset and b"az".decode(name) == "az" else None
+        codec = codecs.lookup(name).name if is_charset and b"az".decode(name) == "az" else ""
+        return _WIDER.get(codec, codec) or None
     except (LookupError, UnicodeError):
         return None
 

@@ -22,6 +22,7 @@ def content(message):
     [
         "X-Apple-MoveToFolder: Junk",
         "X-ICL-Score: 4.3",
+        "X-CTCH-Score: 9",
         "X-UI-Filterresults: junk:10;\n V03:K0",
         "UI-InboundReport: junk:10",
         "X-MS-Exchange-Organization-PCL: 2",
@@ -114,3 +115,8 @@ def test_train_warns_of_a_header_that_gives_the_label_away(nb, field):
     warning = "The header 'x-acme-rating: bad' gives spam away: 32 of its 40 messages"
     said = nb("train", nb.corpus(pairs)).err
     assert warning in said if "Acme" in field else "away" not in said
+
+
+def test_a_gateway_is_known_in_any_case():
+    link = SAFE_LINK.replace("nam02.safelinks", "NAM02.SafeLinks") % ESCAPED
+    assert content(f"Subject: a\n\n{link}").text.split() == ["a", TARGET]

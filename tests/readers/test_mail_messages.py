@@ -139,6 +139,7 @@ def test_whatever_can_be_read_is_read(data, expected):
         ("Завтра встречаемся в полдень у входа", "cp1251", "windos-1251"),
         ("plain", "ascii", "iso-2022-kr"),
         ("发票 𠀀", "gb18030", "gb2312"),
+        ("发票 𠀀", "gb18030", "cp936"),
         ("Grüße", "cp850", "IBM850"),
         ("Grüße", "cp437", "cp-437"),
         ("Καλημέρα", "cp737", "x-ibm737"),
@@ -232,6 +233,7 @@ def test_a_long_field_is_read(field, filler):
     [
         ([b"\none", b"Content-Type: text/html\n\n<html><body>&nbsp;</body></html>"], "one"),
         ([b"\none", b"Content-Type: text/html\n\n<img src=a.png>"], ""),
+        ([b"\none", b"Content-Type: text/html\n\n&zwnj;&nbsp;&#8203;"], "one"),
         ([b"Content-Type: text/html\n\none", b"\nx"], "one"),
         ([b"\none", b"Content-Type: text/calendar\n\nBEGIN:VCALENDAR"], "one"),
         ([b"Content-Type: text/html\n\none", b"Content-Type: text/x-amp-html\n\nx"], "one"),
@@ -269,3 +271,10 @@ def test_damaged_mail_is_read_and_equal_digests_mean_equal_contents(seed):
             data[start : start + chance.choice([0, 1, 30])] = chance.choice(scraps)
         batch = batch_of([bytes(data)])
         assert seen.setdefault(batch.digests()[0], batch.contents()) == batch.contents()
+
+
+@pytest.mark.parametrize("delimiter", [b"b", b"'b'"])
+def test_a_boundary_in_single_quotes_and_a_misspelt_encoding(delimiter):
+    header = b"Content-Type: multipart/mixed; boundary='b'\n\n"
+    part = b"\nContent-Transfer-Encoding: base-64\n\nb25l\n"
+    assert words(header + b"--" + delimiter + part) == "one"

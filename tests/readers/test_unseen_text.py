@@ -31,6 +31,10 @@ HIDING = [
     "color:rgb(255, 255, 255)",
     "color:rgba(0,0,0,0)",
     "color:transparent",
+    "color:rgba(0, 0, 0, .01)",
+    "color:rgb(100%,100%,100%)",
+    "color:hsl(0, 0%, 100%)",
+    "transform:scale(0)",
     "color:navy;background:navy",
     "color:#123;background-color:#112233",
 ]
@@ -78,6 +82,7 @@ def test_hidden_text_is_left_out(markup, style):
         "<p style='background:#fff url(a.png);color:#fff'>one two",
         "<img src=a.png><p style='position:absolute;color:#fff'>one two",
         "<link rel=stylesheet href=a.css><p style='color:#fff'>one two",
+        "<p style='color:hsl(0,100%,50%)'>one<p style='color:rgba(0,0,0,0.5)'>two",
         "<p style='height:0;line-height:0;color:#ccc'>one two",
     ],
 )

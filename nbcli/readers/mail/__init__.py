@@ -14,11 +14,10 @@ from nbcli.documents import (
     MAX_MIME_PARTS,
     Content,
 )
-from nbcli.readers.links import with_true_links
 from nbcli.readers.mail.headers import decode_words, header_end, split_fields
 from nbcli.readers.mail.mbox import envelope_length
 from nbcli.readers.mail.mime import Part
-from nbcli.readers.mail.traces import cleared, is_evidence, untagged
+from nbcli.readers.mail.traces import cleared, is_evidence, untagged, with_true_links
 from nbcli.readers.text import SAMPLE_BYTES, decode, encoding_of, is_ascii, is_utf8
 
 if TYPE_CHECKING:
@@ -28,6 +27,8 @@ _FORWARDED = ("message/rfc822", "message/global")
 # Of alternatives, a mail reader shows the last of the best kind. It shows no calendar there.
 _PREFERENCE = {"text/html": 2, "text/plain": 1}
 _LONGEST_EXTENSION = 10
+# With the characters of no width that pad a newsletter's preview.
+_BLANKS = " \t\n\xa0\xad\u034f\u2007\u200b\u200c\u200d\u2060\ufeff"
 
 _LONE_CARRIAGE_RETURN = re.compile(rb"\r[^\r\n]")
 # These patterns see the header in lower case, with a line end in front of it.
@@ -132,7 +133,7 @@ class Shown(NamedTuple):
 
     def rank(self) -> tuple[bool, int]:
         has_picture = self.rendering is not None and "img" in self.rendering.tags
-        return has_picture or bool(self.text.strip()), _PREFERENCE.get(self.kind, 0)
+        return has_picture or bool(self.text.strip(_BLANKS).strip()), _PREFERENCE.get(self.kind, 0)
 
 
 class Body:

@@ -57,6 +57,8 @@ class Part:
     def parts(self, most: int) -> Iterator[Part]:
         """Those of a multipart. After the most that are wanted, the rest is one text."""
         boundary = self.parameters.get("boundary", "").rstrip().encode("latin-1")
+        if boundary.startswith(b"'") and boundary not in self.body:  # They were meant as quotes.
+            boundary = boundary.strip(b"'")
         kind = "message/rfc822" if self.kind == "multipart/digest" else "text/plain"
         body, delimiter = b"\n" + self.body, b"\n--" + boundary
         start = position = 0
@@ -80,7 +82,7 @@ class Part:
     def data(self) -> bytes:
         """The body, with its transfer encoding undone."""
         encoding = self.fields.get("content-transfer-encoding", "").lower().partition("(")[0]
-        if "base64" in encoding:
+        if "base64" in encoding or "base-64" in encoding:
             return _from_base64(self.body)
         if "printable" in encoding:
             # White space may have crept in after a soft line break.
