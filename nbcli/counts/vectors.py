@@ -12,7 +12,7 @@ from nbcli.arrays import Array, Floats, Indexes
 _ROUND_DOCUMENTS = 700
 # What to expect until the classes have more than one document each, and as how many more.
 _USUAL_SPREAD, _USUAL_RELIABILITY, _USUAL_DOCUMENTS = 0.7, 0.3, 3
-_LEAST_RELIABILITY = 0.2
+_LEAST_RELIABILITY = 0.45  # times the maturity: where the encoder finds little, words find less
 _LEAST_MATURITY = 0.2
 
 
@@ -79,7 +79,8 @@ class Gaussians:
         reliability = 0.0
         if present.sum() > 1:
             between = max(means[present].var(axis=0, ddof=1).sum(), 1e-9)
-            measured = max(1 - spread * (1 / sizes[present]).mean() / between, _LEAST_RELIABILITY)
+            measured = 1 - spread * (1 / sizes[present]).mean() / between
+            measured = max(measured, _LEAST_RELIABILITY * counted.maturity)
             reliability = measured + (_USUAL_RELIABILITY - measured) * _USUAL_DOCUMENTS / believed
         # The blend as a whole starts lower by the maturity, which thus holds back only the rest.
         say = reliability / counted.maturity

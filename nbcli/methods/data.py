@@ -91,7 +91,7 @@ class ModelData(NamedTuple):
     def temperature(self) -> Temperature:
         if self.counts.vectors and not self.blend.fitted_at:
             maturity = self.counts.vectors.maturity
-            return Temperature(maturity * max(maturity**2, _UNTRIED))
+            return Temperature(maturity * max(maturity**3, _UNTRIED))
         return self.blend.temperature if self.is_calibrated else Temperature()
 
     def with_encoder(self) -> ModelData:
