@@ -75,7 +75,7 @@ def eval_command(
     taken out. --method, --density, --encoder, --category and --number go with --folds.
     """
     from nbcli.readers.tables import RecallingReader
-    from nbcli.render.evaluations import evaluation_object, evaluation_sections
+    from nbcli.render.evaluations import evaluation_sections
     from nbcli.render.html.evaluation_page import evaluation_page
     from nbcli.render.jsonl import json_lines
     from nbcli.render.saving import PageFile
@@ -107,12 +107,10 @@ def eval_command(
         mistakes=[m._replace(source=reader.place(m.source)) for m in evaluation.mistakes]
     )
     status = report.conclude([file.save(evaluation_page(shown, sources))] if file else [])
-    if quiet:
-        return status
     screen = stdout()
-    if format_name == "json":
-        screen.write(json_lines([evaluation_object(evaluation)]))
-    else:
+    if not quiet and format_name == "json":
+        screen.write(json_lines([evaluation]))
+    elif not quiet:
         screen.show(screen.laid_out(evaluation_sections(shown, screen.width)))
     return status
 

@@ -1,8 +1,7 @@
-"""An evaluation as the sections of a report, as text, and as JSON."""
+"""An evaluation as the sections of a report."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from math import sqrt
 from shlex import quote
 
@@ -31,10 +30,6 @@ def evaluation_sections(evaluation: Evaluation, width: int) -> list[Section]:
         false_positives(evaluation),
     ]
     return [section for section in sections if section and (section.rows or section.notes)]
-
-
-def evaluation_object(evaluation: Evaluation) -> dict[str, object]:
-    return {name: _plain(value) for name, value in evaluation._asdict().items()}
 
 
 def summary(evaluation: Evaluation) -> Section:
@@ -232,11 +227,3 @@ def _remark(bin: Bin) -> Styled:
     if abs(gap) < max(0.05, 2.5 * by_chance):
         return Styled("")
     return Styled("too sure", BAD) if gap > 0 else Styled("too modest", DOUBTFUL)
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if hasattr(value, "_asdict"):
-        return _plain(value._asdict())
-    return list(map(_plain, value)) if isinstance(value, list) else value

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from operator import methodcaller
 
 import orjson
 
@@ -15,10 +16,12 @@ Json = dict[str, object]
 
 # JSON lets C1 controls and direction overrides through, and some terminals obey them.
 _OBEYED = rb"\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]"
+_OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+_fields = methodcaller("_asdict")
 
 
-def json_lines(objects: Iterable[Mapping[str, object]]) -> bytes:
-    """An infinite number comes out as null."""
+def json_lines(objects: Iterable[object]) -> bytes:
+    """A named tuple is an object, and an infinite number comes out as null."""
     data = b"".join(map(_line, objects))
     if data.isascii():
         return data
@@ -87,8 +90,7 @@ def explanation_object(explanation: Explanation) -> Json:
     ]
     found = _result_object(explanation.result)
     if working := explanation.working:
-        found["steps"] = {c: [step._asdict() for step in own] for c, own in working.steps.items()}
-        found["factor"] = working.factor
+        found |= {"steps": working.steps, "factor": working.factor}
     return found | {
         "for": explanation.label,
         "against": explanation.against,
@@ -101,17 +103,18 @@ def explanation_object(explanation: Explanation) -> Json:
     }
 
 
-def _line(value: Mapping[str, object]) -> bytes:
+def _line(value: object) -> bytes:
     try:
-        return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
+        return orjson.dumps(value, _fields, _OPTIONS)
     except orjson.JSONEncodeError:
         # A file name that is not UTF-8. Python's json escapes it so that it can be read back.
-        return orjson.dumps(_escaped(value), option=orjson.OPT_APPEND_NEWLINE)
+        return orjson.dumps(_escaped(value), _fields, _OPTIONS)
 
 
 def _escaped(value: object) -> object:
     import json
 
+    value = _fields(value) if hasattr(value, "_asdict") else value
     if isinstance(value, Mapping):
         return {key: _escaped(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

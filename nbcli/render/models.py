@@ -83,19 +83,9 @@ def overview_lines(data: ModelData, overview: Overview) -> list[Line]:
 
 
 def overview_object(overview: Overview) -> dict[str, object]:
-    classes = {
-        label: {"documents": documents, "words": words, "telling": [w._asdict() for w in telling]}
-        for label, (documents, words, telling) in overview.classes.items()
-    }
-    whole = overview._asdict()
-    return {
-        **whole.pop("settings")._asdict(),
-        **whole,
-        "classes": classes,
-        "schema": overview.schema._asdict(),
-        "columns": [column._asdict() for column in overview.columns],
-        "estimate": overview.estimate and overview.estimate._asdict(),
-    }
+    """The settings stand among the other fields."""
+    fields = overview._asdict()
+    return {**fields.pop("settings")._asdict(), **fields}
 
 
 def changes_line(changes: Changes, data: ModelData, unchanged: str = "already known") -> Line:
