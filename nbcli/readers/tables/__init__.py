@@ -15,7 +15,7 @@ from nbcli.documents.labels import set_of
 from nbcli.errors import InputError
 from nbcli.readers import Reader, ReadOptions
 from nbcli.readers.streams import TABLE_FORMATS
-from nbcli.readers.tables.batch import ColumnLayout, TableBatch
+from nbcli.readers.tables.batch import ColumnLayout, OpenBlock, TableBatch
 from nbcli.readers.tables.cells import category_of, folded, labels_of, name_key, shown
 from nbcli.readers.tables.choice import ColumnChoice
 from nbcli.readers.tables.grid import CellBlock, Grid, RowBlock, cell_blocks
@@ -23,6 +23,8 @@ from nbcli.readers.tables.numeric import is_number
 from nbcli.readers.tables.profile import PROFILED_ROWS, Kind, number_styles, profiles
 from nbcli.readers.tables.records import Record, header_of, rows_of
 
+# What rows that come from no file are called.
+SOURCE = "row"
 _TICKS: dict[str | None, bool] = dict.fromkeys(("1", "true", "yes", "y", "x"), True)
 _TICKS |= dict.fromkeys(("0", "false", "no", "n", None), False)
 TOTAL_WORDS = frozenset(
@@ -45,8 +47,8 @@ def open_table(
     schemas = (options.columns, schema or Schema())
     names = [name for given in schemas for name in (*given.label_columns, *given.feature_columns)]
     wanted = frozenset(map(name_key, names))
-    grid = import_module(TABLE_FORMATS[suffix.lower()]).read(source, stream, wanted)
-    if suffix.lower() == ".tsv":  # Its tabs say nothing of how a CSV should be.
+    grid = import_module(TABLE_FORMATS[suffix]).read(source, stream, wanted)
+    if suffix == ".tsv":  # Its tabs say nothing of how a CSV should be.
         grid = grid._replace(dialect=grid.dialect._replace(delimiter=None))
     return TableFile(source, grid, options, schema, label)
 
@@ -64,18 +66,17 @@ class TableParcel(NamedTuple):
         return self.block.size
 
     def open(self) -> Batch:
-        plain = {at for at, style in self.layout.number.values() if style.is_plain}
-        parsed, rows = self.block.parse(plain), self.block.rows
+        block, rows = OpenBlock(self.layout, self.block, self.first), self.block.rows
         positions = np.arange(rows)
         if isinstance(self.label, tuple):
-            found = self._labels({at: parsed.cells[at] for at in self.label})
+            found = self._labels({at: block.parsed.cells[at] for at in self.label})
             labels: Sequence[str | None] = [label or "" for label in found]
         else:
             labels = self.label if isinstance(self.label, list) else [self.label] * rows
         if "" in labels:
             positions = np.flatnonzero([label != "" for label in labels])
             labels = list(filter(None, labels))
-        batch = TableBatch(self.layout, self.block, parsed, self.first, positions, labels)
+        batch = TableBatch(block, positions, labels)
         if len(batch) < rows:
             batch.skipped["rows without a label"] = rows - len(batch)
         return batch
@@ -158,14 +159,16 @@ class RecallingReader(Reader):
         for parcel in super().parcels():
             if isinstance(parcel, TableParcel):
                 self._layouts[parcel.layout.source] = parcel.layout
-                self._kept += [parcel] * self._keeps_rows
+                if self._keeps_rows:
+                    self._kept.append(parcel)
             yield parcel
 
     def row_number(self, source: str) -> int | None:
         path, _, number = source.rpartition(":")
         layout = self._layouts.get(path)
-        is_row = layout and layout.passed_over is not None and number.isdecimal()
-        return layout.row_number(int(number)) if layout and is_row else None
+        if layout and layout.passed_over is not None and number.isdecimal():
+            return layout.row_number(int(number))
+        return None
 
     def place(self, source: str) -> str:
         return place_of(source, number) if (number := self.row_number(source)) else source
@@ -240,9 +243,6 @@ def _without_totals(grid: Grid) -> Iterator[RowBlock]:
         grid.notes.append("Skipped the row of totals at the end.")
         last = CellBlock([column[:-1] for column in columns], last.rows - 1, last.size)
     yield last
-
-
-SOURCE = "row"
 
 
 def batch_of_rows(

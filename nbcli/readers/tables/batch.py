@@ -25,7 +25,7 @@ from nbcli.documents import (
 from nbcli.errors import InputError
 from nbcli.readers.batches import NumberedSources
 from nbcli.readers.tables.cells import MISSING, category_of, is_own_column, name_key, shown
-from nbcli.readers.tables.grid import Cells, Parsed, RowBlock
+from nbcli.readers.tables.grid import Cells, RowBlock
 from nbcli.readers.tables.numeric import (
     NotANumberError,
     NumberStyle,
@@ -58,23 +58,25 @@ class ColumnLayout(NamedTuple):
         return number + bisect_left(self.passed_over or (), number)
 
 
-class _WholeBlock:
-    """A block's rows as they are given back, made once for all the batches that come of it."""
+class OpenBlock:
+    """A block whose first row has the number `first`, parsed once for all its batches."""
 
-    def __init__(self, layout: ColumnLayout, block: RowBlock) -> None:
-        self._layout, self._block = layout, block
+    def __init__(self, layout: ColumnLayout, block: RowBlock, first: int) -> None:
+        self.layout, self._block, self.first = layout, block, first
+        self.parsed = block.parse({at for at, style in layout.number.values() if style.is_plain})
 
     @cached_property
     def sheet(self) -> Sheet:
-        header, dialect = self._layout.header, self._layout.dialect
+        """The rows as they are given back."""
+        header, dialect = self.layout.header, self.layout.dialect
         kept = [column for column, name in enumerate(header) if not is_own_column(name)]
         columns = list(map(self._block.columns().__getitem__, kept))
         sheet = Sheet(
             [header[column] for column in kept], list(zip(*columns, strict=True)), dialect
         )
-        if self._layout.has_numbers:
+        if self.layout.has_numbers:
             return sheet
-        texts = {column for group in self._layout.text.values() for column in group}
+        texts = {column for group in self.layout.text.values() for column in group}
         samples = {
             place: set(columns[place][:_SAMPLE_ROWS]) - MISSING
             for place, column in enumerate(kept)
@@ -92,36 +94,20 @@ class _WholeBlock:
 
 
 class TableBatch(Batch):
-    """The rows at `positions` of a block whose first row has the number `first`."""
+    """The rows at `positions` of a block."""
 
     has_rows = True
 
-    def __init__(
-        self,
-        layout: ColumnLayout,
-        block: RowBlock,
-        parsed: Parsed,
-        first: int,
-        positions: Indexes,
-        labels: Sequence[str | None],
-    ) -> None:
-        super().__init__(NumberedSources(layout.source, first, positions), labels)
-        self._layout = layout
-        self._block = block
-        self._whole = _WholeBlock(layout, block)
-        self._parsed = parsed
-        self._first = first
-        self._positions = positions
+    def __init__(self, block: OpenBlock, positions: Indexes, labels: Sequence[str | None]) -> None:
+        super().__init__(NumberedSources(block.layout.source, block.first, positions), labels)
+        self._block, self._layout, self._positions = block, block.layout, positions
         self._numbers: dict[str, NDArray[np.float64]] | None = None
         self._categories: dict[str, Categories] | None = None
 
     def take(self, positions: Sequence[int]) -> Self:
         chosen = np.asarray(positions, np.intp)
         labels = [self.labels[position] for position in chosen.tolist()]
-        part = type(self)(
-            self._layout, self._block, self._parsed, self._first, self._positions[chosen], labels
-        )
-        part._whole = self._whole
+        part = type(self)(self._block, self._positions[chosen], labels)
         part._numbers = {name: values[chosen] for name, values in self.numbers().items()}
         part._categories = {
             name: Categories(values, codes[chosen])
@@ -168,18 +154,16 @@ class TableBatch(Batch):
         return total
 
     def table(self) -> Sheet:
-        whole = self._whole.sheet
+        whole = self._block.sheet
         return whole._replace(rows=[whole.rows[position] for position in self._positions.tolist()])
 
     def row_numbers(self) -> list[int] | None:
         if self._layout.passed_over is None:
             return None
-        return list(map(self._layout.row_number, (self._positions + self._first).tolist()))
+        return list(map(self._layout.row_number, (self._positions + self._block.first).tolist()))
 
     def _cells(self, column: int) -> Sequence[str]:
-        return self._own(self._parsed.cells[column])
-
-    def _own(self, cells: Sequence[str]) -> Sequence[str]:
+        cells = self._block.parsed.cells[column]
         if len(cells) == len(self) and (np.diff(self._positions) == 1).all():
             return cells
         return [cells[position] for position in self._positions.tolist()]
@@ -193,8 +177,8 @@ class TableBatch(Batch):
         return ["\n".join(filter(None, cells)) for cells in zip(*texts, strict=True)]
 
     def _parse(self, column: int, style: NumberStyle) -> NDArray[np.float64]:
-        if column in self._parsed.floats:
-            return without_infinities(self._parsed.floats[column][self._positions])
+        if column in self._block.parsed.floats:
+            return without_infinities(self._block.parsed.floats[column][self._positions])
         cells = self._cells(column)
         try:
             return parse_numbers(cells, style)

@@ -56,37 +56,36 @@ def read(source: str, stream: BinaryIO, wanted: frozenset[str]) -> Grid:
     head = parser.feed(lines)
     while len(head) < MAX_TITLE_ROWS and parser.pending:
         head += parser.feed(next(chunks, None))
-    frame = Heading(source, head, wanted, delimiter)
-    blocks = chain(cell_blocks(frame.fit(head[frame.start :])), _blocks(chunks, parser, frame))
+    heading = Heading(source, head, wanted, delimiter)
+    first_blocks = cell_blocks(heading.fit(head[heading.start :]))
+    blocks = chain(first_blocks, _blocks(chunks, parser, heading))
     decimal = _DECIMAL_MARKS.get(delimiter)
     own = None if delimiter == NO_DELIMITER else delimiter
     encoding, is_marked = encodings[-1]
     dialect = Dialect(own, decimal or ".", encoding, "\ufeff" * is_marked + preamble)
-    return Grid(
-        frame.header, blocks, frame.notes, decimal, False, dialect, frame.passed_over, frame.units
-    )
+    return heading.grid(blocks)._replace(decimal=decimal, dialect=dialect)
 
 
-def _blocks(chunks: Iterator[list[str]], parser: _Parser, frame: Heading) -> Iterator[RowBlock]:
+def _blocks(chunks: Iterator[list[str]], parser: _Parser, heading: Heading) -> Iterator[RowBlock]:
     for lines in chunks:
-        if parser.pending or not _is_plain(lines, frame):
-            yield from cell_blocks(frame.fit(parser.feed(lines)))
+        if parser.pending or not _is_plain(lines, heading):
+            yield from cell_blocks(heading.fit(parser.feed(lines)))
             continue
         parser.lines_read += len(lines)
-        frame.rows_read += len(lines)
+        heading.rows_read += len(lines)
         for share in shares(lines, 0):
-            yield PlainBlock("\n".join(share), len(share), len(frame.header), frame.delimiter)
-    yield from cell_blocks(frame.fit(parser.feed(None)))
+            yield PlainBlock("\n".join(share), len(share), len(heading.header), heading.delimiter)
+    yield from cell_blocks(heading.fit(parser.feed(None)))
 
 
-def _is_plain(lines: Sequence[str], frame: Heading) -> bool:
+def _is_plain(lines: Sequence[str], heading: Heading) -> bool:
     """Whether every line is a data row, and splitting it is all the parsing it needs."""
     text = "\n".join(["", *lines, ""])
     return (
         '"' not in text
-        and set(map(str.count, lines, repeat(frame.delimiter))) == {len(frame.header) - 1}
-        and not re.search(rf"\n[\s{re.escape(frame.delimiter)}]*\n", text)
-        and frame.delimiter.join(frame.header_row or ()) not in lines
+        and set(map(str.count, lines, repeat(heading.delimiter))) == {len(heading.header) - 1}
+        and not re.search(rf"\n[\s{re.escape(heading.delimiter)}]*\n", text)
+        and heading.delimiter.join(heading.header_row or ()) not in lines
     )
 
 

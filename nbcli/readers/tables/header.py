@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from array import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import median_low, mode
 
 from nbcli.errors import InputError
@@ -18,7 +18,7 @@ from nbcli.readers.tables.cells import (
     name_key,
     shown,
 )
-from nbcli.readers.tables.grid import Row
+from nbcli.readers.tables.grid import Grid, Row, RowBlock
 from nbcli.readers.tables.numeric import is_number, unit_of
 
 MAX_TITLE_ROWS = 30
@@ -73,6 +73,9 @@ class Heading:
             width = max([width, *(_used_width(row[: len(names)]) for row in rows[first:])])
         self._starts_with_text = _is_prose(names, sample, 0)
         self.header = names[:width]
+
+    def grid(self, blocks: Iterator[RowBlock]) -> Grid:
+        return Grid(self.header, blocks, self.notes, passed_over=self.passed_over, units=self.units)
 
     def fit(self, rows: Iterable[Row]) -> list[Row]:
         """The data rows among these, each as wide as the header."""

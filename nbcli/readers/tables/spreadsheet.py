@@ -51,25 +51,18 @@ def read(source: str, stream: BinaryIO, wanted: frozenset[str]) -> Grid:
     rows = _rows(sheet, left, b"mergeCell" in part)
     groups = iter(lambda: list(islice(rows, PARCEL_DOCUMENTS)), [])
     head = next(groups)
-    frame = Heading(source, head, wanted)
+    heading = Heading(source, head, wanted)
     if has_others:
-        frame.notes.append(f"Read sheet {shown(sheet.name)}, and no other.")
+        heading.notes.append(f"Read sheet {shown(sheet.name)}, and no other.")
     faults = {
         column - left: f"{source}: cell {place} is a formula whose value was never stored; open "
         "the workbook in a spreadsheet and save it, or leave the column out with --ignore"
-        for column, place in _uncomputed(part, frame.start, is_stale).items()
+        for column, place in _uncomputed(part, heading.start, is_stale).items()
     }
-    blocks = (cell_blocks(frame.fit(group)) for group in chain([head[frame.start :]], groups))
-    return Grid(
-        frame.header,
-        chain.from_iterable(blocks),
-        frame.notes,
-        has_numbers=True,
-        dialect=Dialect(preamble="\ufeff"),  # without the mark, Excel does not take a CSV for UTF-8
-        passed_over=frame.passed_over,
-        units=frame.units,
-        faults=faults,
-    )
+    blocks = (cell_blocks(heading.fit(group)) for group in chain([head[heading.start :]], groups))
+    dialect = Dialect(preamble="\ufeff")  # without the mark, Excel does not take a CSV for UTF-8
+    grid = heading.grid(chain.from_iterable(blocks))
+    return grid._replace(has_numbers=True, dialect=dialect, faults=faults)
 
 
 def _chosen_sheet(
