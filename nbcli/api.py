@@ -50,9 +50,11 @@ def train(
     watch: Watcher = strictly,
     progress: Progress = silently,
 ) -> Model:
-    """A model of (label, document) pairs, a frame, or what `read(..., labelled=True)` gives."""
+    """A model of (label, document) pairs, a frame, or what `read` gives."""
     from nbcli import training
 
+    if not isinstance(method, str):
+        raise InputError("train takes labels with their documents; give zip(labels, texts)")
     source = labelled_source(documents, None, columns)
     named = None if encoder is None else os.fspath(encoder)
     settings = Settings(method, alpha, prior, unknown, density, multi_label, named)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from itertools import compress
 from typing import Any, Self
 
@@ -59,6 +59,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.jobs = jobs
 
     def fit(self, X: Any, y: Any) -> Self:
+        y = list(y) if isinstance(y, Iterator) else y
         targets = _Targets(y)
         labels = targets.labels_of(y)
         if len(set(labels) - {""}) < 2:

@@ -145,3 +145,8 @@ def test_without_the_extra_the_install_command_is_given():
     code = "import sys; sys.modules['sklearn'] = None; import nbcli.sklearn"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "pip install 'nb-bayes[sklearn]'" in run.stderr
+
+
+def test_texts_and_labels_may_be_iterators():
+    fitted = NaiveBayesClassifier().fit(iter(["cheap pills", "lunch"]), iter(["spam", "ham"]))
+    assert fitted.predict(["pills"]).tolist() == ["spam"]

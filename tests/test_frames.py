@@ -141,6 +141,9 @@ def test_results_go_back_into_a_frame():
         (lambda: PLAIN.classify_many(pd.Series([1, 2])), r"one is 1 \(int\)"),
         (lambda: PLAIN.classify_many(["a", np.nan]), "fillna"),
         (lambda: nbcli.train(pd.Series(["ab", "cd"])), "not a .label, document. pair"),
+        (lambda: nbcli.train([("a", "b", "c")]), "not a .label, document. pair"),
+        (lambda: nbcli.train(["one", "two"], ["a", "b"]), r"zip\(labels, texts\)"),
+        (lambda: nbcli.train("corpus"), r"nbcli.read\('corpus'\)"),
         (lambda: nbcli.train(PAIRS, columns=["text"]), "takes a nbcli.Schema"),
         (lambda: nbcli.train(made_up(4), columns=Schema(text="x")), "for rows and frames"),
     ],
@@ -148,6 +151,11 @@ def test_results_go_back_into_a_frame():
 def test_what_is_odd_fails_loudly(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_training_asks_what_is_read_for_its_labels(nb):
+    corpus = nb.folder / nb.corpus([("spam", "cheap pills"), ("ham", "lunch at noon")])
+    assert nbcli.train(nbcli.read(corpus)).labels == ["ham", "spam"]
 
 
 def test_neither_library_is_imported():

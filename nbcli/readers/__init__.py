@@ -87,9 +87,11 @@ class Reader:
         self._files: list[tuple[str, str | None, int]] = []
         self._files_size = 0
 
-    def using(self, schema: Schema | None) -> Reader:
+    def using(self, schema: Schema | None, needs_labels: bool = False) -> Reader:
         """Read tables by the columns of the model that will take them."""
-        self._options = self._options._replace(schema=schema)
+        lacks_labels = needs_labels and not all(label for label, _ in self._sources)
+        labelled = self._options.labelled or lacks_labels
+        self._options = self._options._replace(schema=schema, labelled=labelled)
         return self
 
     def drain_pipes(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 import warnings
@@ -151,7 +152,9 @@ def labelled_source(
     if isinstance(documents, Reader | GivenDocuments):
         if columns is not None:
             raise InputError("give columns= to nbcli.read, which reads these documents")
-        return documents.using(schema) if isinstance(documents, Reader) else documents
+        return documents.using(schema, True) if isinstance(documents, Reader) else documents
+    if isinstance(documents, str | os.PathLike):
+        raise InputError(f"give nbcli.read({os.fspath(documents)!r}) to read files")
     if frame := columns_of(documents):
         return GivenFrame(frame, schema, ReadOptions(True, columns=named_columns(columns)))
     return GivenDocuments(map(_pair, documents), schema, named_columns(columns))
@@ -205,7 +208,8 @@ def columns_of(frame: Any) -> list[tuple[object, Any]] | None:
 
 
 def _pair(pair: Any) -> tuple[str, Any]:
-    if isinstance(pair, str | bytes | Mapping) or not isinstance(pair, Iterable):
+    is_group = isinstance(pair, Iterable) and not isinstance(pair, str | bytes | Mapping)
+    if not is_group or len(pair := tuple(pair)) != 2:
         raise InputError(f"{pair!r:.40} is not a (label, document) pair; give zip(labels, texts)")
     label, document = pair
     if is_missing(label):
