@@ -4,25 +4,29 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import starmap
 from typing import Any, NamedTuple, TypeAlias
 
 from nbcli.delivery.journal import Journal, if_writable, read_record, write_record
-from nbcli.delivery.mailboxes import parcels_of, read_keywords
 from nbcli.documents import Batch, Receipt
 from nbcli.documents.labels import label_key
 from nbcli.documents.parsed import identities
 from nbcli.errors import InputError
 from nbcli.parallel import map_batches
 from nbcli.readers import ReadOptions, maildir, split_source
+from nbcli.readers.batches import IN_FOLDER, IN_MAILDIR, FilesParcel, in_groups
 from nbcli.readers.maildir import Role
+from nbcli.readers.streams import regular_size
 from nbcli.store import files
 
 # Marks: the Maildir flags that matter here, and letters for two IMAP keywords.
 FLAGGED, ANSWERED, SEEN, JUNK, NOT_JUNK = "FRSjn"
 _KEYWORDS = {b"$junk": JUNK, b"$notjunk": NOT_JUNK}
+SEVERAL = "files of several documents"
 _INDEX = "nb-files.json"
 _UNREADABLE = 0  # in place of an identity
 _ADDRESS = r"""[^\s<>()",;:]+@[^\s<>()",;:]+"""
@@ -243,11 +247,34 @@ def _inbox_meant(label: str | None, path: str, is_fresh: bool) -> str | None:
     return inbox if not label or (box and gets_mail) else None
 
 
+class _WholeFilesParcel(FilesParcel):
+    """Only the documents that are a file each. Its batch notes the others."""
+
+    def open(self) -> Batch:
+        batch = super().open()
+        paths, uses = {path for path, *_ in self.files}, Counter(batch.sources)
+        mboxes = {source.rpartition(":")[0] for source in uses if source not in paths}
+        whole = [at for at, path in enumerate(batch.sources) if path in paths and uses[path] == 1]
+        files = batch.take(whole)
+        files.problems = batch.problems
+        files.skipped = batch.skipped + Counter([SEVERAL] * len(mboxes))
+        return files
+
+
+def parcels_of(
+    files: Iterable[tuple[str, str | None]], is_maildir: bool = True
+) -> Iterator[FilesParcel]:
+    """`files` are paths with their labels."""
+    origin = IN_MAILDIR if is_maildir else IN_FOLDER
+    held = ((path, label, origin) for path, label in files)
+    return starmap(_WholeFilesParcel, in_groups(held, lambda file: regular_size(file[0]) or 0))
+
+
 class _FlagMeanings(dict[str, str]):
     """The marks that the end of a file's name stands for in one folder."""
 
     def __init__(self, folder: str) -> None:
-        names = read_keywords(folder)
+        names = maildir.keywords(folder)
         self._meanings = {letter: _KEYWORDS.get(name.lower(), "") for letter, name in names.items()}
         self._meanings |= {flag: flag for flag in (FLAGGED, ANSWERED, SEEN)}
 

@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 
 from nbcli import store
-from nbcli.delivery.account import Account, Fail, Message, accounts_among, inbox_named
+from nbcli.delivery.account import Account, Fail, Message, accounts_among, inbox_named, parcels_of
 from nbcli.delivery.journal import Journal, if_writable, log, log_line, read_record, write_record
-from nbcli.delivery.mailboxes import parcels_of
 from nbcli.delivery.rules import DAY, MOVED, SETTLED, UNSEEN, Lesson, Past, Rules, sparing_classes
 from nbcli.documents import Batch, Content, Parcel, silently
 from nbcli.documents.labels import class_numbers, label_key

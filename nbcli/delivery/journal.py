@@ -10,8 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from nbcli.delivery.mailboxes import hand_over
-from nbcli.delivery.moving import Move
+from nbcli.delivery.moving import Move, hand_over
 from nbcli.documents import Content
 from nbcli.errors import InputError
 from nbcli.readers.maildir import maildir_of

@@ -1,4 +1,4 @@
-"""What a moved file is called, and finding a message that a mail reader has renamed."""
+"""Moving a file safely: the folder that it goes to, its new name, and its Dovecot keywords."""
 
 from __future__ import annotations
 
@@ -8,17 +8,47 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Container
-from contextlib import suppress
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
+from string import ascii_lowercase
 from typing import NamedTuple
 
-from nbcli.delivery.mailboxes import hand_over, translated_keywords
+from nbcli.errors import InputError
 from nbcli.readers import maildir
-from nbcli.store.files import sync_file, sync_folder
+from nbcli.store.files import replace, sync_file, sync_folder
 
 _INFO = re.compile(r"[:;!]2,")
 _SIZES = re.compile(r",[SW]=\d+")  # Quotas are counted from these.
+_LOCK = "dovecot-uidlist.lock"  # Dovecot changes the list only while it holds this.
+_STALE_SECONDS = 120
+_PATIENCE_SECONDS = 10
+
+
+def make_folder(path: str, is_for_mail: bool) -> bool:
+    """Make whatever is missing. Returns whether it is a Maildir, as a new folder for mail is.
+
+    Mail is private; other folders follow the umask.
+    """
+    is_maildir = maildir.is_maildir(path) or (is_for_mail and _can_become_maildir(path))
+    for folder in [path, *(os.path.join(path, part) for part in maildir.PARTS if is_maildir)]:
+        if not os.path.isdir(folder):
+            os.makedirs(folder, 0o700 if is_maildir else 0o777, exist_ok=True)
+            if is_maildir:
+                hand_over(folder, like=os.path.dirname(folder))
+    return is_maildir
+
+
+def _can_become_maildir(folder: str) -> bool:
+    """Whether it is missing, empty, or a Maildir that was left half made."""
+    return not os.path.exists(folder) or set(os.listdir(folder)) <= set(maildir.PARTS)
+
+
+def hand_over(path: str, like: str) -> None:
+    """What root makes in a user's mailbox must be the user's, or the mail server cannot use it."""
+    owner = os.stat(like)
+    with suppress(PermissionError):
+        os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 
 def in_maildir(source: str, box: str) -> str:
@@ -32,7 +62,7 @@ def in_maildir(source: str, box: str) -> str:
         return os.path.join(box, "new", fresh)
     fresh += "".join(_SIZES.findall(name))
     if info := _INFO.search(name):
-        fresh += info[0] + translated_keywords(maildir.flags(name), home, box)
+        fresh += info[0] + _translated_keywords(maildir.flags(name), home, box)
     return os.path.join(box, os.path.basename(folder), fresh)
 
 
@@ -154,3 +184,69 @@ def _linked(source: str, target: str) -> bool:
 def _contents_stamp(path: str) -> tuple[int, ...]:
     status = os.stat(path)
     return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _translated_keywords(flags: str, source: str, target: str) -> str:
+    """The flags that mean in Maildir `target` what these do in `source`."""
+    if not any(map(str.islower, flags)):
+        return flags
+    names, taken = maildir.keywords(source), maildir.keywords(target)
+
+    def translate(flag: str) -> str:
+        if flag not in names and flag not in taken:
+            return flag
+        # Dovecot gives the same stand-in to a letter that has lost its name.
+        name = names.get(flag, b"unknown-%d" % ascii_lowercase.index(flag))
+        return _letter_of(name, taken) or _add_keyword(name, target)
+
+    return "".join(sorted(set(map(translate, flags))))
+
+
+def _letter_of(name: bytes, names: dict[str, bytes]) -> str | None:
+    return next((letter for letter in names if names[letter].lower() == name.lower()), None)
+
+
+def _add_keyword(name: bytes, box: str) -> str:
+    path = os.path.join(box, maildir.KEYWORD_LIST)
+    with _dotlocked(os.path.join(box, _LOCK)):
+        names = maildir.keywords(box)
+        if letter := _letter_of(name, names):
+            return letter
+        letter = next((free for free in ascii_lowercase if free not in names), None)
+        if letter is None:
+            raise InputError(f"{path}: all 26 keywords are in use; move the message by hand")
+        names[letter] = name
+        before = os.path.getmtime(path) if os.path.exists(path) else 0
+        replace(path, [b"%d %s\n" % (ascii_lowercase.index(c), names[c]) for c in sorted(names)])
+        hand_over(path, like=box)
+        # Dovecot reads the list again only if its time differs by a whole second.
+        changed = max(time.time(), before + 1)
+        os.utime(path, (changed, changed))
+        return letter
+
+
+@contextmanager
+def _dotlocked(path: str) -> Iterator[None]:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not _claim(path):
+        if time.monotonic() > deadline:
+            raise InputError(f"{path}: the mail server holds this lock; sort again later")
+        with suppress(FileNotFoundError):
+            if time.time() - os.path.getmtime(path) > _STALE_SECONDS:
+                os.unlink(path)
+        time.sleep(0.05)
+    try:
+        yield
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+
+
+def _claim(path: str) -> bool:
+    try:
+        with open(path, "x") as lock:
+            # Dovecot breaks at once the lock of a process that has died.
+            lock.write(f"{os.getpid()}:{os.uname().nodename}")
+    except FileExistsError:
+        return False
+    return True

@@ -13,11 +13,19 @@ import numpy as np
 
 from nbcli import store
 from nbcli.decision import thresholds
-from nbcli.delivery import mailboxes, moving
-from nbcli.delivery.account import ANSWERED, FLAGGED, NOT_JUNK, SEEN, Account, is_junk_name
+from nbcli.delivery import moving
+from nbcli.delivery.account import (
+    ANSWERED,
+    FLAGGED,
+    NOT_JUNK,
+    SEEN,
+    SEVERAL,
+    Account,
+    is_junk_name,
+    parcels_of,
+)
 from nbcli.delivery.following import Memory, anticipate
 from nbcli.delivery.journal import Journal, log, log_line
-from nbcli.delivery.mailboxes import SEVERAL, parcels_of
 from nbcli.delivery.moving import Move
 from nbcli.delivery.rules import SETTLED
 from nbcli.documents import Batch, Receipt, Watcher
@@ -230,28 +238,19 @@ class Sorter:
 
     def _plan(self, choices: Sequence[Decision], watch: Watcher) -> dict[Move, Decision]:
         wanted = {choice.folder for choice in choices}
-        places = {folder: self._prepare(folder) for folder in wanted}
+        are_maildirs = {f: moving.make_folder(_real_folder(f), bool(self._box)) for f in wanted}
         planned: dict[Move, Decision] = {}
         promised: set[str] = set()
         for choice in choices:
-            source, (place, is_maildir) = os.path.abspath(choice.source), places[choice.folder]
+            source, place = os.path.abspath(choice.source), _real_folder(choice.folder)
             with _going_on(choice, watch):
-                if is_maildir:
+                if is_maildir := are_maildirs[choice.folder]:
                     target = moving.in_maildir(source, place)
                 else:
                     target = moving.in_plain_folder(source, place, promised)
                 promised.add(target)
                 planned[Move.of(choice.key, source, target, is_maildir)] = choice
         return planned
-
-    def _prepare(self, folder: str) -> tuple[str, bool]:
-        """A destination's real path, and whether it is a Maildir. A new one is like the source."""
-        place = _real_folder(folder)
-        is_maildir = maildir_of(place) is not None or (
-            self._box is not None and mailboxes.can_become_maildir(place)
-        )
-        mailboxes.make_folder(place, is_maildir)
-        return place, is_maildir
 
 
 def _by_class(

@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
 from functools import cache
+from string import ascii_lowercase
 
 TRASHED = "T"
 PARTS = ("tmp", "new", "cur")
+KEYWORD_LIST = "dovecot-keywords"
 HAM, SPAM = "ham", "spam"
 # Messages move from new/ to cur/, so listing in this order misses none.
 _MESSAGE_FOLDERS = ("new", "cur")
@@ -103,6 +105,20 @@ def flags(name: str) -> str:
     # Sync tools write ";" or "!" on file systems that forbid ":".
     unique, _, letters = name.rpartition("2,")
     return letters.partition(",")[0] if unique.endswith((":", ";", "!")) else ""
+
+
+def keywords(box: str) -> dict[str, bytes]:
+    """The keyword that Dovecot means by each small letter among a folder's flags."""
+    try:
+        with open(os.path.join(box, KEYWORD_LIST), "rb") as file:
+            lines = [line.partition(b" ") for line in file.read().splitlines()]
+    except FileNotFoundError:
+        return {}
+    return {
+        ascii_lowercase[int(number)]: name
+        for number, _, name in lines
+        if name and number.isdigit() and int(number) < len(ascii_lowercase)
+    }
 
 
 def maildir_of(folder: str) -> str | None:
