@@ -12,11 +12,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nbcli.documents import Batch, Parcel, Schema
+from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Batch, Parcel, Schema
 from nbcli.documents.labels import class_of
 from nbcli.errors import InputError
 from nbcli.readers import Reader, ReadOptions
-from nbcli.readers.batches import NumberedSources, batch_of, in_groups
+from nbcli.readers.batches import NumberedSources, batch_of
 
 # A text, the bytes of a file or a message, or a table row by column name.
 Document: TypeAlias = str | bytes | Mapping[str, object]
@@ -80,11 +80,18 @@ class GivenDocuments:
         elif self.schema is None and any(self._columns):
             raise InputError("columns= is for rows and frames, and these documents are not")
         schema = self.schema or Schema()
-        number = 1
-        for pairs, size in in_groups(chain(first, self._pairs), _size):
-            labels, documents = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-            yield GivenParcel(documents, labels, schema, size, number)
-            number += len(pairs)
+        labels: list[str | None] = []
+        documents: list[Document] = []
+        number, size = 1, 0
+        # Not `in_groups`: keeping a pair for each short text would take half as long again.
+        for label, document in chain(first, self._pairs):
+            labels.append(label)
+            documents.append(document)
+            size += _size(document)
+            if size >= PARCEL_BYTES or len(documents) >= PARCEL_DOCUMENTS:
+                yield GivenParcel(documents, labels, schema, size, number)
+                labels, documents, size, number = [], [], 0, number + len(documents)
+        yield GivenParcel(documents, labels, schema, size, number)
 
 
 class GivenFrame(GivenDocuments):
@@ -121,8 +128,7 @@ class GivenFrame(GivenDocuments):
             yield parcel if labels is None else parcel._replace(label=list(labels[rows]))
 
 
-def _size(pair: tuple[object, object]) -> int:
-    _, document = pair
+def _size(document: object) -> int:
     if isinstance(document, str | bytes):
         return len(document)
     # What is no row either is refused on opening.
@@ -208,8 +214,9 @@ def columns_of(frame: Any) -> list[tuple[object, Any]] | None:
 
 
 def _pair(pair: Any) -> tuple[str, Any]:
-    is_group = isinstance(pair, Iterable) and not isinstance(pair, str | bytes | Mapping)
-    if not is_group or len(pair := tuple(pair)) != 2:
+    if not isinstance(pair, tuple | str | bytes | Mapping) and isinstance(pair, Iterable):
+        pair = tuple(pair)
+    if not isinstance(pair, tuple) or len(pair) != 2:
         raise InputError(f"{pair!r:.40} is not a (label, document) pair; give zip(labels, texts)")
     label, document = pair
     if is_missing(label):
