@@ -12,7 +12,7 @@ from nbcli.readers.streams import problem, regular_size
 
 _CLUTTER_NAMES = frozenset(("Thumbs.db", "ehthumbs.db", "desktop.ini", "__MACOSX", "Icon\r"))
 _CLUTTER_PREFIXES = (".", "~$", "dovecot.index", "dovecot-uid")
-_CLUTTER_SUFFIXES = ("~", ".bak", ".swp", ".orig", ".msf", ".emlxpart")
+_CLUTTER_SUFFIXES = ("~", ".bak", ".swp", ".orig", ".msf", ".mozmsgs", ".emlxpart")
 # Thunderbird and Apple Mail keep these beside their mail.
 _CLUTTER_NAMES |= {"msgFilterRules.dat", "popstate.dat", "filterlog.html", "junklog.html"}
 _CLUTTER_NAMES |= {"Info.plist", "table_of_contents"}
@@ -38,6 +38,7 @@ def list_folder(path: str) -> FolderListing:
     except OSError as error:
         return FolderListing(problems=[problem(path, error)])
     files, folders, skipped = [], [], []
+    indexed = {entry.name[:-4] for entry in entries if entry.name.endswith(".msf")}
     for entry in entries:
         name = entry.name
         if (
@@ -45,6 +46,7 @@ def list_folder(path: str) -> FolderListing:
             or name.endswith(_CLUTTER_SUFFIXES)
             or name in _CLUTTER_NAMES
             or name[0] == name[-1] == "#"
+            or (name in indexed and regular_size(entry.path) == 0)  # an empty Thunderbird folder
         ):
             continue
         try:

@@ -117,3 +117,11 @@ def test_a_file_that_is_now_read_otherwise_can_be_forgotten(nb):
     nb("forget", "file")
     assert sizes(nb) == {"ham": 1}
     assert "noon" not in str(nb.model())
+
+
+def test_thunderbirds_empty_folders_and_search_copies_are_no_documents(nb):
+    for name in ("Inbox", "Inbox.msf", "Trash.msf", "Inbox.mozmsgs/1.wdseml"):
+        nb.write(f"mail/{name}", MESSAGE % "hello")
+    nb.write("mail/Trash", "")
+    batches = [parcel.open() for parcel in nbcli.read(nb.folder / "mail").parcels()]
+    assert [source for batch in batches for source in batch.sources] == [f"{nb.folder}/mail/Inbox"]
