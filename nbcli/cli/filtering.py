@@ -115,10 +115,9 @@ def is_model_named() -> bool:
 
 
 def mail_model(path: str, sources: Sequence[str]) -> str:
-    """cron does not start in the folder where the user trained, and must find that model."""
-    from nbcli.delivery.following import model_of
+    from nbcli.delivery.following import model_for
 
-    return path if is_model_named() or os.path.exists(path) else model_of(sources) or path
+    return path if is_model_named() else model_for(sources, path)
 
 
 _LOOPBACK = "127.0.0.1"

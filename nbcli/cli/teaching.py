@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 import nbcli
-from nbcli.cli import options
+from nbcli.cli import complain, options
 from nbcli.cli.filtering import is_model_named, mail_model
 from nbcli.cli.inputs import Report, is_typed, reader_for, typed_or
 from nbcli.cli.options import ChosenSettings
@@ -112,6 +112,8 @@ def _update(
     reader = MailReader(sources, reading, path, is_fresh=False)
     reader.drain_pipes()
     with reader.following(), Report(reader, quiet) as report:
+        if reader.is_model_lost(is_model_named()):
+            complain(f"{path}: starting a new model, since the old one was moved or deleted")
         with nbcli.editing(path, create=Settings(**chosen)) as model:
             for name, value in chosen.items():
                 if (stored := getattr(model.data.settings, name) or False) != value:
@@ -158,6 +160,7 @@ def learn_command(
     from nbcli.render.models import changes_line
 
     _refuse_slips(verdict, sources)
+    model_path = mail_model(model_path, sources)
     reader = KeepingReader(typed_or(sources), reading._replace(needs_input=True))
     reader.drain_pipes()
     report = Report(reader, quiet, strict=True)
@@ -200,6 +203,7 @@ def forget_command(
     from nbcli.delivery.following import KeepingReader, telling
     from nbcli.render.models import changes_line
 
+    model_path = mail_model(model_path, sources)
     reader = KeepingReader(typed_or(sources), reading._replace(needs_input=True))
     reader.drain_pipes()
     report = Report(reader, quiet, strict=True)

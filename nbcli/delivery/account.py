@@ -102,6 +102,10 @@ class Account:
     def is_junk(self, places: Iterable[str]) -> bool:
         return any(place in self.junk_places for place in places)
 
+    def may_be_trash(self, folder: Folder) -> bool:
+        """If no folder has a trash's name, any of the user's own may be that."""
+        return folder.role is Role.OWN and all(f.role is not Role.TRASH for f in self.folders)
+
     def path_of(self, place: str) -> str:
         return os.path.normpath(os.path.join(self.inbox, place))
 

@@ -16,7 +16,17 @@ import numpy as np
 from nbcli import store
 from nbcli.delivery.account import Account, Fail, Message, accounts_among, inbox_named, parcels_of
 from nbcli.delivery.journal import Journal, if_writable, log, log_line, read_record, write_record
-from nbcli.delivery.rules import DAY, MOVED, SETTLED, UNSEEN, Lesson, Past, Rules, sparing_classes
+from nbcli.delivery.rules import (
+    DAY,
+    DOUBTED,
+    MOVED,
+    SETTLED,
+    UNSEEN,
+    Lesson,
+    Past,
+    Rules,
+    sparing_classes,
+)
 from nbcli.documents import Batch, Content, Parcel, silently
 from nbcli.documents.labels import class_numbers, label_key
 from nbcli.documents.parsed import ParsedBatch, identities
@@ -41,7 +51,7 @@ class Memory:
     """What a model has seen of an account. It lies beside the model, with those of any others."""
 
     def __init__(self, model_path: str, inbox: str) -> None:
-        self._path, self.inbox = _memory_path(model_path), inbox
+        self.model_path, self.inbox, self._path = model_path, inbox, _memory_path(model_path)
         self._name = os.path.relpath(inbox, os.path.dirname(self._path))
         self._all = _memories(self._path)
         stored = self._all.get(self._name, {})
@@ -54,6 +64,12 @@ class Memory:
         for places, marks, gone_since, keys in stored.get("messages", ()):
             self.pasts |= dict.fromkeys(keys, Past(tuple(places), marks, gone_since))
 
+    def start_afresh(self) -> None:
+        """For a new model. What the user overruled or deleted still does not count by staying."""
+        overruled = {DOUBTED, SETTLED}
+        self.pasts = {key: past for key, past in self.pasts.items() if overruled <= set(past.marks)}
+        self.last_run, self.calibrated_at, self.arrived, self.junked = 0, None, 0, 0
+
     def save(self) -> None:
         alike = defaultdict(list)
         for key, past in self.pasts.items():
@@ -62,9 +78,9 @@ class Memory:
         stored: dict[str, Any] = {
             "labels": self.labels,
             "calibrated_at": self.calibrated_at,
+            "traffic": [self.arrived, self.junked],
             "messages": messages,
         }
-        stored["traffic"] = [self.arrived, self.junked]
         if any(self._all.get(self._name, {}).get(name) != stored[name] for name in stored):
             ours = {self._name: stored | {"last_run": self.last_run}}
             write_record(self._path, _memories(self._path) | ours)
@@ -81,21 +97,37 @@ def _memories(path: str) -> dict[str, Any]:
     return {}
 
 
-def model_of(sources: Iterable[str]) -> str | None:
-    """The model that was last trained, without -m, on an account among the sources."""
-    for source in sources:
-        if inbox := inbox_named(split_source(source)[1]):
-            pointer = read_record(os.path.join(inbox, _POINTER), "and run nb train again")
-            if pointer and os.path.exists(path := os.path.join(inbox, pointer["model"])):
-                return os.path.normpath(path)
-    return None
+def model_for(sources: Iterable[str], default: str) -> str:
+    """The model to use without -m: `default`, or else the one last trained on the sources' account.
+
+    cron starts in the home folder, which need not be where the user trained.
+    """
+    is_home = os.getcwd() == os.path.realpath(os.path.expanduser("~"))
+    if os.path.exists(default) and (not is_home or os.path.exists(_memory_path(default))):
+        return default
+    paths = (split_source(source)[1] for source in sources)
+    folders = dict.fromkeys(os.path.dirname(p) if os.path.isfile(p) else p for p in paths)
+    inboxes = filter(None, map(inbox_named, folders))
+    return next(filter(None, map(_pointed_to, inboxes)), default)
+
+
+def _pointed_to(inbox: str) -> str | None:
+    pointer = read_record(os.path.join(inbox, _POINTER), "and run nb train again")
+    path = os.path.normpath(os.path.join(inbox, pointer.get("model", "")))
+    return path if os.path.isfile(path) else None
 
 
 class _Run:
     """The lessons that an account has for a model now."""
 
     def __init__(
-        self, account: Account, memory: Memory, jobs: int | None, fail: Fail | None
+        self,
+        account: Account,
+        memory: Memory,
+        model: Model,
+        is_fresh: bool,
+        jobs: int | None,
+        fail: Fail | None,
     ) -> None:
         """Without `fail`, it is a trial, which writes nothing."""
         self.account, self._memory, self._jobs = account, memory, jobs
@@ -103,12 +135,9 @@ class _Run:
         self.found = account.messages(account.in_use, jobs, fail or _ignore, remember=bool(fail))
         self._traffic = self._count_traffic()
         self._allow_for_sorting()
-
-    def judge(self, model: Model, model_time: float, is_fresh: bool) -> None:
-        memory = self._memory
         self.learned = _labels_in(model, list(self.found))
-        since = memory.last_run or model_time
-        self._rules = rules = Rules(self.account, self.found, memory.pasts, self.learned, since)
+        since = memory.last_run or (os.path.getmtime(memory.model_path) if model.labels else 0)
+        self._rules = rules = Rules(account, self.found, memory.pasts, self.learned, since)
         lessons = rules.lessons(not memory.last_run, is_fresh, partial(self._spam_shares, model))
         self.lessons = _untaught(lessons, self.learned)
 
@@ -180,22 +209,25 @@ class _Run:
 
     def _allow_for_sorting(self) -> None:
         """nb's own move is no act: it only changes where the message was last."""
-        pasts, folders = self._memory.pasts, self.account.folders
+        pasts, account = self._memory.pasts, self.account
         self._in_transit: set[int] = set()
-        for folder in folders:
+        for folder in account.folders:
             journal = Journal(folder.path).read()
             self._in_transit.update(move.key for move in journal.pending)
             for key in journal.moved.keys() & self.found.keys():
-                past, target = pasts.get(key, UNSEEN), journal.moved[key]
+                past, copies = pasts.get(key, UNSEEN), self.found[key]
                 if MOVED in past.marks:
                     continue
-                if all(os.path.exists(copy.path) for copy in self.found[key]):
-                    place = target and self.account.place_of(os.path.join(folder.path, target))
-                    pasts[key] = Past(
-                        (place,) if place else self.account.junk_places, past.marks + MOVED
-                    )
-                else:
+                if not all(os.path.exists(copy.path) for copy in copies):
                     self._in_transit.add(key)  # It was moved while the folders were being listed.
+                    continue
+                targets = set(account.junk_places)
+                if target := journal.moved[key]:
+                    targets = {account.place_of(os.path.join(folder.path, target))}
+                # Copies that were delivered to other folders, such as All Mail, lie where they did.
+                now = {copy.folder.place for copy in copies}
+                others = set(past.places or (now if now & targets else ())) - {folder.place}
+                pasts[key] = Past(tuple(sorted(targets | others)), past.marks + MOVED)
         for key in self._in_transit:
             self.found.pop(key, None)
 
@@ -243,18 +275,21 @@ class MailReader(Reader):
         with store.locked(_memory_path(self._model_path)) if self._named else nullcontext():
             yield
 
+    def is_model_lost(self, is_named: bool) -> bool:
+        """Whether the model is missing, although an account has been followed before."""
+        traces = [os.path.join(account.inbox, _POINTER) for account in self._named if not is_named]
+        is_followed = any(map(os.path.exists, [*traces, _memory_path(self._model_path)]))
+        return bool(self._named) and is_followed and not os.path.exists(self._model_path)
+
     def look(self, model: Model, jobs: int | None, fail: Fail) -> None:
         for inbox, labels, is_whole in self._named:
             memory = Memory(self._model_path, inbox)
             if not model.labels:
-                memory.pasts, memory.last_run, memory.calibrated_at = {}, 0, None
-                memory.arrived = memory.junked = 0
+                memory.start_afresh()
             bins = {place: label for place, label in memory.labels.items() if label == _BIN}
             memory.labels = {**(bins if self._is_fresh else memory.labels), **labels}
             account = Account(inbox, memory.labels, model.labels, None if is_whole else labels)
-            self.runs.append(run := _Run(account, memory, jobs, fail))
-            model_time = os.path.getmtime(self._model_path) if model.labels else 0
-            run.judge(model, model_time, self._is_fresh)
+            self.runs.append(_Run(account, memory, model, self._is_fresh, jobs, fail))
         lessons = {key: lesson for run in self.runs for key, lesson in run.lessons.items()}
         self.lessons = sorted(
             sparing_classes(lessons, model.data.counts), key=lambda n: n.message.path
@@ -294,11 +329,11 @@ class MailReader(Reader):
                 os.unlink(_memory_path(self._model_path))
         for run in self.runs:
             run.conclude(model)
-            pointer = os.path.join(run.account.inbox, _POINTER)
-            if not is_named and model.labels and (self._is_fresh or not os.path.exists(pointer)):
-                path = os.path.relpath(os.path.realpath(self._model_path), run.account.inbox)
+            inbox = run.account.inbox
+            if not is_named and model.labels and (self._is_fresh or not _pointed_to(inbox)):
+                path = os.path.relpath(os.path.realpath(self._model_path), inbox)
                 with if_writable():
-                    write_record(pointer, {"model": path})
+                    write_record(os.path.join(inbox, _POINTER), {"model": path})
 
 
 def anticipate(model: Model, memory: Memory, jobs: int | None) -> None:
@@ -308,11 +343,9 @@ def anticipate(model: Model, memory: Memory, jobs: int | None) -> None:
     """
     account = Account(memory.inbox, memory.labels, model.labels, only=())
     parts = (part for p in account.junk_places for part in message_folders(account.path_of(p)))
-    if model.data.fitted is None and 0 < memory.last_run < max(
-        map(os.path.getmtime, parts), default=0
-    ):
-        run = _Run(account, memory, jobs, None)
-        run.judge(model, 0, is_fresh=False)
+    changed = max(map(os.path.getmtime, parts), default=0)
+    if model.data.fitted is None and 0 < memory.last_run < changed:
+        run = _Run(account, memory, model, is_fresh=False, jobs=jobs, fail=None)
         reader = MailReader([], ReadOptions(), "", is_fresh=False)
         reader.lessons = sparing_classes(run.lessons, model.data.counts)
         model.update(reader, jobs=jobs, watch=_ignore)
@@ -356,9 +389,11 @@ def telling(model_path: str, label: str | None, why: str) -> Iterator[list[Parce
                 found = account.messages(account.in_use, 1, _ignore, remember=False)
                 journals = [Journal(folder.path).read() for folder in account.folders]
                 for key in keys:
+                    copies, past = found.get(key, ()), memory.pasts.get(key, UNSEEN)
                     moved = MOVED * any(key in journal.moved for journal in journals)
-                    past = memory.pasts.get(key, UNSEEN)
-                    memory.pasts[key] = past.now(found.get(key, ()), SETTLED + moved)
+                    labels = {label_key(copy.folder.label) for copy in copies}
+                    doubted = DOUBTED * (labels != {label_key(label or "")})
+                    memory.pasts[key] = past.judged(copies, SETTLED + moved + doubted)
                 memory.save()
                 log(account.inbox, lines)
 

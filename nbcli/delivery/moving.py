@@ -106,11 +106,7 @@ class Move(NamedTuple):
     is_fresh: bool  # The target is in a Maildir, under a name that nothing else can have.
     changed: int  # the source's ctime, in nanoseconds, before the move
     token: int  # random
-
-    @classmethod
-    def of(cls, key: int, source: str, target: str, is_maildir: bool) -> Move:
-        changed = os.stat(source).st_ctime_ns
-        return cls(key, source, target, is_maildir, changed, int.from_bytes(os.urandom(6)))
+    logged: str = ""  # its line for the log
 
     @property
     def draft(self) -> str:

@@ -25,8 +25,10 @@ from nbcli.delivery.account import ANSWERED, JUNK, NOT_JUNK, SEEN, Account, Fold
 from nbcli.documents.labels import label_key
 from nbcli.readers.maildir import Role
 
-# nb's own marks on a message: it moved it; it doubted that it is good; where it lies is no news.
-MOVED, DOUBTED, SETTLED = "m?="
+# nb's own marks on a message.
+MOVED = "m"  # by `nb sort`
+DOUBTED = "?"  # Its folder's label may not be its own.
+SETTLED = "="  # Where it lies is no news.
 DAY = 24 * 60 * 60
 _WAIT = 3 * DAY
 _LEANS_TO_SPAM = 0.3
@@ -53,12 +55,16 @@ class Past(NamedTuple):
 
     def now(self, copies: Sequence[Message], marks: str) -> Past:
         """What to remember next, with these further marks."""
-        if len(copies) == 1:
+        if len(copies) == 1:  # as nearly all are, so this is kept quick
             return _present((copies[0].folder.place,), copies[0].marks + marks, self.marks)
         if not copies:
             return self._replace(marks=_present((), self.marks + marks, "").marks)
         places = tuple(sorted({copy.folder.place for copy in copies}))
         return _present(places, "".join(copy.marks for copy in copies) + marks, self.marks)
+
+    def judged(self, copies: Sequence[Message], marks: str) -> Past:
+        """Like `now`, but an earlier doubt is over."""
+        return self._replace(marks=self.marks.replace(DOUBTED, "")).now(copies, marks)
 
 
 UNSEEN = Past()
@@ -115,10 +121,11 @@ class Rules:
         for key, move in moves.items():
             folder, is_rescue = move.folder, self._is_rescue(key, move)
             is_put_back = folder.role is Role.INBOX and MOVED in self._past(key).marks
-            if folder in self.bins or (
-                is_rescue and folder in emptied | unproven and not is_put_back
-            ):
+            is_deleted = is_rescue and folder in emptied | unproven and not is_put_back
+            if is_deleted or folder in self.bins:
                 self._remember(key, DOUBTED + SETTLED)
+            elif is_rescue and self._account.may_be_trash(folder) and SEEN not in move.marks:
+                del self.presents[key]  # Spam is deleted unread, so this waits until it is read.
             elif folder.is_source or is_rescue or key not in learned:
                 is_sure = key in learned or folder not in unproven
                 lessons[key] = Lesson(move, folder.label, f"you moved it to {folder.name}", is_sure)
@@ -137,9 +144,7 @@ class Rules:
         return self._pasts.get(key, UNSEEN)
 
     def _remember(self, key: int, marks: str) -> None:
-        past = self._past(key)
-        undoubted = past._replace(marks=past.marks.replace(DOUBTED, ""))
-        self.presents[key] = undoubted.now(self._found[key], marks)
+        self.presents[key] = self._past(key).judged(self._found[key], marks)
 
     def _copies(self) -> Iterator[Message]:
         return (copy for copies in self._found.values() for copy in copies)
@@ -147,13 +152,14 @@ class Rules:
     def _move(self, key: int, is_first_run: bool) -> Message | None:
         """The copy that a person has put into a folder since the last run, if there is one."""
         copies, past = self._found[key], self._past(key)
+        is_marked_junk = JUNK in self.presents[key].marks and JUNK not in past.marks
+        if is_marked_junk and not is_first_run and not self._was_spam(key):
+            return None  # The marking is the act. A mail reader may file such mail anywhere.
+        has_left = not past.gone_since and set(past.places) - {c.folder.place for c in copies}
 
         def was_put(copy: Message) -> bool:
             if past.places:
                 # If it has left no folder, the same message may have been delivered again.
-                has_left = not past.gone_since and set(past.places) - {
-                    c.folder.place for c in copies
-                }
                 return bool(has_left) or not self._is_just_delivered(copy)
             if is_first_run and key in self._learned:
                 return _put_at(copy) > self._last_run
@@ -205,6 +211,10 @@ class Rules:
                     bad[folder] += 1
                 elif key not in moves:
                     good[folder] += 1
+        for folder in filter(self._account.may_be_trash, owns):  # Trash is purged now and then.
+            bad[folder] += sum(
+                folder.place in p.places for p in self._pasts.values() if p.gone_since
+            )
         return {folder for folder in owns if good[folder] < max(bad[folder], 1)}
 
     def _stays(self, keys: Set[int], is_fresh: bool) -> dict[int, Lesson]:

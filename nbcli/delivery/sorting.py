@@ -76,19 +76,20 @@ class Sorter:
         self._stamp, self._box = str(store.stamp(model_path)), maildir_of(folder)
         self.documents = 0
         self.warning: str | None = None
-        labels = model.scorer.data.counts.labels
         if self._box:
             self._memory = Memory(model_path, inbox_of(self._box))
             anticipate(model, self._memory, jobs)
-            labels = model.labels
+            labels = model.data.counts.labels
             self._account = account = Account(self._memory.inbox, self._memory.labels, labels)
             if not destinations:
                 destinations = [(account.spam, account.junk())]
                 self._threshold = [_JUNK_THRESHOLD, *threshold]
-            if len(labels) == 1 and class_numbers([account.spam], labels)[0] < 0:
+            if len(labels) < 2 and class_numbers([account.spam], labels)[0] < 0:
                 labels = [*labels, account.spam]  # Junk has been empty so far.
         elif not destinations:
             raise InputError(f"{folder}: not a Maildir, so say with --to where its files go")
+        else:
+            labels = model.scorer.data.counts.labels
         thresholds(self._threshold, labels)  # refused before anything changes
         self._destinations = _by_class(destinations, labels, folder)
 
@@ -112,8 +113,6 @@ class Sorter:
                 with _going_on(choice, watch):
                     move.make()
                     made.append(move)
-                    if self._box:
-                        log(self._account.inbox, [choice.logged])
             if planned:
                 self._conclude(journal, made)
         return [planned[move] for move in made]
@@ -147,7 +146,7 @@ class Sorter:
             needed = min(max(spam, len(journal.moved), _LEAST_GOOD), _ENOUGH_GOOD)
             if not spam or (good < needed and (is_junk_name(label) or is_junk_name(name))):
                 del self._destinations[label]
-                if spam and not journal.has_warned:
+                if (spam or not good) and not journal.has_warned:
                     journal.has_warned = True
                     self.warning = (
                         f"nothing is junked until the model has learned {needed} good messages; "
@@ -233,6 +232,8 @@ class Sorter:
         for move in made:
             target = _real_folder(os.path.dirname(move.target))
             journal.moved[move.key] = self._box and os.path.relpath(target, self._box)
+        if self._box:
+            log(self._account.inbox, (move.logged for move in made))
         journal.pending = ()
         journal.save()
 
@@ -249,7 +250,9 @@ class Sorter:
                 else:
                     target = moving.in_plain_folder(source, place, promised)
                 promised.add(target)
-                planned[Move.of(choice.key, source, target, is_maildir)] = choice
+                changed, token = os.stat(source).st_ctime_ns, int.from_bytes(os.urandom(6))
+                move = Move(choice.key, source, target, is_maildir, changed, token, choice.logged)
+                planned[move] = choice
         return planned
 
 

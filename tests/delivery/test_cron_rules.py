@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import shutil
 import stat
 import subprocess
 import sys
@@ -152,7 +153,7 @@ def test_folders_may_lie_side_by_side(nb, source):
 @pytest.mark.parametrize("lines", LINES)
 def test_day_one_needs_no_junk_and_learns_no_unread_mail(nb, capfd, lines):
     mail = Mailbox(nb, lines, bad=[])
-    subprocess.run(["rm", "-r", mail.junk.path], check=True)
+    shutil.rmtree(mail.junk.path)
     mail.inbox.put(old := spam(), days_old=9)
     mail.inbox.put(young := spam(), "S")
     mail.train().cron()
@@ -178,6 +179,57 @@ def test_cron_finds_a_model_that_was_trained_in_another_folder(nb):
     mail.cron()
     assert not (nb.folder / "nb-model.json").exists()
     assert nbcli.load("work/nb-model.json").learn("ham", message).unchanged
+
+
+def test_cron_leaves_another_model_in_the_home_folder_alone(nb):
+    Mailbox(nb).inbox.put(spam())
+    nb.env["HOME"] = str(nb.folder)
+    nbcli.train([("billing", "an invoice"), ("login", "a password")]).save("nb-model.json")
+    before = nb.model()
+    nb.shell("mkdir work; cd work; nb train ../Maildir")
+    assert "Moved 1 of" in nb.shell("nb train --update Maildir; nb sort Maildir").err
+    assert nb.model() == before
+
+
+def test_learn_finds_the_model_of_the_maildir_that_a_message_is_in(nb):
+    path = Mailbox(nb).inbox.file_of(GOOD[0])
+    nb.shell(f"nb train Maildir; mkdir work; cd work; nb learn spam {path}")
+    assert (learned_as(nb, GOOD[0]), os.listdir("work")) == ("spam", [])
+
+
+def test_cron_says_once_that_it_has_replaced_a_lost_model(nb, capfd):
+    mail = Mailbox(nb).train()
+    os.rename("nb-model.json", "elsewhere.json")
+    mail.cron()
+    mail.receive(message := spam())
+    assert capfd.readouterr().err.count("starting a new model") == 1
+    assert message in mail.junk.messages()
+
+
+def test_cron_waits_quietly_for_the_first_read_mail(nb, capfd):
+    mail = Mailbox(nb, good=[], bad=[])
+    mail.receive(message := ham())
+    mail.cron()
+    assert capfd.readouterr().err.count("nb: ") == 1
+    mail.inbox.read(message)
+    mail.later(9)
+    assert nb.model()["classes"].keys() == {"ham"}
+
+
+def test_training_afresh_overrules_no_act(mail):
+    mail.tell("spam", GOOD[0])
+    mail.tell(None, GOOD[1])
+    mail.tell("spam", GOOD[2])
+    mail.tell("ham", GOOD[2])
+    mail.run(*mail.once, "--force").cron()
+    assert mail.labels(*GOOD[:3]) == [None, None, "ham"]
+
+
+def test_what_is_marked_as_junk_is_spam_wherever_it_is_filed(mail, nb):
+    nb.write("Maildir/.Unwanted/dovecot-keywords", "0 $Junk\n")
+    mail.inbox.drag(GOOD[0], mail.folder(".Unwanted"), "Sa")
+    mail.cron()
+    assert mail.labels(GOOD[0]) == ["spam"]
 
 
 def test_acts_count_at_once(mail):
@@ -253,6 +305,17 @@ def test_what_a_filter_put_in_a_folder_is_no_act(mail):
     assert (mail.labels(unread), unread in mail.inbox.messages()) == (["ham"], True)
 
 
+def test_a_copy_that_was_delivered_to_another_folder_is_no_rescue(mail):
+    everything = mail.folder(".All Mail")
+    for message in GOOD:
+        everything.put(message, "S")
+    mail.cron()
+    everything.put(message := spam(), "")
+    mail.receive(message)
+    mail.cron()
+    assert (mail.labels(message), message in mail.junk.messages()) == ([None], True)
+
+
 def test_a_message_that_is_delivered_again_is_no_rescue(mail):
     mail.junk.file_of(BAD[0]).unlink()
     mail.cron()
@@ -288,6 +351,26 @@ def test_a_rescue_to_a_folder_of_good_mail_corrects_but_emptying_junk_does_not(m
         mail.junk.drag(message, mail.archive)
     mail.later(9)
     assert mail.labels(*BAD[1:]) == ["spam"] * 19
+
+
+def test_an_unknown_trash_that_is_full_of_good_mail_rescues_nothing(mail):
+    shutil.rmtree(mail.trash.path)
+    unknown = mail.folder(".Gammalt")
+    for message in GOOD[:9]:
+        mail.inbox.drag(message, unknown)
+    mail.cron()
+    for message in BAD[:2]:
+        mail.junk.drag(message, unknown, "")
+    mail.later(9)
+    unknown.read(BAD[1])
+    mail.cron()
+    assert mail.labels(*BAD[:2]) == ["spam", "ham"]
+    for message in GOOD[:6]:
+        unknown.file_of(message).unlink()
+    mail.cron()
+    mail.junk.drag(BAD[2], unknown)
+    mail.cron()
+    assert mail.labels(BAD[2]) == ["spam"]
 
 
 def test_a_folder_that_junk_was_emptied_into_stays_out(nb):
@@ -400,6 +483,14 @@ def test_the_log_is_readable_private_and_bounded(mail):
     (path := mail.inbox.path / "nb.log").write_text("old\n" * 250_000)
     mail.receive(spam())
     assert (len(mail.log().splitlines()), stat.S_IMODE(path.stat().st_mode)) == (1, 0o600)
+
+
+def test_a_move_is_logged_even_if_sort_is_killed_right_after_it(mail, nb):
+    mail.inbox.put(spam())
+    kill = "import os\nmove = os.rename\nos.rename = lambda *a: (move(*a), os._exit(9))"
+    nb("sort", "Maildir", env=with_startup_code(nb, kill), status=9)
+    mail.cron()
+    assert mail.log().count("moved to Junk") == 1
 
 
 def test_an_unreadable_file_is_reported_once(mail, capfd):
