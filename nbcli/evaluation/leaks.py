@@ -92,7 +92,8 @@ def _marking(
     sizes, outside = counts.documents[classes], anywhere - inside
     figures = inside, sizes, outside
     marks = (inside >= LEAK_ROWS) & (inside >= cover * sizes) & (inside >= _PURITY * anywhere)
-    marks &= outside <= _STRAY * (counts.size - sizes)
+    others = counts.size - sizes  # A handful of them may well all lack a common feature.
+    marks &= (others >= LEAK_ROWS) & (outside <= _STRAY * others)
     return {
         at: Leak("", "", counts.labels[classes[at]], *(n.item(at) for n in figures))
         for at in marks.nonzero()[0].tolist()

@@ -133,6 +133,11 @@ def test_lopsided_training_says_how_much_of_each_class_is_caught(nb):
     assert int(caught) <= 2
 
 
+def test_a_header_that_a_few_spam_lack_gives_nothing_away(nb):
+    Mailbox(nb, good=[b"Precedence: bulk\n" + ham() for _ in range(200)], bad=BAD[:5])
+    assert "away" not in nb("train", "Maildir").err
+
+
 def test_a_maildir_is_a_corpus_to_evaluate_on(nb):
     mail = Mailbox(nb).train()
     mail.trash.put(spam())
