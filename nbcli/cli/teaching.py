@@ -126,8 +126,7 @@ def _update(
             changes = model.update(reader, jobs=jobs, watch=report)
             reader.tune(model)
         reader.conclude(model, is_model_named())
-    known = sum(len(run.learned.keys() - run.lessons.keys()) for run in reader.runs)
-    changes = changes._replace(unchanged=changes.unchanged + known)
+    changes = changes._replace(unchanged=changes.unchanged + reader.known)
     return report.conclude([*folder_lines(reader.folders()), changes_line(changes, model.data)])
 
 
@@ -163,11 +162,10 @@ def learn_command(
     model_path = mail_model(model_path, sources)
     reader = KeepingReader(typed_or(sources), reading._replace(needs_input=True))
     reader.drain_pipes()
-    report = Report(reader, quiet, strict=True)
     with (
         telling(model_path, verdict, "nb learn") as reader.kept,
         nbcli.editing(model_path, create=Settings()) as model,
-        report,
+        Report(reader, quiet, strict=True) as report,
     ):
         changes = model.learn(verdict, reader, new_class=new_class, jobs=jobs, watch=report)
     return report.conclude([changes_line(changes, model.data)])
@@ -206,11 +204,10 @@ def forget_command(
     model_path = mail_model(model_path, sources)
     reader = KeepingReader(typed_or(sources), reading._replace(needs_input=True))
     reader.drain_pipes()
-    report = Report(reader, quiet, strict=True)
     with (
         telling(model_path, None, "nb forget") as reader.kept,
         nbcli.editing(model_path) as model,
-        report,
+        Report(reader, quiet, strict=True) as report,
     ):
         changes = model.forget(reader, jobs=jobs, watch=report)
     return report.conclude([changes_line(changes, model.data, "unknown to the model")])

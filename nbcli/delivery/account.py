@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import starmap
 from typing import Any, NamedTuple, TypeAlias
 
@@ -78,10 +78,12 @@ class Account:
         for place in labels:  # Some may lie elsewhere, or not be there yet.
             names.setdefault(self.path_of(place), maildir.shown_name(os.path.basename(place)))
         given = [label for label in labels.values() if label]
+        known = {*classes, *(() if only is None else given)}
+        # The class of spam is the first that has a name for it, or else that of a Junk folder.
         in_junk = (label for place, label in labels.items() if label and is_junk_name(place))
         junk_labels = [*filter(is_junk_name, [*given, *classes]), *in_junk, maildir.SPAM]
         self.spam = next(label for label in junk_labels if label != labels.get("."))
-        known = {*classes, *(() if only is None else given)}
+        # That of good mail is the inbox's, or else the only other one.
         others = sorted(known - {self.spam})
         self.ham = labels.get(".") or (others[0] if len(others) == 1 else maildir.HAM)
         self.classes = {self.ham, self.spam, *given} if only is None else known
@@ -93,9 +95,8 @@ class Account:
             if labels.get(place) and role not in (Role.INBOX, Role.SENT):
                 role = Role.JUNK if label == self.spam else Role.ARCHIVE  # The user vouches for it.
             label = label if label and label in self.classes else ""
-            self.folders.append(
-                Folder(path, place, name, role, label, only is None or place in only)
-            )
+            is_source = only is None or place in only
+            self.folders.append(Folder(path, place, name, role, label, is_source))
         self.in_use = [folder for folder in self.folders if folder.label]
         self.junk_places = tuple(f.place for f in self.folders if f.role is Role.JUNK)
 
@@ -135,28 +136,26 @@ class Account:
         """
         found: dict[int, list[Message]] = {}
         unread: dict[str, tuple[Message, str]] = {}
+        reported: list[str] = []
         before = self._index.setdefault("files", {})
         now: dict[str, dict[str, int]] = {}
         for folder in folders:
-            known, marks = before.get(folder.place, {}), _FlagMeanings(folder.path)
+            known, marks = before.get(folder.place, {}), _mark_reader(folder.path)
             now[folder.place] = kept = {}
             for entry in maildir.each_message(folder.path):
                 unique, _, info = entry.name.partition(":")
-                message = Message(entry.path, folder, marks[info or unique])
+                message = Message(entry.path, folder, marks(info or unique))
                 if key := known.get(unique):
                     kept[unique] = key
                     found.setdefault(key, []).append(message)
                 else:
                     kept[unique] = _UNREADABLE
                     unread[entry.path] = message, unique
-
-        reported = tuple(
-            p for p, (m, name) in unread.items() if name in before.get(m.folder.place, ())
-        )
+                    reported += [entry.path] if unique in known else []
 
         def report(receipt: Receipt) -> None:
             for problem in receipt.problems:
-                if not problem.startswith(reported):
+                if not problem.startswith(tuple(reported)):
                     fail(problem)
 
         labelled = ((path, message.folder.role.value) for path, (message, _) in unread.items())
@@ -274,18 +273,12 @@ def parcels_of(
     return starmap(_WholeFilesParcel, in_groups(held, lambda file: regular_size(file[0]) or 0))
 
 
-class _FlagMeanings(dict[str, str]):
-    """The marks that the end of a file's name stands for in one folder."""
-
-    def __init__(self, folder: str) -> None:
-        names = maildir.keywords(folder)
-        self._meanings = {letter: _KEYWORDS.get(name.lower(), "") for letter, name in names.items()}
-        self._meanings |= {flag: flag for flag in (FLAGGED, ANSWERED, SEEN)}
-
-    def __missing__(self, name: str) -> str:
-        flags = maildir.flags(f":{name}")
-        marks = self[name] = "".join(self._meanings.get(flag, "") for flag in flags)
-        return marks
+def _mark_reader(box: str) -> Callable[[str], str]:
+    """Gives the marks that the end of a file's name stands for in this folder."""
+    names = maildir.keywords(box)
+    marks = {letter: _KEYWORDS.get(name.lower(), "") for letter, name in names.items()}
+    marks |= {flag: flag for flag in (FLAGGED, ANSWERED, SEEN)}
+    return cache(lambda end: "".join(marks.get(flag, "") for flag in maildir.flags(f":{end}")))
 
 
 def _read(batch: Batch) -> tuple[list[tuple[str, int]], list[str], list[str]]:

@@ -70,6 +70,18 @@ class Memory:
         self.pasts = {key: past for key, past in self.pasts.items() if overruled <= set(past.marks)}
         self.last_run, self.calibrated_at, self.arrived, self.junked = 0, None, 0, 0
 
+    def settle(self, keys: Iterable[int], label: str | None) -> None:
+        """Save where these messages lay when the user gave them this label, or took theirs away."""
+        account = Account(self.inbox, self.labels)
+        found = account.messages(account.in_use, 1, _ignore, remember=False)
+        moved = {key for folder in account.folders for key in Journal(folder.path).read().moved}
+        for key in keys:
+            copies = found.get(key, ())
+            agrees = {label_key(copy.folder.label) for copy in copies} == {label_key(label or "")}
+            marks = SETTLED + MOVED * (key in moved) + DOUBTED * (not agrees)
+            self.pasts[key] = self.pasts.get(key, UNSEEN).judged(copies, marks)
+        self.save()
+
     def save(self) -> None:
         alike = defaultdict(list)
         for key, past in self.pasts.items():
@@ -168,8 +180,7 @@ class _Run:
         memory, data = self._memory, model.data
         arrived, junked = self._traffic
         memory.arrived, memory.junked = memory.arrived + arrived, max(memory.junked + junked, 0)
-        sizes = dict(zip(model.labels, data.counts.documents.tolist(), strict=True))
-        spam, size = sizes.get(self.account.spam, 0), data.counts.size
+        spam, size = class_size(model, self.account.spam), data.counts.size
         if memory.arrived >= _LEAST_ARRIVALS and 0 < spam < size:
             odds = min(memory.junked / max(memory.arrived - memory.junked, 1), 1)
             tilt = math.log(min(max(odds / (spam / (size - spam)), 1), _MOST_TILT))
@@ -265,8 +276,9 @@ class MailReader(Reader):
     ) -> None:
         self._model_path, self._is_fresh = model_path, is_fresh
         self._named, self._others, ignore = accounts_among(sources, options, is_fresh)
-        self.runs: list[_Run] = []
+        self._runs: list[_Run] = []
         self.lessons: list[Lesson] = []
+        self.known = 0  # messages that were learned before, and so are not read
         super().__init__(self._others, options._replace(ignore=ignore))
 
     @contextmanager
@@ -289,8 +301,9 @@ class MailReader(Reader):
             bins = {place: label for place, label in memory.labels.items() if label == _BIN}
             memory.labels = {**(bins if self._is_fresh else memory.labels), **labels}
             account = Account(inbox, memory.labels, model.labels, None if is_whole else labels)
-            self.runs.append(_Run(account, memory, model, self._is_fresh, jobs, fail))
-        lessons = {key: lesson for run in self.runs for key, lesson in run.lessons.items()}
+            self._runs.append(_Run(account, memory, model, self._is_fresh, jobs, fail))
+        self.known = sum(len(run.learned.keys() - run.lessons.keys()) for run in self._runs)
+        lessons = {key: lesson for run in self._runs for key, lesson in run.lessons.items()}
         self.lessons = sorted(
             sparing_classes(lessons, model.data.counts), key=lambda n: n.message.path
         )
@@ -298,7 +311,7 @@ class MailReader(Reader):
     def folders(self) -> list[tuple[str, str, int, int]]:
         """Each one's name and label, its messages, and how many of them are not learned."""
         rows = []
-        for run in self.runs:
+        for run in self._runs:
             sizes = Counter(copies[0].folder.place for copies in run.found.values())
             unknown = run.found.keys() - run.learned.keys() - run.lessons.keys()
             rest = Counter(run.found[key][0].folder.place for key in unknown)
@@ -309,7 +322,7 @@ class MailReader(Reader):
     def is_day_one(self) -> bool:
         """Whether there is only mail of one class, as when Junk is still empty."""
         if not (self._others or self.lessons):
-            raise InputError(f"{self.runs[0].account.inbox}: no read mail to learn from yet")
+            raise InputError(f"{self._runs[0].account.inbox}: no read mail to learn from yet")
         return not self._others and len({lesson.label for lesson in self.lessons}) == 1
 
     def parcels(self) -> Iterator[Parcel]:
@@ -318,16 +331,16 @@ class MailReader(Reader):
 
     def tune(self, model: Model) -> None:
         """After an update."""
-        for run in self.runs:
+        for run in self._runs:
             run.recalibrate(model)
             run.allow_for_traffic(model)
 
     def conclude(self, model: Model, is_named: bool) -> None:
         """Once the model is saved. Unless it `is_named` by -m, the accounts point to it."""
-        if self._is_fresh and not self.runs:
+        if self._is_fresh and not self._runs:
             with suppress(FileNotFoundError):
                 os.unlink(_memory_path(self._model_path))
-        for run in self.runs:
+        for run in self._runs:
             run.conclude(model)
             inbox = run.account.inbox
             if not is_named and model.labels and (self._is_fresh or not _pointed_to(inbox)):
@@ -385,17 +398,13 @@ def telling(model_path: str, label: str | None, why: str) -> Iterator[list[Parce
         for name in _memories(path):
             memory = Memory(model_path, os.path.normpath(os.path.join(os.path.dirname(path), name)))
             with suppress(OSError, NbError):  # The lesson stands, even with the mail out of reach.
-                account = Account(memory.inbox, memory.labels)
-                found = account.messages(account.in_use, 1, _ignore, remember=False)
-                journals = [Journal(folder.path).read() for folder in account.folders]
-                for key in keys:
-                    copies, past = found.get(key, ()), memory.pasts.get(key, UNSEEN)
-                    moved = MOVED * any(key in journal.moved for journal in journals)
-                    labels = {label_key(copy.folder.label) for copy in copies}
-                    doubted = DOUBTED * (labels != {label_key(label or "")})
-                    memory.pasts[key] = past.judged(copies, SETTLED + moved + doubted)
-                memory.save()
-                log(account.inbox, lines)
+                memory.settle(keys, label)
+                log(memory.inbox, lines)
+
+
+def class_size(model: Model, label: str) -> int:
+    counts = model.data.counts
+    return counts.documents.item(counts.labels.index(label)) if label in counts.labels else 0
 
 
 def _ignore(_problem: object) -> None:

@@ -224,7 +224,11 @@ def _add_keyword(name: bytes, box: str) -> str:
 @contextmanager
 def _dotlocked(path: str) -> Iterator[None]:
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not _claim(path):
+    while True:
+        with suppress(FileExistsError), open(path, "x") as lock:
+            # Dovecot breaks at once the lock of a process that has died.
+            lock.write(f"{os.getpid()}:{os.uname().nodename}")
+            break
         if time.monotonic() > deadline:
             raise InputError(f"{path}: the mail server holds this lock; sort again later")
         with suppress(FileNotFoundError):
@@ -236,13 +240,3 @@ def _dotlocked(path: str) -> Iterator[None]:
     finally:
         with suppress(FileNotFoundError):
             os.unlink(path)
-
-
-def _claim(path: str) -> bool:
-    try:
-        with open(path, "x") as lock:
-            # Dovecot breaks at once the lock of a process that has died.
-            lock.write(f"{os.getpid()}:{os.uname().nodename}")
-    except FileExistsError:
-        return False
-    return True

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from nbcli.delivery.account import (
     is_junk_name,
     parcels_of,
 )
-from nbcli.delivery.following import Memory, anticipate
+from nbcli.delivery.following import Memory, anticipate, class_size
 from nbcli.delivery.journal import Journal, log, log_line
 from nbcli.delivery.moving import Move
 from nbcli.delivery.rules import SETTLED
@@ -131,6 +132,8 @@ class Sorter:
             self.documents += 0 if self._box else receipt.documents
             watch(receipt)
 
+        if self._box and not self._destinations:
+            return []
         parcels = parcels_of(((path, None) for path in paths), bool(self._box))
         judged = map_batches(lambda files: self._judge(files, moved), parcels, self._jobs, count)
         chosen = [choice for choices in judged for choice in choices]
@@ -138,11 +141,9 @@ class Sorter:
         return chosen
 
     def _withhold_junking(self, journal: Journal) -> None:
-        counts = self._model.data.counts
-        sizes = dict(zip(counts.labels, counts.documents.tolist(), strict=True))
         for label, folder in list(self._destinations.items()):
-            spam = sizes.get(label, 0)
-            good, name = counts.size - spam, _real_folder(folder)
+            spam = class_size(self._model, label)
+            good, name = self._model.data.counts.size - spam, _real_folder(folder)
             needed = min(max(spam, len(journal.moved), _LEAST_GOOD), _ENOUGH_GOOD)
             if not spam or (good < needed and (is_junk_name(label) or is_junk_name(name))):
                 del self._destinations[label]
@@ -162,12 +163,11 @@ class Sorter:
         sent = [folder for folder in account.folders if folder.role is Role.SENT and folder != here]
         found = account.messages([here, *sent], self._jobs, partial(_fail, watch), not is_dry)
         keys = [key for key, copies in found.items() if any(c.folder is here for c in copies)]
-        is_learned = self._model.data.counts.ledger.knows(np.array(keys, np.uint64)).tolist()
         fresh, again = [], []
-        for key in (key for key, is_known in zip(keys, is_learned, strict=True) if not is_known):
+        for key in compress(keys, self._are_free(keys, moved)):
             marks, past = "".join(copy.marks for copy in found[key]), self._memory.pasts.get(key)
             was_put_here = past and (SETTLED in past.marks or here.place not in past.places)
-            if key in moved or was_put_here or {ANSWERED, FLAGGED, NOT_JUNK}.intersection(marks):
+            if was_put_here or {ANSWERED, FLAGGED, NOT_JUNK}.intersection(marks):
                 continue
             paths = [copy.path for copy in found[key] if copy.folder is here]
             if key not in journal.left:
@@ -181,12 +181,9 @@ class Sorter:
         journal.left, journal.left_by = set(keys) - moved, [options, self._stamp]
         self.documents = len(keys)
         # As the user spelled them, who may also have named just `new/`.
-        parts = {
-            os.path.basename(part): part for part in message_folders(os.path.normpath(self._folder))
-        }
-        places = (
-            path.rsplit(os.sep, 2)[1:] for path in sorted(fresh + again) if self._destinations
-        )
+        named = message_folders(os.path.normpath(self._folder))
+        parts = {os.path.basename(part): part for part in named}
+        places = (path.rsplit(os.sep, 2)[1:] for path in sorted(fresh + again))
         return [os.path.join(parts[part], name) for part, name in places if part in parts]
 
     def _files(self, watch: Watcher) -> list[str]:
@@ -203,10 +200,14 @@ class Sorter:
         watch(Receipt(0, 0, list(listing.problems), skipped))
         return paths
 
+    def _are_free(self, keys: Sequence[int], moved: Set[int]) -> list[bool]:
+        """A document stays if the model has learned it, or if it has been moved before."""
+        learned = self._model.data.counts.ledger.knows(np.array(keys, np.uint64)).tolist()
+        return [not (known or key in moved) for key, known in zip(keys, learned, strict=True)]
+
     def _judge(self, files: Batch, moved: Set[int]) -> list[Decision]:
-        found, ledger = identities(files), self._model.data.counts.ledger
-        keys, is_learned = found.tolist(), ledger.knows(found).tolist()
-        new = [at for at, key in enumerate(keys) if not is_learned[at] and key not in moved]
+        keys = identities(files).tolist()
+        new = list(compress(range(len(keys)), self._are_free(keys, moved)))
         results = self._model.classify_batch(files.take(new), self._threshold) if new else ()
         chosen = []
         for at, result in zip(new, results, strict=True):
