@@ -87,11 +87,13 @@ class Account:
         others = sorted(known - {self.spam})
         self.ham = labels.get(".") or (others[0] if len(others) == 1 else maildir.HAM)
         self.classes = {self.ham, self.spam, *given} if only is None else known
+        ignored = tuple(f"{names[self.path_of(p)]}/" for p in labels if labels[p] is None)
         self.folders: list[Folder] = []
         for path, name in names.items():
             place = self.place_of(path)
             role = Role.INBOX if path == inbox else maildir.role_of(name)
-            label = labels.get(place, role.label and (self.spam if role is Role.JUNK else self.ham))
+            usual = role.label and (self.spam if role is Role.JUNK else self.ham)
+            label = labels.get(place, None if name.startswith(ignored) else usual)
             if labels.get(place) and role not in (Role.INBOX, Role.SENT):
                 role = Role.JUNK if label == self.spam else Role.ARCHIVE  # The user vouches for it.
             label = label if label and label in self.classes else ""

@@ -121,7 +121,9 @@ def test_a_maildir_is_a_corpus_and_each_folder_has_a_role(nb):
     rows = [line.split()[:2] for line in shown.splitlines()]
     for row in ["Skräppost", "spam"], ["Work/R&D", "ham"], ["Entwürfe", "left"], ["Inbox", "ham"]:
         assert row in rows
+    mail.folder(".Private.Newer").put(private := ham(), "S")
     mail.later(9)  # The cron line remembers the overrides.
+    assert mail.labels(private) == [None]
     assert mail.labels(*messages) == list(roles.values())
     assert "no such folder" in nb.refuses("train", "Maildir", "--ignore", "Privat", "--force")
 
