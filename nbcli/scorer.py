@@ -104,10 +104,7 @@ class Scorer:
         scores = self._judged(batch, match, trace)
         if cores := self._cores(contents, match, scores):
             chosen, contents = list(cores), list(cores.values())
-            cut = batch.take(chosen)
-            if self.data.encoder:  # The boilerplate has muddled their vectors too.
-                cut = ParsedBatch.of(cut).rewritten(contents)
-                cut.vectors = None
+            cut = self._clearer(batch.take(chosen), contents)
             again = self._judged(cut, self._match(contents, trace), trace)
             scores.log_scores[chosen] = _normalised(again.log_scores * _CAUTION)
             scores.doubts[chosen] = again.doubts
@@ -137,6 +134,17 @@ class Scorer:
     def temperatures(self, sums: Floats) -> Floats:
         """The factor on each document's sums, as a column."""
         return self.data.temperature.factors(sums)
+
+    def _clearer(self, batch: Batch, cores: Sequence[Content]) -> Batch:
+        """With the vector of each one's core, where that points to a class more clearly."""
+        if not self.data.encoder:
+            return batch
+        cut = ParsedBatch.of(batch).rewritten(cores)
+        whole, cut.vectors = self.data.encoder.vectors(batch), None
+        cut.vectors = self.data.encoder.vectors(cut)
+        gains = [s.max(axis=1) - s.mean(axis=1) for s in map(self._encoder_scores, (cut, batch))]
+        cut.vectors = np.where((gains[0] > gains[1])[:, None], cut.vectors, whole)
+        return cut
 
     def _encoder_scores(self, batch: Batch) -> Floats:
         """As documents by classes, and 0 without an encoder or a text."""
