@@ -67,6 +67,14 @@ def few_documents(corpus="spamassassin"):
         print(f"{corpus}, {size} messages: {np.mean(scores):.1f}, at worst {min(scores):.1f}")
 
 
+def few_calibrated(size=150):
+    for corpus in "sms", "r8", "mr", "waimai", "ukr":
+        draws = [tested(nbcli.train(shuffled(corpus, s)[:size]), corpus) for s in range(DRAWS)]
+        _, errors, sure, right = map(np.array, zip(*draws, strict=True))
+        shares = f"sure {100 * sure.mean():.1f}, right {100 * right[sure].mean():.1f}"
+        print(f"{corpus}, {size} documents: calibration error {errors.mean():.1f}, {shares}")
+
+
 def grown_and_merged(corpus="spamassassin"):
     everything = shuffled(corpus, 0)
     grown = nbcli.train([next(p for p in everything if p[0] == c) for c in ("ham", "spam")])
@@ -116,7 +124,7 @@ def unlabelled(each=15):
 
 
 if __name__ == "__main__":
-    every = [methods, few_documents, grown_and_merged, unfamiliar, flipped_labels, unlabelled]
-    for measure in every:
+    every = methods, few_documents, few_calibrated, grown_and_merged, unfamiliar, flipped_labels
+    for measure in *every, unlabelled:
         if measure.__name__ in sys.argv[2:] or not sys.argv[2:]:
             measure()
