@@ -15,7 +15,7 @@ import nbcli
 from nbcli.features.encoder import UNIT, find_encoder
 from nbcli.training import parse_all, train
 
-ENGLISH = ("sms", "r8", "mr", "banking77", "20news", "spamassassin")
+ENGLISH = ("sms", "r8", "mr", "banking77", "20news")
 DRAWS = 3
 
 
