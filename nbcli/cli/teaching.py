@@ -119,7 +119,7 @@ def _update(
                 if (stored := getattr(model.data.settings, name) or False) != value:
                     option = name.replace("_", "-") if value is not False else "single-label"
                     raise ModelError(
-                        f"{path}: its {name} is {stored or 'the default'}, which --update keeps; "
+                        f"{path}: its {name} is {stored or 'not set'}, which --update keeps; "
                         f"leave out --{option}, or run nb train without --update"
                     )
             reader.look(model, jobs, report.fail)
