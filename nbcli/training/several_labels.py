@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from math import ceil
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from nbcli.training.blend.refitting import with_sample
 from nbcli.training.held_out import Fold
 
 _TRUST = 100.0  # in what all the labels have in common, against what one label's sample says
+_MOST_POOLED = 4000  # scores; more cost time and hardly change the shared blend
 
 
 def try_labels(fold: Fold) -> list[Sample]:
@@ -42,7 +44,9 @@ def calibrate_labels(data: ModelData, tried: Iterable[Sequence[Sample]]) -> Mode
     samples, models = _joined(tried), list(data.by_label())
     largest = max(models, key=lambda model: model.counts.documents.min()).counts
     pooled = largest._replace(documents=np.sum([model.counts.documents for model in models], 0))
-    shared = Calibration(fit_blend(Sample.joined(samples), pooled, Calibration()).blend.factors)
+    step = ceil(sum(sample.size for sample in samples) / _MOST_POOLED)
+    some = Sample.joined([s.take(slice(n % step, None, step)) for n, s in enumerate(samples)])
+    shared = Calibration(fit_blend(some, pooled, Calibration()).blend.factors)
     fits, right = {}, []
     for label, model, sample in zip(data.labels, models, samples, strict=True):
         blend, scores = fit_blend(sample, model.counts, shared, _TRUST)
