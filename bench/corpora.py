@@ -9,5 +9,6 @@ def part(corpus, name):
 
 def training_parts(folder):
     parts = {corpus.name: part(corpus, "train") for corpus in sorted(folder.glob("*"))}
+    parts.pop("emotions", None)  # It has several labels a document; see several_labels.py.
     found = {name: path for name, path in parts.items() if path.exists()}
     return found or sys.exit(f"{folder}: no corpora in it; see docs/figures.md")
