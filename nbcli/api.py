@@ -82,10 +82,7 @@ def editing(path: str | os.PathLike[str], create: Settings | None = None) -> Ite
     """
     path = os.fspath(path)
     with store.locked(path):
-        if create and store.is_vacant(path):
-            before = ModelData(create.checked(), Schema(), Counts.empty())
-        else:
-            before = store.load(path)
+        before = ModelData.empty(create) if create and store.is_vacant(path) else store.load(path)
         model = Model(before)
         yield model
         if model.data is not before:

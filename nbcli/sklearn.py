@@ -11,7 +11,6 @@ import numpy as np
 
 from nbcli.api import train
 from nbcli.arrays import Array, Floats
-from nbcli.counts import Counts
 from nbcli.decision import Results
 from nbcli.documents import Schema
 from nbcli.documents.labels import NO_LABEL, class_numbers, label_key, set_of
@@ -78,8 +77,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             targets = _Targets(y, classes)
             chosen = {k: v for k, v in self.get_params().items() if k in Settings._fields}
             chosen["encoder"] = self.encoder and os.fspath(self.encoder)
-            settings = Settings(**chosen, multi_label=targets.are_sets).checked()
-            model = Model(ModelData(settings, Schema(), Counts.empty()))
+            model = Model(ModelData.empty(Settings(**chosen, multi_label=targets.are_sets)))
         if model.data.method.fit:
             raise ModelError(f"method {self.method} needs all the documents at once; use fit")
         documents = self._labelled(X, targets.labels_of(y), model.schema)

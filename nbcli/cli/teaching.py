@@ -13,7 +13,6 @@ from nbcli.cli import complain, options
 from nbcli.cli.filtering import is_model_named, mail_model
 from nbcli.cli.inputs import Report, is_typed, reader_for, typed_or
 from nbcli.cli.options import ChosenSettings
-from nbcli.documents import Schema
 from nbcli.errors import ModelError
 from nbcli.methods import Settings
 from nbcli.render import plural
@@ -61,7 +60,6 @@ def train_command(
     label column, or with --lines a file whose lines start like __label__spam.
     """
     from nbcli import store
-    from nbcli.counts import Counts
     from nbcli.delivery.following import MailReader
     from nbcli.methods.data import ModelData
     from nbcli.parallel import keep_freed_memory
@@ -78,7 +76,7 @@ def train_command(
     reader = MailReader(sources, reading, model_path, is_fresh=True)
     pile = reader_for(unlabeled, ReadOptions(lines=reading.lines)) if unlabeled else None
     with Report(reader, quiet, strict=True) as report, reader.following():
-        model = nbcli.Model(ModelData(Settings(**chosen).checked(), Schema(), Counts.empty()))
+        model = nbcli.Model(ModelData.empty(Settings(**chosen)))
         reader.look(model, jobs, report.fail)
         if reader.is_day_one():
             model.update(reader, jobs=jobs, watch=report)

@@ -164,11 +164,12 @@ class Table:
         return positions, self.cells.take(positions, mode="clip") == cells
 
 
-class RegroupedTable(Table):
-    """Another table `relabelled`, as far as it is needed."""
+class LazyTable(Table):
+    """Made whole only when something asks for all of it."""
 
-    def __init__(self, table: Table, classes: Indexes) -> None:
-        self._table, self._classes = table, classes
+    @cached_property
+    def _whole(self) -> Table:
+        raise NotImplementedError
 
     @property
     def cells(self) -> Keys:  # type: ignore[override]
@@ -177,6 +178,13 @@ class RegroupedTable(Table):
     @property
     def values(self) -> Array:  # type: ignore[override]
         return self._whole.values
+
+
+class RegroupedTable(LazyTable):
+    """Another table `relabelled`, as far as it is needed."""
+
+    def __init__(self, table: Table, classes: Indexes) -> None:
+        self._table, self._classes = table, classes
 
     def covering(self, keys: Keys) -> Table:
         if len(self._table) < 3 * len(keys):

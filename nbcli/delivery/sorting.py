@@ -35,6 +35,7 @@ from nbcli.documents.parsed import identities
 from nbcli.errors import InputError
 from nbcli.model import Model
 from nbcli.parallel import map_batches
+from nbcli.readers.batches import MOVED_AWAY
 from nbcli.readers.folders import list_folder
 from nbcli.readers.maildir import Role, inbox_in, inbox_of, maildir_of, message_folders, shown_name
 from nbcli.readers.streams import table_suffix
@@ -292,4 +293,4 @@ def _going_on(choice: Decision, watch: Watcher) -> Iterator[None]:
             cause = f"cannot move it to {choice.folder}: {error.strerror}"
             _fail(watch, f"{choice.source}: {cause}; mend that and sort again")
         else:
-            watch(Receipt(0, 0, [], Counter(["messages that moved away"])))
+            watch(Receipt(0, 0, [], Counter([MOVED_AWAY])))

@@ -12,7 +12,6 @@ from math import ceil
 import numpy as np
 
 from nbcli.arrays import Indexes, Keys, distinct, ranges
-from nbcli.counts import Counts
 from nbcli.counts.ledger import Ledger
 from nbcli.decision import DEFAULT_THRESHOLD, Threshold
 from nbcli.documents import PARCEL_BYTES, Batch, Progress, Schema, Watcher, silently, strictly
@@ -105,7 +104,7 @@ def cross_validate(
     names = class_names(corpus.labels)
     labels = labels_in(names) if settings.multi_label else names
     examiner = Examiner(labels, threshold, max_false_positives, top)
-    blank = ModelData(settings, Schema(), Counts.empty()).with_encoder()
+    blank = ModelData.empty(settings).with_encoder()
     corpus = blank.encoded(corpus, jobs, progress)
     steps = partial(progress, f"training {folds} models")
     marks = _fold_marks(corpus, folds, settings, jobs, steps)

@@ -62,6 +62,11 @@ class ModelData(NamedTuple):
     label_fits: Mapping[str, LabelFit] = {}
     encoder: Encoder | None = None
 
+    @staticmethod
+    def empty(settings: Settings) -> ModelData:
+        """One that has learned nothing yet. Unfit settings are refused."""
+        return ModelData(settings.checked(), Schema(), Counts.empty())
+
     @property
     def labels(self) -> Sequence[str]:
         """Those that verdicts are made of. With several a document, the classes are their sets."""

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 # How a file came to be read, which decides what is an error.
 NAMED, IN_FOLDER, IN_MAILDIR = range(3)
 BINARY_FILES = "binary files"
+MOVED_AWAY = "messages that moved away"
 _FIRST_READ_BYTES = 1 << 16
 _Item = TypeVar("_Item")
 
@@ -181,7 +182,7 @@ class FilesParcel(NamedTuple):
                 if isinstance(error, BinaryError) and origin != NAMED:
                     batch.skipped[BINARY_FILES] += 1
                 elif isinstance(error, FileNotFoundError) and origin == IN_MAILDIR:
-                    batch.skipped["messages that moved away"] += 1
+                    batch.skipped[MOVED_AWAY] += 1
                 else:
                     batch.problems.append(problem(path, error))
         return batch

@@ -15,7 +15,7 @@ import numpy as np
 import pybase64
 
 from nbcli.arrays import SLOT, Array, Keys, distinct, ranges
-from nbcli.counts.table import Table
+from nbcli.counts.table import LazyTable, Table
 from nbcli.features.keys import View, view_slice
 from nbcli.store.layout import ModelFile, Text
 
@@ -60,7 +60,7 @@ def _cut(table: Table) -> Iterator[Table]:
     return (table[start : start + _CHUNK] for start in range(0, len(table), _CHUNK))
 
 
-class StoredTable(Table):
+class StoredTable(LazyTable):
     """A table that is read from its file as far as it is needed, plus a few cells added since."""
 
     def __init__(self, file: ModelFile, name: str, classes: int, dtype: type) -> None:
@@ -74,14 +74,6 @@ class StoredTable(Table):
 
     def __len__(self) -> int:
         return self._size + self._new_cells
-
-    @property
-    def cells(self) -> Keys:  # type: ignore[override]
-        return self._whole.cells
-
-    @property
-    def values(self) -> Array:  # type: ignore[override]
-        return self._whole.values
 
     def covering(self, keys: Keys) -> Table:
         if "_whole" in vars(self):

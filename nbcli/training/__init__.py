@@ -35,7 +35,7 @@ def train(
     inspect: Callable[[Counts, ParsedBatch], None] | None = None,
 ) -> ModelData:
     """`pile` is unlabelled documents to learn from too. `inspect` sees the counts and a sample."""
-    data = ModelData(settings.checked(), Schema(), Counts.empty())
+    data = ModelData.empty(settings)
     if data.method.fit and pile is not None:
         raise InputError(f"--unlabeled does not go with --method {settings.method}; drop one")
     data = data.with_encoder()

@@ -69,7 +69,7 @@ def calibrate(
     kept = sample.bounded(len(data.counts.labels)) if data.fitted is None else Sample.empty()
     blend = blend._replace(hard_below=first.blend.hard_below)
     held_out = HeldOut(sample.keys, sample.classes, scores * blend.temperature.factors(scores))
-    return data._replace(blend=blend, sample=lambda: kept), held_out
+    return data._replace(blend=blend, sample=kept.itself), held_out
 
 
 def sample_of(trials: Sequence[Trial]) -> Sample:

@@ -53,7 +53,7 @@ def with_sample(data: ModelData, sample: Sample) -> ModelData:
     elif is_due and not blend.fitted_at:
         blend = with_limits(_less_overlap(blend, sample, counts), sample, counts)
         blend = blend._replace(floors={})  # One class's would not suit another.
-    return data._replace(blend=blend, sample=lambda: sample)
+    return data._replace(blend=blend, sample=sample.itself)
 
 
 def _less_overlap(blend: Calibration, sample: Sample, counts: Counts) -> Calibration:
