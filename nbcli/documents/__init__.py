@@ -121,6 +121,10 @@ class Batch(ABC):
         """A table's category columns by their name in the schema."""
         return {}
 
+    def faults(self) -> Mapping[int, str]:
+        """By position, why a row can get no verdict, as when a word stands for a number."""
+        return {}
+
     def note_unseen(self, seen: Callable[[str, str], bool]) -> None:  # noqa: B027
         """`seen` says whether training saw a value in a category column."""
 
