@@ -62,7 +62,7 @@ class Results(Sequence[Result]):
     def __init__(self, sources: Sequence[str], scores: Scores, levels: Floats) -> None:
         self.sources = sources
         self.scores, self.levels = scores, levels
-        self.labels, self.log_scores, self.doubts, self.familiarity, is_multi_label = scores
+        self.labels, self.log_scores, self.doubts, self.familiarity, is_multi_label, _ = scores
         self.probabilities: Floats = (logistic if is_multi_label else softmax)(self.log_scores)
         self.best: Indexes = self.log_scores.argmax(axis=1)
         self.probability: Floats = self.probabilities[np.arange(len(self.best)), self.best]
@@ -111,7 +111,7 @@ class Results(Sequence[Result]):
 
     def reason(self, index: int) -> str:
         """Why the verdict on this document is unsure."""
-        if doubt := _DOUBTS.get(self.doubts.item(index)):
+        if doubt := self.scores.faults.get(index % len(self), _DOUBTS.get(self.doubts.item(index))):
             return doubt
         chances, best = self.probabilities[index], self.best.item(index)
         if self.given is not None:  # The likeliest of the labels that are not surely absent.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +22,11 @@ class Doubt(IntEnum):
     NEW_WORDS = 2
     OPENING_ONLY = 3
     TOO_FEW = 4
+    BAD_VALUE = 5
     # From here on the best class means nothing either.
-    RULED_OUT = 5
-    NOTHING_KNOWN = 6
-    ONE_CLASS = 7
+    RULED_OUT = 6
+    NOTHING_KNOWN = 7
+    ONE_CLASS = 8
 
 
 class Scores(NamedTuple):
@@ -34,16 +36,25 @@ class Scores(NamedTuple):
     familiarity: Floats
     # Each label is then judged by itself, and its log score is its log odds.
     is_multi_label: bool = False
+    faults: Mapping[int, str] = {}  # by position, what is wrong with each row that has a bad value
 
     @staticmethod
     def joined(parts: Sequence[Scores]) -> Scores:
-        labels, log_scores, doubts, familiarity, is_multi_label = zip(*parts, strict=True)
+        labels, log_scores, doubts, familiarity, is_multi_label, each = zip(*parts, strict=True)
         arrays = np.concatenate(log_scores), np.concatenate(doubts), np.concatenate(familiarity)
-        return Scores(labels[0], *arrays, is_multi_label[0])
+        starts = zip(accumulate(map(len, doubts), initial=0), each, strict=False)
+        faults = {start + at: fault for start, own in starts for at, fault in own.items()}
+        return Scores(labels[0], *arrays, is_multi_label[0], faults)
 
     def take(self, positions: Array) -> Scores:
         arrays = self.log_scores[positions], self.doubts[positions], self.familiarity[positions]
-        return Scores(self.labels, *arrays, self.is_multi_label)
+        faults = {at: self.faults[old] for at, old in enumerate(positions) if old in self.faults}
+        return Scores(self.labels, *arrays, self.is_multi_label, faults)
+
+    def with_faults(self, faults: Mapping[int, str]) -> Scores:
+        """With no verdict for these rows."""
+        self.doubts[list(faults)] = Doubt.BAD_VALUE
+        return self._replace(faults=faults)
 
 
 class Result(NamedTuple):

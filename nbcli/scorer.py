@@ -95,8 +95,8 @@ class Scorer:
         self._new_words = by_class(self._limits.new_words, data.counts.labels)
 
     def score(self, batch: Batch, trace: Trace | None = None) -> Scores:
-        batch = self.data.encoded(batch)
-        return Scores.joined([self._score(part, trace) for part in _in_steps(batch, self.classes)])
+        parts = _in_steps(self.data.encoded(batch), self.classes)
+        return Scores.joined([self._score(p, trace) for p in parts]).with_faults(batch.faults())
 
     def _score(self, batch: Batch, trace: Trace | None) -> Scores:
         contents = batch.contents()
@@ -242,7 +242,7 @@ class LabelScorer:
         parts = _in_steps(self.data.encoded(batch), len(self.labels))
         return Scores.joined(
             [self.score_features(p, _features(p.contents(), views, trace), trace) for p in parts]
-        )
+        ).with_faults(batch.faults())
 
     def score_features(
         self, batch: Batch, features: Features, trace: Trace | None = None

@@ -43,7 +43,8 @@ def explanations(
         raise InputError("explain takes one document at a time")
     document = scorer.data.encoded(document)
     trace = Trace()
-    results = Results(document.sources, scorer.score(document, trace), levels)
+    scored = scorer.score(document, trace).with_faults(batch.faults())
+    results = Results(document.sources, scored, levels)
     result, log_scores = results[0], results.log_scores[0]
     favoured = int(log_scores.argmax()) if label is None else find_class(label, labels)
 
