@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress
+from math import sqrt
 from typing import TypeAlias, overload
 
 import numpy as np
@@ -56,6 +58,13 @@ def parse_share(text: str, name: str = "threshold") -> float:
     return share
 
 
+def accuracy_interval(accuracy: float, documents: int) -> tuple[float, float]:
+    """Agresti and Coull's 95% interval, which stays honest at 100% of a few documents."""
+    centre = (accuracy * documents + 2) / (documents + 4)
+    margin = 2 * sqrt(centre * (1 - centre) / (documents + 4))
+    return max(centre - margin, 0), min(centre + margin, 1)
+
+
 class Results(Sequence[Result]):
     """Many documents' results, as arrays and as a sequence."""
 
@@ -86,12 +95,23 @@ class Results(Sequence[Result]):
         verdicts: list[str] = names[np.where(self.confident, self.best, -1)].tolist()
         return verdicts
 
+    @property
+    def reasons(self) -> list[str]:
+        """Why each document is unsure; empty for one that has a verdict."""
+        return ["" if sure else self.reason(at) for at, sure in enumerate(self.confident.tolist())]
+
     def to_dict(self) -> dict[str, Array]:
-        """The columns that `nb classify -f csv` adds, for pandas' `assign` or polars' frames."""
+        """The columns that `nb classify -f csv` adds, for pandas' `assign` or polars' frames.
+
+        `nb_label` has integers if all the classes are. `nb_verdict` is text, as "unsure" is.
+        """
+        are_integers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in self.labels)
+        labels = np.array(self.labels, object).astype(np.int64 if are_integers else object)
         return {
             "nb_verdict": np.array(self.verdicts, object),
-            "nb_label": np.array(self.labels, object)[self.best],
+            "nb_label": labels[self.best],
             "nb_probability": self.probability,
+            "nb_reason": np.array(self.reasons, object),
         }
 
     def among(self, verdicts: Iterable[str]) -> Mask:

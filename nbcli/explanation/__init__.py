@@ -29,6 +29,7 @@ def explanations(
     against: str | None,
     label: str | None,
     with_steps: bool,
+    with_flip: bool = True,
 ) -> Iterator[Explanation]:
     """Explain a batch of one document: by default, its best class against the runner-up.
 
@@ -56,7 +57,7 @@ def explanations(
         if columns or len(scorer.data.schema.text) > 1:
             of_encoder = {c.feature: c.weight for c in contributions if c.kind == "encoder"}
             columns = evidence.text_columns() | of_encoder | columns
-        leads = scores.argmax() == sides.best
+        leads = with_flip and scores.argmax() == sides.best
         return Explanation(
             result,
             scorer.labels[sides.against],

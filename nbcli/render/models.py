@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import sqrt
 from typing import TYPE_CHECKING
 
+from nbcli.decision import accuracy_interval
 from nbcli.documents.labels import membership
 from nbcli.methods.data import BLEND_DOCUMENTS, ModelData
 from nbcli.render import percent, plural
@@ -150,10 +150,7 @@ def _accuracy(data: ModelData) -> str:
         few = data.counts.ledger.size < max(BLEND_DOCUMENTS, len(data.counts.labels) + 1)
         return "too few documents to estimate" if few else "not estimated; nb eval measures it"
     documents, accuracy = data.estimate.documents, data.estimate.accuracy
-    # Agresti and Coull's interval, which stays honest at 100% of a few.
-    centre = (accuracy * documents + 2) / (documents + 4)
-    margin = 2 * sqrt(centre * (1 - centre) / (documents + 4))
-    span = f"{percent(max(centre - margin, 0))} to {percent(min(centre + margin, 1))}"
+    span = " to ".join(map(percent, accuracy_interval(accuracy, documents)))
     when = " when trained" if data.updated or data.pruned else ""
     span += ", with every label right" if data.settings.multi_label else ""
     return f"about {percent(accuracy)} ({span}) on {documents:,} held-out documents{when}"
