@@ -26,7 +26,7 @@ def test_the_documented_fields():
     model = json.loads(sample_model("three"))
     assert {name: model[name] for name in ("format", "version", "classes", "vocabulary_size")} == {
         "format": "nb-model",
-        "version": 2,
+        "version": 3,
         "classes": {"ham": {"documents": 1, "words": 3}, "spam": {"documents": 2, "words": 6}},
         "vocabulary_size": 8,
     }
@@ -79,9 +79,9 @@ def test_a_model_that_jq_has_rewritten_classifies_and_learns(nb, options):
 
 @pytest.mark.parametrize("command", [["classify"], *WRITERS], ids=lambda command: command[0])
 def test_a_newer_version_is_refused(nb, command):
-    newer = sample_model().replace(b'"version": 2', b'"version": 3')
+    newer = sample_model().replace(b'"version": 3', b'"version": 4')
     path = nb.write("nb-model.json", newer)
-    assert "version 3" in nb.refuses(*command, stdin=SPAM)
+    assert "version 4" in nb.refuses(*command, stdin=SPAM)
     assert path.read_bytes() == newer
 
 

@@ -11,6 +11,7 @@ import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
+from math import isfinite
 from typing import Any, NamedTuple
 
 import orjson
@@ -19,7 +20,7 @@ from xxhash import xxh3_64_hexdigest
 from nbcli.errors import InputError, ModelError
 
 FORMAT = "nb-model"
-VERSION = 2
+VERSION = 3
 
 _OPENING = b'{"format": "%s",\n' % FORMAT.encode()
 _SECTIONS = b'\n"sections": '
@@ -185,6 +186,24 @@ class ModelFile:
 
     def _foreign(self) -> ModelError:
         return ModelError(f"{self.path}: not an nb model; name one with -m, or run nb train")
+
+
+def whole_number(value: Any) -> int:
+    """The value, if it can be a count."""
+    require(type(value) is int and 0 <= value < 1 << 53)
+    return int(value)
+
+
+def finite_number(value: Any) -> float:
+    """The value, if it can be a fitted number."""
+    require(isfinite(value) and abs(value) < 1e12)
+    return float(value)
+
+
+def require(condition: bool) -> None:
+    """Fail in a way that `ModelFile.checking` reports as damage."""
+    if not condition:
+        raise ValueError("not as nb writes it")
 
 
 def _checksum(value: object) -> str:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from itertools import chain, pairwise
-from math import isfinite
 from typing import Any, TypeVar
 
 import numpy as np
-import pybase64
 
-from nbcli.arrays import Array, bounds_of
+from nbcli.arrays import bounds_of
 from nbcli.counts import Counts
 from nbcli.counts.by_feature import FeatureCounts
 from nbcli.counts.ledger import Ledger
@@ -21,29 +19,27 @@ from nbcli.documents import Schema
 from nbcli.documents.labels import class_names
 from nbcli.features.keys import VIEWS, View
 from nbcli.methods import DENSITIES, Settings
-from nbcli.methods.blend.calibration import Calibration, Sample, Temperature, starting_factors
 from nbcli.methods.data import Estimate, LabelFit, ModelData
-from nbcli.store.layout import ModelFile, Text, lay_out
+from nbcli.store.blends import blend_json, read_blend, read_sample, sample_json
+from nbcli.store.layout import ModelFile, Text, finite_number, lay_out, require, whole_number
 from nbcli.store.packing import StoredTable, pack
 
 
 def serialise(data: ModelData) -> Text:
     counts = data.counts
     sizes = zip(counts.labels, counts.documents.tolist(), counts.words.tolist(), strict=True)
-    # An nb that knows no encoders refuses the setting, so it is there only when it is set.
-    settings = {k: v for k, v in data.settings._asdict().items() if (k, v) != ("encoder", None)}
     header = {
         "classes": {label: {"documents": d, "words": w} for label, d, w in sizes},
         "vocabulary_size": counts.vocabulary_size,
-        "settings": settings,
+        "settings": data.settings._asdict(),
         "schema": data.schema._asdict(),
         "densities": data.densities,
         "feature_version": data.feature_version,
         "updated": data.updated,
         "pruned": data.pruned,
         "estimate": data.estimate and data.estimate._asdict(),
-        "blend": _blend_json(data.blend),
-        "label_blends": {label: _blend_json(fit.blend) for label, fit in data.label_fits.items()},
+        "blend": blend_json(data.blend),
+        "label_blends": {label: blend_json(fit.blend) for label, fit in data.label_fits.items()},
         "views": {
             view.name.lower(): {"features": size, "totals": counts.features.totals[view].tolist()}
             for view, size in zip(View, counts.features.sizes.tolist(), strict=True)
@@ -59,9 +55,9 @@ def serialise(data: ModelData) -> Text:
         triangle = counts.vectors.products[np.tri(len(counts.vectors.products), dtype=bool)]
         arrays = counts.vectors._replace(products=triangle)._asdict()
         values["vectors"] = {name: array.tolist() for name, array in arrays.items()}
-    values["sample"] = _sample_json(data.sample())
+    values["sample"] = sample_json(data.sample())
     if fits := data.label_fits:
-        values["label_samples"] = {label: _sample_json(fit.sample()) for label, fit in fits.items()}
+        values["label_samples"] = {label: sample_json(fit.sample()) for label, fit in fits.items()}
     tables = pack("counts", counts.features.table)
     tables |= pack("ledger", counts.ledger.table) | pack("hard", counts.hard.table)
     if data.fitted is not None:
@@ -85,24 +81,6 @@ def _word_counts(counts: Counts) -> dict[str, dict[str, int]]:
     }
 
 
-def _blend_json(blend: Calibration) -> dict[str, Any]:
-    return blend._asdict() | {"temperature": blend.temperature._asdict()}
-
-
-def _sample_json(sample: Sample) -> dict[str, Any]:
-    def text(values: Array, dtype: str) -> str:
-        return pybase64.b64encode_as_string(values.astype(dtype).tobytes())
-
-    return {
-        "keys": text(sample.keys, "<u8"),
-        "classes": text(sample.classes, "<u2"),
-        "model_sizes": text(sample.model_sizes, "<u4"),
-        "familiarity": text(sample.familiarity, "<f2"),
-        "new_words": text(sample.new_words.clip(max=255), "u1"),
-        "scores": {group: text(scores, "<f2") for group, scores in sample.scores.items()},
-    }
-
-
 T = TypeVar("T")
 
 _CHECKED_WHOLE = 1 << 18  # bytes; a file this small costs nothing to check at once
@@ -119,7 +97,9 @@ def deserialise(file: ModelFile) -> ModelData:
     label_samples = on_demand(lambda: file.value("label_samples"))
 
     def label_fit(label: str, blend: dict[str, Any]) -> LabelFit:
-        return LabelFit(_blend(blend), on_demand(lambda: _sample(label_samples()[label], 2)))
+        return LabelFit(
+            read_blend(blend), on_demand(lambda: read_sample(label_samples()[label], 2))
+        )
 
     with file.checking():
         header = file.header
@@ -127,17 +107,17 @@ def deserialise(file: ModelFile) -> ModelData:
         counts = _counts(file, schema)
         spelled = counts._replace(vocabulary=on_demand(lambda: _vocabulary(file, counts)))
         classes, estimate = len(counts.labels), header["estimate"]
-        _require(all(density in DENSITIES[1:] for density in header["densities"].values()))
+        require(all(density in DENSITIES[1:] for density in header["densities"].values()))
         data = ModelData(
             Settings(**header["settings"]).checked(),
             schema,
             spelled,
-            _blend(header["blend"]),
-            on_demand(lambda: _sample(file.value("sample"), classes)),
+            read_blend(header["blend"]),
+            on_demand(lambda: read_sample(file.value("sample"), classes)),
             header["densities"],
             StoredTable(file, "fitted", classes, np.float32) if "fitted" in file else None,
             estimate and _estimate(estimate),
-            _count(header["feature_version"]),
+            whole_number(header["feature_version"]),
             bool(header["updated"]),
             bool(header["pruned"]),
             {label: label_fit(label, b) for label, b in header.get("label_blends", {}).items()},
@@ -171,16 +151,16 @@ def _counts(file: ModelFile, schema: Schema) -> Counts:
     header = file.header
     labels = class_names(header["classes"])
     classes = [header["classes"][label] for label in labels]
-    _require(len(labels) == len(header["classes"]))
-    documents = np.array([_count(entry["documents"]) for entry in classes], np.int64)
-    _require(bool(documents.all()))
+    require(len(labels) == len(header["classes"]))
+    documents = np.array([whole_number(entry["documents"]) for entry in classes], np.int64)
+    require(bool(documents.all()))
 
     totals, sizes = np.zeros((VIEWS, len(labels)), np.int64), np.zeros(VIEWS, np.int64)
     plain = {"features": header["vocabulary_size"], "totals": [entry["words"] for entry in classes]}
     for name, view in {**header["views"], View.OCCURRENCES.name: plain}.items():
-        _require(len(view["totals"]) == len(labels))
-        totals[View[name.upper()]] = list(map(_count, view["totals"]))
-        sizes[View[name.upper()]] = _count(view["features"])
+        require(len(view["totals"]) == len(labels))
+        totals[View[name.upper()]] = list(map(whole_number, view["totals"]))
+        sizes[View[name.upper()]] = whole_number(view["features"])
 
     columns = None
     if "columns" in file:
@@ -197,7 +177,7 @@ def _counts(file: ModelFile, schema: Schema) -> Counts:
 
 def _vectors(member: dict[str, Any], classes: int) -> VectorSums:
     documents, sums, triangle = (np.array(member[name], np.int64) for name in VectorSums._fields)
-    _require(documents.shape == sums.shape[:-1] == (classes,))
+    require(documents.shape == sums.shape[:-1] == (classes,))
     products, lower = np.zeros((sums.shape[1],) * 2, np.int64), np.tri(sums.shape[1], dtype=bool)
     products[lower] = products.T[lower] = triangle
     return VectorSums(documents, sums, products)
@@ -207,7 +187,7 @@ def _vocabulary(file: ModelFile, counts: Counts) -> Vocabulary:
     by_class = file.value("words").values()
     vocabulary = Vocabulary.of(list(chain.from_iterable(by_class)))
     counted = counts.features.table.in_view(View.OCCURRENCES).keys()
-    _require(np.array_equal(counted, vocabulary.keys) and len(counted) == counts.vocabulary_size)
+    require(np.array_equal(counted, vocabulary.keys) and len(counted) == counts.vocabulary_size)
     return vocabulary
 
 
@@ -217,65 +197,12 @@ def _schema(member: dict[str, Any]) -> Schema:
     decimals, units = member.get("decimals", {}), member.get("units", {})
     schema = Schema(label, text, category, number, decimals, units)
     names = chain(schema.label_columns, text, category, number, units.values())
-    _require(all(isinstance(name, str) for name in names) and set(decimals.values()) <= {".", ","})
+    require(all(isinstance(name, str) for name in names) and set(decimals.values()) <= {".", ","})
     return schema
 
 
 def _estimate(member: dict[str, Any]) -> Estimate:
-    caught = {c: (_count(of), _count(n)) for c, (of, n) in member.get("caught", {}).items()}
-    return Estimate(_count(member["documents"]), _number(member["accuracy"]), caught)
-
-
-def _blend(member: dict[str, Any]) -> Calibration:
-    factors = {group: list(map(_number, values)) for group, values in member["factors"].items()}
-    _require(all(len(values) == len(starting_factors(g)) for g, values in factors.items()))
-    member = Calibration._field_defaults | member
-    biases, floors, new_words, tilts = (
-        {label: _number(value) for label, value in member[name].items()}
-        for name in ("biases", "floors", "new_words", "tilts")
-    )
-    temperature = Temperature(*(_number(member["temperature"][n]) for n in Temperature._fields))
-    _require(temperature.scale > 0 and 0 <= temperature.damping < 1)
-    hard_below, fitted_at = _number(member["hard_below"]), _count(member["fitted_at"])
-    limits = new_words, _number(member["opening_share"]), _number(member["usual_words"])
-    return Calibration(factors, biases, floors, temperature, hard_below, fitted_at, *limits, tilts)
-
-
-def _sample(member: dict[str, Any], classes: int) -> Sample:
-    def array(text: str, dtype: str, shape: Sequence[int]) -> Array:
-        values = np.frombuffer(pybase64.b64decode(text, validate=True), dtype).reshape(shape)
-        _require(bool(np.isfinite(values).all()))
-        return values
-
-    keys = array(member["keys"], "<u8", [-1])
-    sample = Sample(
-        keys,
-        array(member["classes"], "<u2", keys.shape).astype(np.intp),
-        array(member["model_sizes"], "<u4", keys.shape),
-        array(member["familiarity"], "<f2", keys.shape),
-        # Where they were not noted, take it that every document had some.
-        array(member["new_words"], "u1", keys.shape)
-        if "new_words" in member
-        else np.ones(len(keys), np.uint8),
-        {
-            group: array(text, "<f2", [len(keys), classes, len(starting_factors(group))])
-            for group, text in member["scores"].items()
-        },
-    )
-    _require(sample.classes.max(initial=-1) < classes)
-    return sample
-
-
-def _count(value: Any) -> int:
-    _require(type(value) is int and 0 <= value < 1 << 53)
-    return int(value)
-
-
-def _number(value: Any) -> float:
-    _require(isfinite(value) and abs(value) < 1e12)
-    return float(value)
-
-
-def _require(condition: bool) -> None:
-    if not condition:
-        raise ValueError("not as nb writes it")
+    caught = {
+        c: (whole_number(of), whole_number(n)) for c, (of, n) in member.get("caught", {}).items()
+    }
+    return Estimate(whole_number(member["documents"]), finite_number(member["accuracy"]), caught)
