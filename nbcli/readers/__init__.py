@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import re
 from collections.abc import Generator, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
@@ -60,6 +61,8 @@ class ReadOptions(NamedTuple):
     columns: Schema = Schema()
     # The table columns that the user left out.
     ignore: tuple[str, ...] = ()
+    # Where labels may be, in a table without the model's label column. None leaves it open.
+    label_fallbacks: tuple[str, ...] | None = None
 
 
 _PARCEL_FILES = 1500
@@ -87,11 +90,18 @@ class Reader:
         self._files: list[tuple[str, str | None, int]] = []
         self._files_size = 0
 
-    def using(self, schema: Schema | None, needs_labels: bool = False) -> Reader:
+    def using(
+        self,
+        schema: Schema | None,
+        needs_labels: bool = False,
+        label_fallbacks: tuple[str, ...] | None = None,
+    ) -> Reader:
         """Read tables by the columns of the model that will take them."""
         lacks_labels = needs_labels and not all(label for label, _ in self._sources)
         labelled = self._options.labelled or lacks_labels
-        self._options = self._options._replace(schema=schema, labelled=labelled)
+        self._options = self._options._replace(
+            schema=schema, labelled=labelled, label_fallbacks=label_fallbacks
+        )
         return self
 
     def drain_pipes(self) -> None:
@@ -213,7 +223,7 @@ class Reader:
                     yield from self._lines(source, label, origin)
                 elif suffix := table_suffix(path):
                     yield from self._table(source, suffix, label)
-                elif self._has_only_tables:
+                elif self._has_only_tables or self._is_piped_rows(source):
                     suffix = table_suffix_of(source.stream.peek(), path)
                     yield from self._table(source, suffix, label)
                 else:
@@ -252,6 +262,14 @@ class Reader:
         self.schema = self.schema or table.schema
         yield from table.parcels()
         self.notes.extend(note for note in table.notes if note not in self.notes)
+
+    def _is_piped_rows(self, source: Input) -> bool:
+        """Whether a pipe starts with a JSON object that has the model's first column."""
+        columns = (self._options.schema or Schema()).feature_columns
+        if not columns or not (source.is_live or source.path == STDIN):
+            return False
+        key = re.escape(columns[0].partition(".")[0].encode())
+        return bool(re.match(rb'(?i)\s*\{[^\n]*"%s"\s*:' % key, source.stream.peek()))
 
     def _has_labels(self, path: str) -> bool:
         return self._options.lines or self._has_only_tables or bool(table_suffix(path))

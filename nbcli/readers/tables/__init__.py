@@ -65,6 +65,10 @@ class TableParcel(NamedTuple):
     def size(self) -> int:
         return self.block.size
 
+    @property
+    def urgent(self) -> bool:
+        return self.block.urgent
+
     def open(self) -> Batch:
         block, rows = OpenBlock(self.layout, self.block, self.first), self.block.rows
         positions = np.arange(rows)
@@ -117,7 +121,7 @@ class TableFile:
     ) -> None:
         self.notes = grid.notes
         blocks = _without_totals(grid) if options.labelled else grid.blocks
-        head = _first_blocks(blocks)
+        head = _first_blocks(blocks, may_wait=options.labelled)
         if options.labelled and not head:
             raise InputError(f"{source}: the table has a header but no rows; add some")
         self._blocks = chain(head, blocks)
@@ -214,13 +218,15 @@ def _refuse_faults(grid: Grid, options: ReadOptions, given: Schema, needs_label:
             raise InputError(grid.faults[position])
 
 
-def _first_blocks(blocks: Iterator[RowBlock]) -> list[RowBlock]:
+def _first_blocks(blocks: Iterator[RowBlock], may_wait: bool) -> list[RowBlock]:
     head: list[RowBlock] = []
     rows = size = 0
     while rows < PROFILED_ROWS and size < MAX_DOCUMENT_BYTES and (block := next(blocks, None)):
         head.append(block)
         rows += block.rows
         size += block.size
+        if block.urgent and not may_wait:
+            break
     return head
 
 

@@ -77,6 +77,8 @@ def cell_of(value: object) -> str:
         return value if value.isascii() else value.encode("utf-8", "replace").decode()
     if isinstance(value, float):
         return "" if value != value else str(value).removesuffix(".0")
+    if isinstance(value, dict) and "name" in value:  # as trackers export a label
+        return cell_of(value["name"])
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     if isinstance(value, list | tuple | np.ndarray):
@@ -102,6 +104,8 @@ def is_own_column(name: str) -> bool:
 
 def label_of(cell: str) -> str | None:
     cell = cell.strip()
+    if cell.startswith(("'=", "'+", "'-", "'@")):  # as nb writes it, so that it is no formula
+        cell = cell[1:]
     if cell in MISSING:
         return None
     whole = _WHOLE_NUMBER.fullmatch(cell)

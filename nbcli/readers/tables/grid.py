@@ -55,6 +55,7 @@ class CellBlock(NamedTuple):
     cells: Cells
     rows: int
     size: int
+    urgent: bool = False  # The next rows may be long in coming, as from a pipe that has run dry.
 
     def columns(self) -> Cells:
         return self.cells
@@ -75,6 +76,7 @@ class PlainBlock(NamedTuple):
     rows: int
     width: int
     delimiter: str
+    urgent: bool = False
 
     @property
     def size(self) -> int:
