@@ -100,9 +100,6 @@ def test_take_keeps_labels_and_sources():
         ("<p>V<b>ia</b><!-- x -->gra &amp; caf&eacute;", "Viagra & café"),
         ("<html><title>one</title><style>p{}</style><script>x()</script>two", "one two"),
         ("<p>one<span style='Display : none'>x<b style='display:none'>y</b></span>", "one"),
-        ("<p>one<i hidden>x</i><i style='opacity:0'>x</i> <i style='opacity:0.9'>two", "one two"),
-        ("<div style='font-size:0px'>x<p style='font-size:14px'>one</p></div>", "one"),
-        ("<p style='font-size:0.9em'>one", "one"),
         ("<?xml version='1.0'?><!-- c --><!DOCTYPE html><body hidden>one", "one"),
     ],
 )

@@ -1,4 +1,4 @@
-"""HTML: text that nobody can see is left out, and all other text stays."""
+"""HTML: text that is hidden beyond doubt is left out, and all other text stays."""
 
 import random
 
@@ -14,29 +14,7 @@ def words(markup):
 HIDING = [
     "display:none",
     "DISPLAY: /* a remark */ none !important; display:block",
-    "visibility:collapse",
-    "opacity:.01",
-    "font-size:1px",
-    "font-size:0.5pt",
-    "font-size:0.01em",
-    "font:bold 0/0 serif",
-    "height:0;overflow:hidden",
-    "max-height:1px;overflow:hidden",
-    "width:0px;overflow:hidden",
-    "position:absolute;left:-9999px",
-    "text-indent:-100em",
-    "color:#fff",
-    "color:WHITE",
-    "color:#fdfdfe",
-    "color:rgb(255, 255, 255)",
-    "color:rgba(0,0,0,0)",
-    "color:transparent",
-    "color:rgba(0, 0, 0, .01)",
-    "color:rgb(100%,100%,100%)",
-    "color:hsl(0, 0%, 100%)",
-    "transform:scale(0)",
-    "color:navy;background:navy",
-    "color:#123;background-color:#112233",
+    "color:red; visibility : hidden",
 ]
 
 
@@ -45,8 +23,9 @@ HIDING = [
     "markup",
     [
         "<p>seen</p><div style='%s'>one <b>two</b><p>three</div>",
+        "<style>div{display:block}</style><p>seen</p><div style='%s'>one</div>",
         "<style><!-- p{margin:0} .a, .b {%s} --></style><p>seen</p><div class='c b'>one</div>",
-        "<p>seen</p><div><i id=a>one</i></div><style>@media screen{div > #a{%s}}</style>",
+        "<p>seen</p><i class=a>one</i><style>@media print{p{margin:0}} .a{%s}</style>",
     ],
 )
 def test_hidden_text_is_left_out(markup, style):
@@ -56,43 +35,54 @@ def test_hidden_text_is_left_out(markup, style):
 @pytest.mark.parametrize(
     "markup",
     [
-        "one<font color=ffffff>x</font>two",
-        "<body bgcolor=black text=white>one <font color='#000'>x</font> two",
-        "<div style='color:#fff'>x <a href=/>one</a> <b style='color:red'>two</b></div>",
-        "<style>.a{font-size:9px} .b{display:none}</style>one <p class='a b'>x</p> two",
-        "<style>#a{display:none} .a{display:block}</style>one <p id=a class=a>x</p> two",
-        "<style>:::{display:none} .a{display:none}</style>one <p class=a>x</p> two",
-        # Newsletters
+        "o<b>n</b><!-- x -->e t<unknown>w</td>o",
+        "<p>o<img hidden>ne<span style='display:none'>x</p>t<div hidden>x</div>wo",
+        "one<i style='visibility:hidden'>x</i>two",
+        "<table><tr><td>one<tr><td>two",
+        "one</p>two",
+        "<font style='display:none'><p>x</font>one two",
         "<div style='font-size:0'><div style='font-size:14px'>one</div><font size=2>two</font>",
-        "<style>.a{font:14px serif}</style><div style='font-size:0'><p class=a>one two",
-        "<div style='font-size:0'><table><td>one two",
+        "<p style='color:#fff'>one<p style='opacity:0;animation:appear 1s forwards'>two",
+        "<p style='display:none;display:block'>one<p hidden style='display:block'>two",
+        "<p style='--display:none'>one<p style='background:url(a;display:none;)'>two",
+        "<div style='visibility:hidden'><p style='visibility:visible'>one two",
+        "<style>.a{visibility:hidden} p{visibility:visible}</style><div class=a><p>one two",
         "<style>@media (max-width:600px){.a{display:none!important}}</style><p class=a>one two",
-        "<style>p{display:none} @media (max-width:9cm){p{display:block}}</style>one<p>two",
-        "<style>p{display:none} html body div p{display:block}</style>one<div><p>two",
-        "<style>@media print{p{display:none}}</style><p>one two",
-        "<style media=print>p{opacity:0}</style><p>one two",
-        "<style>@media (prefers-color-scheme:dark){p{color:#fff}}</style><p>one two",
-        "<style>@media (max-width:600px){p{background:#fff}}</style>"
-        "<p style='color:#fff' bgcolor=red>one two",
-        "<style>@keyframes a{from{opacity:0}} p:hover{display:none}</style><p>one two",
-        "<style>p{display:none}</style><p style='display:block'>one two",
-        "<style>.a{background:#06c}</style><div class=a><b style='color:#fff'>one two",
-        "<table bgcolor=navy><td><font color=white>one</font><td style='color:#fff'>two",
-        "<table background=a.png><td style='color:#fff;background:transparent'>one two",
-        "<p style='background:#fff url(a.png);color:#fff'>one two",
-        "<img src=a.png><p style='position:absolute;color:#fff'>one two",
-        "<link rel=stylesheet href=a.css><p style='color:#fff'>one two",
-        "<p style='color:hsl(0,100%,50%)'>one<p style='color:rgba(0,0,0,0.5)'>two",
-        "<p style='height:0;line-height:0;color:#ccc'>one two",
+        "<style>.a{display:none} @media (width<9cm){.a{display:block}}</style>one<p class=a>two",
+        "<style>@media (max-width:9cm){p[id=a]{display:block!important}}</style>"
+        "<p id=a style='display:none'>one two",
+        "<style>.a{display:none} div > #B:not(.c){display:block}</style><p class=a id=B>one two",
+        "<style>.a{display:none}</style><p class=a style='display:block'>one two",
+        "<style media=print>.a{display:none}</style><p class=a>one two",
+        "<style>.a:hover,.b .a,.A{display:none} /* .a{display:none} */</style><p class=a>one two",
+        "<style>@media print{p{content:'}}'} .a{display:none}}</style><p class=a>one two",
     ],
 )
-def test_visible_text_stays(markup):
+def test_visible_words_stay_whole(markup):
     assert words(markup) == ["one", "two"]
 
 
-def test_a_long_page_keeps_its_style_sheet_and_its_light_text():
-    rows = "<p class=a>x<p style='color:#fff'>word" * 4000
-    assert words(f"<style>.a{{display:none}}</style><body bgcolor=black>{rows}") == ["word"] * 4000
+def test_a_long_page_keeps_its_style_sheet():
+    rows = "<p class=a>x<p>word" * 4000
+    assert words(f"<style>.a{{display:none}}</style>{rows}") == ["word"] * 4000
+
+
+def test_the_cells_of_a_long_table_stay_apart():
+    assert words("<table>" + "<tr><td>one</td><td>two</td>" * 2000) == ["one", "two"] * 2000
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "<p>" + "".join(f"<b id={n}>" for n in range(1400)),
+        "<p><a title='" + "x" * 2_000_000 + "'>",
+        "<p " + " ".join(f"a{n}='1'" for n in range(200_000)) + ">",
+        "<p " + "/".join(f"<a{n}" for n in range(50_000)) + ">",
+    ],
+    ids=["unclosed", "long attribute", "many attributes", "tags as attributes"],
+)
+def test_a_page_that_would_take_the_parser_minutes_keeps_its_words(start):
+    assert words(start + "<p>wo<i>rd</i>" * 1500) == ["word"] * 1500
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -101,5 +91,5 @@ def test_no_style_stops_a_page_from_being_read(seed):
     scraps = [*"{};:,()@/*!.#-> ", "@media", "p", "i", "1e9", "²", "\\", *HIDING]
     for _ in range(200):
         sheet, style = ("".join(chance.choices(scraps, k=12)) for _ in range(2))
-        markup = f"<style>{sheet}</style><p style='{style}'><i>x</i></p>"
+        markup = f"<style>{sheet}</style><p class style='{style}'><i class=i>x</i></p>"
         assert words(markup) in ([], ["x"])
