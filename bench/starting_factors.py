@@ -18,16 +18,17 @@ from nbcli import training
 from nbcli.arrays import softmax
 from nbcli.documents.labels import class_numbers
 from nbcli.features import ORDINARY_VIEWS, Extraction
+from nbcli.methods import Settings
 from nbcli.methods.blend import (
     BLENDED_VIEWS,
     KINDS,
-    METHOD,
     group_of,
     member_scores,
     smoothed_log_prior,
     starting,
 )
 from nbcli.methods.blend.calibration import PRIOR
+from nbcli.methods.data import ModelData
 from nbcli.methods.matrix import Match
 from nbcli.training.counting import accumulated
 
@@ -42,7 +43,7 @@ def draw(corpus, size, chance):
     """Member scores as documents by classes by members, and the true classes."""
     order = chance.permutation(len(corpus))
     learned, scored = corpus.take(order[:size]), corpus.take(order[size : size + SCORED])
-    counts = accumulated(learned, METHOD, 1).counts()
+    counts = accumulated(learned, ModelData.empty(Settings()), 1).counts()
     match = Match(Extraction(scored.contents(), ORDINARY_VIEWS).features(), counts)
     by_group = member_scores(match, counts, BLENDED_VIEWS)
     shape = SCORED, len(counts.labels)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
 from itertools import pairwise, permutations
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from nbcli.arrays import KEY, Array, Indexes, Keys, run_bounds
 from nbcli.counts.table import Table
 from nbcli.features import Features
-from nbcli.features.keys import VIEWS, View, moved_to, slots_of, view_bounds, with_slots
+from nbcli.features.keys import VIEWS, View, moved_to, slots_of, view_bounds, views_of, with_slots
 
 
 class FeatureCounts(NamedTuple):
@@ -26,6 +27,19 @@ class FeatureCounts(NamedTuple):
             totals[view] = np.bincount(slots_of(cells), table.values[start:end], classes)
             sizes[view] = len(run_bounds(cells & KEY)) - 1
         return FeatureCounts(table, totals, sizes)
+
+    @property
+    def views(self) -> frozenset[View]:
+        """Those that have any feature."""
+        return frozenset(view for view in View if self.sizes[view])
+
+    def in_views(self, views: Set[View]) -> FeatureCounts:
+        """Without the counts of any other view."""
+        if self.views <= views:
+            return self
+        kept = np.array([view in views for view in View])
+        table = self.table[kept.take(views_of(self.table.cells))]
+        return FeatureCounts(table, self.totals * kept[:, None], self.sizes * kept)
 
     def changed(self, change: Table, sign: int) -> FeatureCounts:
         """With `change` added, or for a negative sign subtracted."""

@@ -16,13 +16,18 @@ from nbcli.features.text_views import free_words, plain_words, text_views
 from nbcli.features.windows import Found
 from nbcli.tokenizer import Tokens, tokenize
 
-# Raise this with any change to reading, tokens or views: counts made under one version cannot be
-# added to or subtracted from under another.
+# Raise this with any change to the hashes or the meaning of a view: counts made under one version
+# cannot be added to or subtracted from under another.
 VERSION = 1
 
 WORD_VIEWS = frozenset({View.OCCURRENCES, View.WORDS})
 ALL_VIEWS = frozenset(View)
 ORDINARY_VIEWS = ALL_VIEWS.difference(HARD_VIEWS.values())
+# What a new model counts. The rest cost more time and room than they save mistakes, and are there
+# for the stored models that have them.
+TEXT_VIEWS = ALL_VIEWS - {View.TRIPLES, View.CLOSING}
+MAIL_VIEWS = TEXT_VIEWS - {View.NEIGHBOURS, View.LAYOUT, View.HARD_LAYOUT}
+FIELD_VIEWS = frozenset({View.ROUTE, View.HEADERS, View.HEADER_PAIRS})
 
 
 class Features(NamedTuple):
@@ -59,7 +64,7 @@ class Extraction:
             raise ValueError("more documents than an entry can number")
         self.documents = len(contents)
         self.views = views
-        self.fields = fields_of(contents) if views - WORD_VIEWS else Fields([], [], [])
+        self.fields = fields_of(contents) if views & FIELD_VIEWS else Fields([], [], [])
         self.tokens: Tokens = tokenize([content.text for content in contents] + self.fields.values)
         self._words = self.tokens.is_word.nonzero()[0]
         self._bounds = self._words.searchsorted(self.tokens.bounds)
@@ -67,12 +72,10 @@ class Extraction:
 
     def further_views(self) -> Iterator[Found]:
         """Whatever is wanted beyond the plain words, with the finds of a view together."""
-        if self.views - WORD_VIEWS:
-            yield from text_views(self.tokens, self._words, self._bounds[: self.documents + 1])
+        tokens, words, views = self.tokens, self._words, self.views
+        yield from text_views(tokens, words, self._bounds[: self.documents + 1], views)
         if self.fields.names:
-            yield from mail_views(
-                self.tokens, self._words, self._bounds[self.documents :], self.fields
-            )
+            yield from mail_views(tokens, words, self._bounds[self.documents :], self.fields, views)
 
     def features(self, with_free_words: bool = False) -> Features:
         words = self.words.entries()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
@@ -57,7 +57,9 @@ def fields_of(contents: Sequence[Content]) -> Fields:
     return fields
 
 
-def mail_views(tokens: Tokens, words: Indexes, bounds: Indexes, fields: Fields) -> Iterator[Found]:
+def mail_views(
+    tokens: Tokens, words: Indexes, bounds: Indexes, fields: Fields, views: Set[View]
+) -> Iterator[Found]:
     """`bounds` are each field's share of `words`."""
     stream = opening(words, bounds, FIELD_WORDS)
     field = stream.texts.view(np.int64)
@@ -67,7 +69,9 @@ def mail_views(tokens: Tokens, words: Indexes, bounds: Indexes, fields: Fields) 
     is_route = (salts & 1).astype(bool)
     yield Found(View.ROUTE, stream, hashes, kept=is_route)
     yield Found(View.HEADERS, stream, hashes, kept=~is_route)
-    yield sequences(View.HEADER_PAIRS, stream, tokens.hashes.masked.take(stream.tokens) ^ salts, 2)
+    if View.HEADER_PAIRS in views:
+        values = tokens.hashes.masked.take(stream.tokens) ^ salts
+        yield sequences(View.HEADER_PAIRS, stream, values, 2)
 
 
 def _undated(name: str, value: str) -> str:

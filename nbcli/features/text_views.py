@@ -6,7 +6,7 @@ their cost in time and in model size.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 import numpy as np
 
@@ -57,38 +57,40 @@ def free_words(tokens: Tokens, words: Found) -> Found:
     return words._replace(kept=kept)
 
 
-def text_views(tokens: Tokens, words: Indexes, bounds: Indexes) -> Iterator[Found]:
+def text_views(
+    tokens: Tokens, words: Indexes, bounds: Indexes, views: Set[View]
+) -> Iterator[Found]:
     """`words` are the tokens that are not punctuation, and `bounds` each document's share."""
     _, masked, stems = tokens.hashes
     token_bounds = tokens.bounds[: len(bounds)]
-
-    stream = opening(None, token_bounds, PAIRED_TOKENS)
-    yield Found(View.STEMS, stream, stems.take(stream.tokens))
-    yield sequences(View.PAIRS, stream, masked.take(stream.tokens), 2)
-
-    stream = opening(None, token_bounds, SHAPED_TOKENS)
-    yield sequences(View.SHAPES, stream, _shapes(tokens, stream.tokens), 2)
-
-    stream = opening(words, bounds, TRIPLED_WORDS)
-    yield sequences(View.TRIPLES, stream, masked.take(stream.tokens), 3)
-
-    stream = opening(words, bounds, NEIGHBOURING_WORDS)
-    values = stems.take(stream.tokens)
-    for distance in NEIGHBOUR_DISTANCES:
-        yield couples(View.NEIGHBOURS, stream, values, distance)
-
-    yield _letter_runs(tokens, opening(words, bounds, SPELLED_WORDS))
-
-    stream = opening(words, bounds, OPENING_WORDS)
-    yield Found(View.OPENING, stream, masked.take(stream.tokens))
-
-    stream = closing(words, bounds, CLOSING_WORDS)
-    yield Found(View.CLOSING, stream, masked.take(stream.tokens))
-    stream = closing(None, token_bounds, CLOSING_PAIRED_TOKENS)
-    yield sequences(View.CLOSING, stream, masked.take(stream.tokens), 2)
-
-    yield from _positions(tokens, words, bounds)
-    yield _layout(tokens, token_bounds)
+    if views & {View.STEMS, View.PAIRS}:
+        stream = opening(None, token_bounds, PAIRED_TOKENS)
+        yield Found(View.STEMS, stream, stems.take(stream.tokens))
+        yield sequences(View.PAIRS, stream, masked.take(stream.tokens), 2)
+    if View.SHAPES in views:
+        stream = opening(None, token_bounds, SHAPED_TOKENS)
+        yield sequences(View.SHAPES, stream, _shapes(tokens, stream.tokens), 2)
+    if View.TRIPLES in views:
+        stream = opening(words, bounds, TRIPLED_WORDS)
+        yield sequences(View.TRIPLES, stream, masked.take(stream.tokens), 3)
+    if View.NEIGHBOURS in views:
+        stream = opening(words, bounds, NEIGHBOURING_WORDS)
+        values = stems.take(stream.tokens)
+        yield from (couples(View.NEIGHBOURS, stream, values, far) for far in NEIGHBOUR_DISTANCES)
+    if View.LETTERS in views:
+        yield _letter_runs(tokens, opening(words, bounds, SPELLED_WORDS))
+    if View.OPENING in views:
+        stream = opening(words, bounds, OPENING_WORDS)
+        yield Found(View.OPENING, stream, masked.take(stream.tokens))
+    if View.CLOSING in views:
+        stream = closing(words, bounds, CLOSING_WORDS)
+        yield Found(View.CLOSING, stream, masked.take(stream.tokens))
+        stream = closing(None, token_bounds, CLOSING_PAIRED_TOKENS)
+        yield sequences(View.CLOSING, stream, masked.take(stream.tokens), 2)
+    if View.POSITIONS in views:
+        yield from _positions(tokens, words, bounds)
+    if View.LAYOUT in views:
+        yield _layout(tokens, token_bounds)
 
 
 def _shapes(tokens: Tokens, chosen: Indexes) -> Keys:

@@ -14,6 +14,7 @@ from nbcli.counts.table import RegroupedTable, Table
 from nbcli.documents import Batch, Progress, Schema, silently
 from nbcli.documents.labels import labels_in, membership, sides_of
 from nbcli.errors import ModelError
+from nbcli.features.keys import View
 from nbcli.methods import Settings, method_named
 from nbcli.methods.blend.calibration import Calibration, Sample, Temperature
 from nbcli.methods.formula import Formula, Method
@@ -61,6 +62,7 @@ class ModelData(NamedTuple):
     pruned: bool = False
     label_fits: Mapping[str, LabelFit] = {}
     encoder: Encoder | None = None
+    counted_views: frozenset[View] = features.TEXT_VIEWS  # as far as its method uses them
 
     @staticmethod
     def empty(settings: Settings) -> ModelData:
@@ -75,6 +77,22 @@ class ModelData(NamedTuple):
     @property
     def method(self) -> Method:
         return method_named(self.settings.method)
+
+    @property
+    def views(self) -> frozenset[View]:
+        """Those in which its documents are counted."""
+        return self.counted_views.intersection(self.method.views)
+
+    def in_views(self, views: frozenset[View]) -> ModelData:
+        """As if its documents had been counted in no other views."""
+        counts = self.counts._replace(features=self.counts.features.in_views(views))
+        return self._replace(counts=counts, counted_views=self.counted_views & views)
+
+    def starting_from(self, counts: Counts) -> ModelData:
+        """With its first documents. Any mail among them makes it a model of mail, for good."""
+        data = self._replace(counts=counts)
+        is_mail = counts.features.views & features.FIELD_VIEWS
+        return data.in_views(features.MAIL_VIEWS) if is_mail else data
 
     @property
     def least_to_blend(self) -> int:

@@ -95,7 +95,9 @@ def _vectors(part: ParsedBatch, counts: Counts, keys: Keys) -> Any:
     """The documents as `Fitted` sees them, with a column for each of `keys`."""
     from scipy import sparse
 
-    match = Match(Extraction(part.contents(), ORDINARY_VIEWS).features(), counts)
+    match = Match(
+        Extraction(part.contents(), counts.features.views & ORDINARY_VIEWS).features(), counts
+    )
     values: list[Floats] = [np.zeros(0)]
     owners: list[Indexes] = [np.zeros(0, np.int32)]
     columns: list[Indexes] = [np.zeros(0, np.int32)]

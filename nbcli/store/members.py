@@ -35,6 +35,7 @@ def serialise(data: ModelData) -> Text:
         "schema": data.schema._asdict(),
         "densities": data.densities,
         "feature_version": data.feature_version,
+        "counted_views": [view.name.lower() for view in sorted(data.counted_views)],
         "updated": data.updated,
         "pruned": data.pruned,
         "estimate": data.estimate and data.estimate._asdict(),
@@ -122,6 +123,8 @@ def deserialise(file: ModelFile) -> ModelData:
             bool(header["pruned"]),
             {label: label_fit(label, b) for label, b in header.get("label_blends", {}).items()},
         )
+        views = header.get("counted_views", View.__members__)  # Versions 1 and 2 have them all.
+        data = data._replace(counted_views=frozenset(View[name.upper()] for name in views))
         if data.settings.encoder is not None and (classes or "encoder" in header):
             from nbcli.features.encoder import Encoder
 

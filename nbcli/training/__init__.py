@@ -42,9 +42,9 @@ def train(
     everything = parse_all(source, jobs, watch) if data.method.fit else None
     if everything is None:
         encoded = partial(data.encoded, jobs=jobs, progress=progress)
-        accumulator = accumulated(source, data.method, data.processes(jobs), watch, encoded)
+        accumulator = accumulated(source, data, data.processes(jobs), watch, encoded)
     else:
-        accumulator = accumulated(data.encoded(everything, jobs, progress), data.method, jobs)
+        accumulator = accumulated(data.encoded(everything, jobs, progress), data, jobs)
     counts = accumulator.counts()
     # Only now is it known whether `bug, ui` is one label or two.
     data = data._replace(settings=data.settings.fitting(counts.labels))
@@ -63,7 +63,7 @@ def train(
         documents.labels = as_classes(documents.labels, several)
     if inspect:
         inspect(counts, sampled)
-    data = data._replace(schema=source.schema or Schema(), counts=counts)
+    data = data._replace(schema=source.schema or Schema()).starting_from(counts)
     data = families.counted_in(data)
     supervised = finish(data, sampled, everything, jobs, progress)
     finished = supervised.data

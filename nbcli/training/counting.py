@@ -14,8 +14,10 @@ from nbcli.counts.ledger import Ledger
 from nbcli.counts.vocabulary import Speller
 from nbcli.documents import PARCEL_BYTES, Batch, Source, Watcher, strictly
 from nbcli.documents.parsed import ParsedBatch, in_parcels
-from nbcli.features import ORDINARY_VIEWS, Extraction
-from nbcli.methods.formula import Budget, Method
+from nbcli.features import MAIL_VIEWS, ORDINARY_VIEWS, Extraction
+from nbcli.features.mail_views import fields_of
+from nbcli.methods.data import ModelData
+from nbcli.methods.formula import Budget
 from nbcli.parallel import map_batches
 from nbcli.training.near_copies import Families, Prints
 
@@ -81,9 +83,9 @@ class Tally(NamedTuple):
 class Accumulator:
     """Workers `tally` batches. It adds those up, seldom for speed but enough to bound memory."""
 
-    def __init__(self, method: Method) -> None:
-        self.reservoir = Reservoir(method.budget)
-        self._views = method.views
+    def __init__(self, data: ModelData) -> None:
+        self.reservoir = Reservoir(data.method.budget)
+        self._views, self._is_new = data.views, not data.counts.labels
         self._speller = Speller()  # It spells a word only once, so every tally must be added.
         self._parts = [Counts.empty()]
         self._prints: list[Prints] = []
@@ -126,6 +128,8 @@ class Accumulator:
         self, corpus: ParsedBatch, copies: Indexes | None, marks: Array | None
     ) -> tuple[Counts, Prints]:
         views = self._views & ORDINARY_VIEWS if marks is None else self._views
+        if self._is_new and fields_of(corpus.contents()[:1]).names:
+            views &= MAIL_VIEWS  # `ModelData.starting_from` would drop the rest.
         extraction = Extraction(corpus.contents(), views)
         counts = count(corpus, extraction.features(), copies, marks)
         counts = counts._replace(vocabulary=self._speller(extraction).itself)
@@ -138,12 +142,12 @@ def _among(values: Array | None, positions: Indexes) -> Array | None:
 
 def accumulated(
     source: Source,
-    method: Method,
+    data: ModelData,
     jobs: int | None,
     watch: Watcher = strictly,
     encoded: Callable[[Batch], Batch] = lambda batch: batch,
 ) -> Accumulator:
-    accumulator = Accumulator(method)
+    accumulator = Accumulator(data)
     parcels = source.parcels()
     for tally in map_batches(lambda batch: accumulator.tally(encoded(batch)), parcels, jobs, watch):
         accumulator.add(tally)

@@ -113,7 +113,7 @@ def _with_fitted_weights(data: ModelData, corpus: ParsedBatch, progress: Progres
     held_out = None
     if data.counts.size >= BLEND_DOCUMENTS and inside.any():
         most, rest = corpus.take(inside.nonzero()[0]), corpus.take((~inside).nonzero()[0])
-        counts = accumulated(most, data.method, 1).counts().with_labels(data.counts.labels)
+        counts = accumulated(most, data, 1).counts().with_labels(data.counts.labels)
         scores = Scorer(fitted(counts, most)).score(rest).log_scores.clip(_RULED_OUT)
         scores -= scores.mean(axis=1, keepdims=True)
         classes = class_numbers(rest.labels, counts.labels)

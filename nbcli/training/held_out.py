@@ -117,12 +117,10 @@ def _without(
     followers: ParsedBatch | None = None,
 ) -> Fold:
     counts = data.counts
-    features = Extraction(documents.contents(), data.method.views).features(data.is_blended)
+    features = Extraction(documents.contents(), data.views).features(data.is_blended)
     own = count(documents, features, copies, marks)
     if followers:
-        own = own.plus(
-            count(followers, Extraction(followers.contents(), data.method.views).features())
-        )
+        own = own.plus(count(followers, Extraction(followers.contents(), data.views).features()))
     needed = features if data.method.is_sparse and not whole else counts.features.table
     rest = counts.holding_out(own, needed.keys())
     return Fold(documents, features, data._replace(counts=rest))

@@ -10,6 +10,8 @@ from nbcli.arrays import distinct
 from nbcli.counts import total
 from nbcli.documents import Schema
 from nbcli.errors import ModelError
+from nbcli.features import ALL_VIEWS
+from nbcli.methods.blend import group_of
 from nbcli.methods.blend.calibration import Calibration, Sample
 from nbcli.methods.data import ModelData
 from nbcli.training.blend.refitting import averaged, with_sample
@@ -19,6 +21,9 @@ def merge(parts: Sequence[ModelData]) -> ModelData:
     for data in parts:
         data.require_counts("be merged", "run nb train on all the documents instead")
         _require_alike(parts[0], data)
+    # A view that some part lacks would speak only for the other parts' classes.
+    views = ALL_VIEWS.intersection(*(data.counted_views for data in parts))
+    parts = [data.in_views(views) for data in parts]
     several = any(data.settings.multi_label for data in parts)
     units = _shared_units(parts)
     counts = total([data.counts for data in parts])
@@ -42,6 +47,8 @@ def merge(parts: Sequence[ModelData]) -> ModelData:
             label_fits=fits,
         )
     sample = Sample.joined([Sample.empty(), *(data.sample() for data in alike)])
+    dropped = set(map(group_of, ALL_VIEWS - views))
+    sample = sample._replace(scores={g: s for g, s in sample.scores.items() if g not in dropped})
     return with_sample(merged, sample.shuffled())
 
 

@@ -76,7 +76,7 @@ def learn_from_pile(
     def with_pile(log_scores: Floats, given: Floats, progress: Progress) -> ModelData:
         guesses = _settle(vectors, given, softmax(log_scores), progress)
         pile.labels = [counts.labels[number] for number in guesses.tolist()]
-        more = accumulated(pile, counted.method, jobs).counts()
+        more = accumulated(pile, counted, jobs).counts()
         # The ledger speaks only of labels that were given, so it cannot account for these counts.
         both = counts.plus(more._replace(ledger=Ledger()))
         return counted._replace(counts=both, fitted=Table.empty())

@@ -63,13 +63,12 @@ def update(
         if not (len(plan.additions) or len(plan.removals)):
             return data, Changes(unchanged=len(survey.keys))
         data = data.with_encoder()
+        if not data.counts.labels:
+            schema = source.schema or Schema()
+            data = ModelData(data.settings, schema, Counts.empty(), encoder=data.encoder)
         adding, removing = _count(data, _errands(survey, plan, shelf), jobs)
     added, removed = adding.counts(), removing.counts()
 
-    if not data.counts.labels:
-        data = ModelData(
-            data.settings, source.schema or Schema(), Counts.empty(), encoder=data.encoder
-        )
     changed = _recounted(data, added, removed)
     changes = _changes(survey, added.ledger, removed.ledger)
     # Hold the new documents out, to learn from them what training would.
@@ -97,6 +96,8 @@ def update(
 
 
 def _recounted(data: ModelData, added: Counts, removed: Counts) -> ModelData:
+    if not data.counts.labels:
+        return data.starting_from(added)._replace(updated=bool(added.size))
     counts = data.counts.plus(added) if added.size else data.counts
     if removed.size:
         counts = counts.minus(removed)
@@ -119,7 +120,7 @@ def _count(
     data: ModelData, errands: Iterable[_Errand], jobs: int | None
 ) -> tuple[Accumulator, Accumulator]:
     """What to add, and what to remove."""
-    adding, removing = sums = Accumulator(data.method), Accumulator(data.method)
+    adding, removing = sums = Accumulator(data), Accumulator(data)
 
     def work(errand: _Errand) -> list[Tally]:
         batch = as_known_to(data.counts.ledger, errand.parcel.open())
