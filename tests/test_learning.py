@@ -176,3 +176,27 @@ def test_a_model_that_cannot_be_updated_exactly_refuses(nb, kind):
     for command in ["learn", "spam", MESSAGE], ["forget", MESSAGE], update, merge:
         assert "nb train" in nb.refuses(*command)
     assert path.read_bytes() == before
+
+
+MAIL = (SAMPLES / "inbox/prize.eml").read_bytes()
+
+
+def test_any_mail_among_its_first_documents_makes_a_model_of_mail(nb):
+    pairs = [*made_up(30), ("spam", MAIL)]
+    last, first, text = (
+        json.loads(saved(nbcli.train(p))) for p in (pairs, pairs[::-1], pairs[:-1])
+    )
+    assert "neighbours" in text["views"] and "neighbours" not in last["views"]
+    assert counts_of(last) == counts_of(first)
+    nb("learn", "spam", stdin=MAIL)
+    nb("train", "--update", nb.corpus(made_up(30)))
+    assert nb.model()["views"] == last["views"]
+
+
+def test_a_model_of_text_keeps_its_views_when_it_learns_mail():
+    model = nbcli.train(made_up(30))
+    before = counts_of(model)
+    model.learn("spam", MAIL)
+    assert {"neighbours", "headers"} <= json.loads(saved(model))["views"].keys()
+    model.forget(MAIL)
+    assert counts_of(model) == before
