@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -11,10 +12,11 @@ from nbcli import store
 from nbcli.counts import Counts
 from nbcli.documents import Progress, Schema, Watcher, silently, strictly
 from nbcli.documents.parsed import ParsedBatch
-from nbcli.errors import InputError
+from nbcli.errors import InputError, SettingWarning
 from nbcli.features.keys import View
 from nbcli.methods import Settings
 from nbcli.methods.data import ModelData
+from nbcli.methods.remarks import changed_settings
 from nbcli.model import Model
 from nbcli.readers import Reader, ReadOptions
 from nbcli.readers.given import Documents, Labelled, labelled_source, named_columns
@@ -65,7 +67,10 @@ def train(
 
             source.notes += header_warnings(counts, sample)
 
-    return Model(training.train(source, settings, jobs, watch, progress, unlabeled, note_leaks))
+    model = Model(training.train(source, settings, jobs, watch, progress, unlabeled, note_leaks))
+    for remark in model.idle_settings(changed_settings(settings)):
+        warnings.warn(remark, SettingWarning, stacklevel=2)
+    return model
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -95,6 +100,7 @@ class Merged(NamedTuple):
 
 
 def merge(models: Sequence[Model]) -> Merged:
+    """One model with the counts of all of these."""
     from nbcli.training import merging
 
     if not models:

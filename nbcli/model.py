@@ -7,8 +7,12 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
 
 from nbcli import store
 from nbcli.decision import DEFAULT_THRESHOLD, Results, Threshold, thresholds
@@ -21,9 +25,18 @@ from nbcli.documents import (
     silently,
     strictly,
 )
-from nbcli.documents.labels import Label, as_set, class_names, class_of, find_class, members_of
-from nbcli.errors import ModelError
+from nbcli.documents.labels import (
+    Label,
+    as_set,
+    as_single,
+    class_names,
+    class_of,
+    find_class,
+    members_of,
+)
+from nbcli.errors import ModelError, SettingWarning
 from nbcli.methods.data import ModelData
+from nbcli.methods.remarks import idle_settings
 from nbcli.parallel import map_batches
 from nbcli.readers.given import (
     Document,
@@ -95,7 +108,14 @@ class Model:
         """The same counts, scored with another `alpha`, `prior` or `unknown`."""
         if others := changes.keys() - {"alpha", "prior", "unknown"}:
             raise ModelError(f"{', '.join(others)} cannot change after training; run nb train")
+        for remark in self.idle_settings(changes):
+            warnings.warn(remark, SettingWarning, stacklevel=2)
         return Model(self.data._replace(settings=self.data.settings._replace(**changes).checked()))
+
+    def idle_settings(self, named: Collection[str]) -> list[str]:
+        """A sentence for each of these settings that does nothing for this model."""
+        data = self.data
+        return idle_settings(named, data.settings.method, data.schema, data.is_blended)
 
     def classify(self, document: Document, threshold: Threshold = DEFAULT_THRESHOLD) -> Result:
         return self.classify_batch(self._batch_of(document), threshold)[0]
@@ -171,6 +191,7 @@ class Model:
         threshold: Threshold = DEFAULT_THRESHOLD,
         *,
         max_false_positives: float | str | None = None,
+        precision: float | str | None = None,
         top: int = 10,
         skip_learned: bool = False,
         jobs: int | None = None,
@@ -182,7 +203,7 @@ class Model:
         from nbcli.evaluation.metrics import Examiner
 
         scorer = self.scorer
-        examiner = Examiner(scorer.labels, threshold, max_false_positives, top)
+        examiner = Examiner(scorer.labels, threshold, max_false_positives, precision, top)
         return evaluate(scorer, documents, examiner, skip_learned, jobs, watch, progress)
 
     def learn(
@@ -198,8 +219,7 @@ class Model:
         name = class_of(label)
         name = as_set(name, self.labels) if self.data.settings.multi_label else name
         (name,) = class_names([name])
-        for member in () if new_class else members_of(name):
-            self._guard_against_typing(member)
+        self._refuse_unknown([] if new_class else [name])
         source = unlabelled_source(documents, self.schema)
         return self._update(source, lambda survey: _relabelled(survey, name), False, jobs, watch)
 
@@ -213,12 +233,31 @@ class Model:
         self,
         documents: Labelled,
         *,
+        new_class: bool = False,
         review: Review = lambda survey: survey,
         jobs: int | None = None,
         watch: Watcher = strictly,
     ) -> Changes:
-        """Add the copies that the model lacks, and move the documents whose label has changed."""
-        return self._update(labelled_source(documents, self.schema), review, True, jobs, watch)
+        """Add the documents that are new, and move those whose label has changed.
+
+        Without `new_class`, a table's row must have one of the model's labels.
+        """
+
+        def checked(survey: Survey) -> Survey:
+            survey = review(survey)
+            of_rows = set(compress(survey.labels, np.isin(survey.keys, survey.rows)))
+            self._refuse_unknown([] if new_class else sorted(filter(None, of_rows)))
+            return survey
+
+        source = labelled_source(documents, self.schema, label_fallbacks=self._label_fallbacks())
+        return self._update(source, checked, True, jobs, watch)
+
+    def rename(self, old: str, new: str) -> None:
+        """Rename a class, or join it to the class that is called `new` already."""
+        from nbcli.training.renaming import rename
+
+        with self._changing:
+            self.data = rename(self.data, old, new)
 
     def prune(self, features: int | None = None, size: int | None = None) -> None:
         """Drop the rarest features, down to a number of them or a file size in bytes."""
@@ -239,12 +278,23 @@ class Model:
     def _batch_of(self, document: Document) -> Batch:
         return batch_of_one(document, self.data.schema)
 
-    def _guard_against_typing(self, label: str) -> None:
+    def _label_fallbacks(self) -> tuple[str, ...] | None:
+        """Where corrections may be, in a table without the model's own label column."""
+        if self.schema is None:
+            return None
+        usual = () if self.schema.label else ("label",)
+        # Of several labels, nb_label has only the likeliest.
+        return usual if self.data.settings.multi_label else (*usual, "nb_label")
+
+    def _refuse_unknown(self, classes: Iterable[str]) -> None:
         """A second class is expected, unless its name is nearly that of the first."""
         from difflib import get_close_matches
 
-        if len(self.labels) > 1 or get_close_matches(label.casefold(), self.labels, cutoff=0.7):
-            find_class(label, self.labels, "To add the class, give --new-class.")
+        known, several = self.labels, self.data.settings.multi_label
+        for name in classes:
+            for label in members_of(as_set(name, known)) if several else [as_single(name)]:
+                if len(known) > 1 or get_close_matches(label.casefold(), known, cutoff=0.7):
+                    find_class(label, known, "To add the class, give --new-class.")
 
     def _update(
         self,

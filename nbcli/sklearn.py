@@ -81,7 +81,9 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         if model.data.method.fit:
             raise ModelError(f"method {self.method} needs all the documents at once; use fit")
         documents = self._labelled(X, targets.labels_of(y), model.schema)
-        model.update(documents, review=lambda s: s._replace(are_new=True), jobs=self.jobs)
+        model.update(
+            documents, new_class=True, review=lambda s: s._replace(are_new=True), jobs=self.jobs
+        )
         return self._fitted(model, targets)
 
     def predict(self, X: Any) -> Any:
@@ -187,10 +189,10 @@ class _Targets:
         """Each document's class in the model, or "" where it has no label."""
         rows = _rows_of(y)
         if self._matrix is not None:
-            marks = np.array(rows, float)
-            if marks.shape[1:] != self.classes.shape or not np.isin(marks, (0, 1)).all():
+            ticks = np.array(rows, float)
+            if ticks.shape[1:] != self.classes.shape or not np.isin(ticks, (0, 1)).all():
                 raise ValueError(f"y must have {len(self.names)} columns, of 0 and 1 only")
-            return [set_of(compress(self.names, row)) for row in marks.tolist()]
+            return [set_of(compress(self.names, row)) for row in ticks.tolist()]
         name = dict(zip(self.classes.tolist(), self.names, strict=True)).__getitem__
         try:
             if self.are_sets:
@@ -209,10 +211,10 @@ class _Targets:
         if self._matrix is None:
             collect = np.array if self._collection is np.ndarray else self._collection
             return [collect(list(compress(classes, row))) for row in chosen.tolist()]
-        marks = chosen.astype(self._matrix)
+        ticks = chosen.astype(self._matrix)
         if self._frame is None:
-            return marks
-        frame = self._frame(dict(zip(classes, marks.T, strict=True)))
+            return ticks
+        frame = self._frame(dict(zip(classes, ticks.T, strict=True)))
         if hasattr(frame, "index") and hasattr(X, "iloc"):  # pandas lines rows up by their index.
             frame.index = X.index
         return frame

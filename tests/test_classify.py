@@ -38,7 +38,8 @@ def test_every_format_gives_the_same_facts_in_input_order(nb):
     assert [result["confident"] for result in results] == [True, True, False]
     assert lines("label") == list(VERDICTS.values())
     header, *rows = csv.reader(lines("csv"))
-    assert header == ["source", "nb_verdict", "nb_label", "nb_probability"]
+    assert header == ["source", "nb_verdict", "nb_label", "nb_probability", "nb_reason"]
+    assert [row[4] for row in rows] == [result["reason"] or "" for result in results]
     for table in rows, [line.split("\t") for line in lines("tsv")]:
         assert [[*row[:3], float(row[3])] for row in table] == facts
     for line, (source, verdict) in zip(lines("text"), VERDICTS.items(), strict=True):
@@ -61,7 +62,7 @@ def test_csv_gives_a_table_back_and_can_be_fed_in_again(nb):
     nb.write("new.csv", 'id,text\n7,"refund, please:\nI was charged twice"\n8,\n')
     first = nb("classify", "new.csv", "-f", "csv").out
     header, *rows = csv.reader(first.splitlines(keepends=True))
-    assert header == ["id", "text", "nb_verdict", "nb_label", "nb_probability"]
+    assert header == ["id", "text", "nb_verdict", "nb_label", "nb_probability", "nb_reason"]
     assert [row[:3] for row in rows] == [
         ["7", "refund, please:\nI was charged twice", "billing"],
         ["8", "", "unsure"],

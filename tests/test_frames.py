@@ -122,8 +122,8 @@ def test_lists_in_the_label_column_are_several_labels():
 def test_results_go_back_into_a_frame():
     frame = pd.DataFrame(ROWS, index=range(500, 380, -1))
     results = MODEL.classify_many(frame, threshold=0.999)
-    expected = [(result.verdict, result.label, result.probability) for result in results]
-    assigned = frame.assign(**results.to_dict())[["nb_verdict", "nb_label", "nb_probability"]]
+    expected = [(r.verdict, r.label, r.probability, r.reason or "") for r in results]
+    assigned = frame.assign(**results.to_dict()).iloc[:, 3:]
     assert list(assigned.itertuples(index=False, name=None)) == expected
     assert pl.DataFrame(results.to_dict()).rows() == expected
     assert pl.DataFrame(ROWS).with_columns(**results.to_dict())[:, 3:].rows() == expected

@@ -14,7 +14,7 @@ from pytest import approx
 from support import with_model
 
 CHARGED, LATE = "I was charged twice on my invoice", "My parcel is late and tracking is stuck"
-VERDICT = ["nb_verdict", "nb_label", "nb_probability"]
+VERDICT = ["nb_verdict", "nb_label", "nb_probability", "nb_reason"]
 AWKWARD = ["=1+1", "+44 20 7946", "-x", "@SUM(A1)", "{=A1}", "007", "1e5", "TRUE", "2024-01-02"]
 AWKWARD += ["http://example.com", "<r><t>x</t></r>", "_x0041_", "a\x1bb", "two\nlines", "😀"]
 
@@ -55,8 +55,8 @@ def test_a_workbook_comes_back_with_its_types(nb):
     first, second = ([top["label"], approx(top["probability"], abs=1e-6)] for top in result["top"])
     row[2] = datetime(2024, 3, 9)  # as openpyxl gives any date
     assert values_of(nb, "out.xlsx") == [
-        [*header, *VERDICT, "nb_label_2", "nb_probability_2"],
-        [*row, "billing", *first, *second],
+        [*header, *VERDICT[:3], "nb_label_2", "nb_probability_2", "nb_reason"],
+        [*row, "billing", *first, *second, None],
     ]
     assert [result["row"][name] for name in ("id", "code", "urgent")] == [row[0], "42", True]
 
@@ -168,7 +168,9 @@ def test_top_works_in_every_format(nb):
 
     assert printed("label").split("\t") == ranked[:2]
     assert printed("source").split("\t") == ["a.txt", *ranked[:2]]
-    assert printed("tsv").split("\t") == printed("csv").split(",") == ["a.txt", "billing", *pairs]
+    assert (
+        printed("tsv").split("\t") == printed("csv").split(",")[:-1] == ["a.txt", "billing", *pairs]
+    )
     kept = nb("classify", "--lines", "--is", "billing", "--top", 2, stdin=CHARGED).out
     assert ranked[1] in kept and CHARGED in kept
 
@@ -178,11 +180,11 @@ def test_lines_come_with_their_verdicts(nb):
     nb.write("in.txt", "\r\n".join(lines))
     asked = "classify", "--lines", "in.txt"
     assert [result["line"] for result in nb.json(*asked)] == lines
-    assert [row[-1] for row in rows_of(nb(*asked, "-f", "csv").stdout)] == ["line", *lines]
+    assert [row[-2] for row in rows_of(nb(*asked, "-f", "csv").stdout)] == ["line", *lines]
     for name in "text", "tsv":
         assert nb(*asked, "--least-sure", 1, "-f", name).out.endswith(lines[1] + "\n")
     nb(*asked, "--least-sure", 2, "-o", "out.xlsx")
-    assert [row[-1] for row in values_of(nb, "out.xlsx")] == ["line", *lines[::-1]]
+    assert [row[-2] for row in values_of(nb, "out.xlsx")] == ["line", *lines[::-1]]
 
 
 @pytest.mark.parametrize("name", ["in.csv", "in.xlsx"])
@@ -239,7 +241,7 @@ def test_several_labels_in_each_form(nb):
     assert re.fullmatch(r"bug,ui .* new.txt:1  \(bug [\d.]+%, ui [\d.]+%\)", both)
     assert re.fullmatch(r"docs .* new.txt:2", one) and one.index("%") == both.index("%")
     nb("classify", *asked, "--top", 2, "-o", "out.xlsx")
-    _, verdict, first, chance, second, other_chance, _ = values_of(nb, "out.xlsx")[1]
+    _, verdict, first, chance, second, other_chance, *_ = values_of(nb, "out.xlsx")[1]
     assert (verdict, {first, second}) == ("bug,ui", {"bug", "ui"}) and chance + other_chance > 1.6
     text = nb("explain", *asked, "--html", "page.html").out
     assert text.count("new.txt:1") == 1 and "not bug" in text and "not ui" in text

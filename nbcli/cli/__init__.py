@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
@@ -14,7 +15,7 @@ import click
 
 from nbcli import __version__
 from nbcli.cli.options import examples
-from nbcli.errors import NbError
+from nbcli.errors import NbError, SettingWarning
 
 # Each command, and the module that has it.
 COMMANDS = {
@@ -26,6 +27,7 @@ COMMANDS = {
     "audit": "measuring",
     "learn": "teaching",
     "forget": "teaching",
+    "rename": "teaching",
     "merge": "teaching",
     "prune": "teaching",
     "filter": "filtering",
@@ -70,6 +72,7 @@ def run(arguments: Sequence[str]) -> int:
     # A stream that was closed matters only if results must go to it, and then writing fails.
     sys.stdout = sys.stdout or _nowhere(os.O_RDONLY)
     sys.stderr = sys.stderr or _nowhere(os.O_WRONLY)
+    warnings.simplefilter("ignore", SettingWarning)  # The commands say it in their notes.
     try:
         status = nb.main(arguments, "nb", standalone_mode=False)
         sys.stdout.flush()
@@ -97,8 +100,11 @@ def describe(error: BaseException) -> str:
         case click.UsageError(ctx=context):
             command = context.command_path if context else "nb"
             return f"{' '.join(error.format_message().split())} See {command} --help."
-        case OSError(errno=errno.ENOSPC, filename=None):
-            return "No space left for the output, or for a temporary file in $TMPDIR; free some"
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT, filename=name, strerror=cause):
+            from tempfile import gettempdir
+
+            # Whatever writes to a file of the user's names it, so this one was temporary.
+            return f"{name or gettempdir()}: {cause}; free some space"
         case OSError(filename=name, strerror=cause):
             return f"{name}: {cause}" if name else str(cause or error)
         case MemoryError():

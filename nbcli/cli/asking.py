@@ -90,6 +90,7 @@ def classify_command(
     printer = Printer(screen, format_name, top, "\0" if null else "\n", with_text)
     listing = Listing(model, threshold, wanted, least_sure, None if quiet and not file else printer)
     source = asked_about(sources, row, reading, model.data.schema)
+    source.notes += model.idle_settings(chosen)
 
     def pieces() -> Iterator[bytes | Sheet]:
         yield from listing.pieces(source, jobs, report)
@@ -162,6 +163,7 @@ def explain_command(
 
     model, screen = nbcli.load(model_path).with_settings(**chosen), stdout()
     source = asked_about(sources, row, reading, model.data.schema)
+    source.notes += model.idle_settings(chosen)
     page = None
     if page_path is not None:
         from nbcli.render.html.explanation_page import ExplanationPage

@@ -11,7 +11,8 @@ import nbcli
 from nbcli.cli import options
 from nbcli.cli.inputs import Report
 from nbcli.cli.options import ChosenSettings
-from nbcli.methods import Settings
+from nbcli.methods import Settings, method_named
+from nbcli.methods.remarks import idle_settings, option_for
 from nbcli.render.screen import stderr, stdout
 
 if TYPE_CHECKING:
@@ -43,6 +44,12 @@ _TRAINING_ONLY = ("method", "density", "multi_label", "encoder", "category", "nu
     help="Find the threshold at which at most this share of the other documents is taken for "
     "spam, or for LABEL.",
 )
+@click.option(
+    "--precision",
+    metavar="SHARE",
+    help="Find the lowest threshold at which this share of the verdicts is right, such as 95%, "
+    "overall and for each class.",
+)
 @options.top("worst mistakes", default=10)
 @options.page("Also write a report with plots.")
 @click.option(
@@ -60,6 +67,7 @@ def eval_command(
     format_name: str,
     folds: int | None,
     max_false_positives: str | None,
+    precision: str | None,
     top: int,
     page_path: str | None,
     skip_learned: bool,
@@ -84,8 +92,8 @@ def eval_command(
         raise click.UsageError("--skip-learned is for a model, and --folds uses none.")
     named: dict[str, object] = {**chosen, **reading.columns._asdict()}
     if not folds and (given := [n for n in _TRAINING_ONLY if named.get(n, ()) != ()]):
-        name = "single-label" if named[given[0]] is False else given[0].replace("_", "-")
-        raise click.UsageError(f"--{name} goes with --folds; a model keeps how it was trained.")
+        option = option_for(given[0], named[given[0]]).partition(" ")[0]
+        raise click.UsageError(f"{option} goes with --folds; a model keeps how it was trained.")
     file = None if page_path is None else PageFile(page_path, [model_path, *sources])
     model = None if folds else nbcli.load(model_path).with_settings(**chosen)
     reader = RecallingReader(sources, reading)
@@ -98,11 +106,18 @@ def eval_command(
         evaluation = measure(
             threshold=threshold,
             max_false_positives=max_false_positives,
+            precision=precision,
             top=top,
             jobs=jobs,
             watch=report,
             progress=report.bar.update,
         )
+    if model:
+        reader.notes += model.idle_settings(chosen)
+    else:
+        method = chosen.get("method", "auto")
+        schema, blends = reader.schema or nbcli.Schema(), method_named(method).blends
+        reader.notes += idle_settings(chosen, method, schema, blends)
     shown = evaluation._replace(
         mistakes=[m._replace(source=reader.place(m.source)) for m in evaluation.mistakes]
     )

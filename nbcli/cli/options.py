@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import click
 
 from nbcli.documents import UNSURE, Schema
-from nbcli.errors import NbError
+from nbcli.errors import ModelError, NbError
 from nbcli.methods import DENSITIES, METHODS, PRIORS, UNKNOWNS
 from nbcli.parallel import cores
 
 if TYPE_CHECKING:
+    from nbcli.model import Model
     from nbcli.readers import ReadOptions
     from nbcli.render.saving import ResultsFile
 
@@ -22,6 +23,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 DEFAULT_MODEL = "nb-model.json"
 PATH = click.Path(readable=False)  # for completion; whatever opens it reports what is wrong
+PATH.envvar_list_splitter = "\0"  # type: ignore[misc]  # $NB_MODEL is one path, even with a colon
 
 
 def examples(*lines: str) -> str:
@@ -113,16 +115,37 @@ def sources(required: bool = False) -> Decorator:
     return click.argument("sources", nargs=-1, required=required, type=PATH, metavar=shown)
 
 
+def _one_model(_context: click.Context, _parameter: click.Parameter, paths: Sequence[str]) -> str:
+    if len(set(paths)) > 1:
+        raise click.UsageError(f"-m is given as {paths[0]} and as {paths[-1]}; give one model.")
+    return os.path.expanduser(paths[0] if paths and paths[0] else DEFAULT_MODEL)
+
+
+def require_kept(chosen: ChosenSettings, model: Model, path: str) -> None:
+    """Refuse a setting that differs from that of a model which is only added to."""
+    from nbcli.methods.remarks import option_for
+
+    for name, value in chosen.items():
+        if (stored := getattr(model.data.settings, name) or False) != value:
+            raise ModelError(
+                f"{path}: its {name} is {stored or 'not set'}, which adding to it keeps; "
+                f"leave out {option_for(name, value)}, or make a new model"
+            )
+
+
 model = click.option(
     "-m",
     "--model",
     "model_path",
     type=PATH,
     metavar="PATH",
-    default=DEFAULT_MODEL,
+    multiple=True,
     envvar="NB_MODEL",
-    callback=lambda _context, _parameter, path: os.path.expanduser(path or DEFAULT_MODEL),
+    callback=_one_model,
     help=f"The model file.  [default: $NB_MODEL, else {DEFAULT_MODEL}]",
+)
+new_class = click.option(
+    "--new-class", is_flag=True, help="Allow a label that the model does not have yet."
 )
 quiet = click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
 force = click.option("--force", is_flag=True, help="Replace whatever is at the model's path.")
@@ -199,6 +222,20 @@ _SCORING = [
         help="What the multinomial does with a word it has not seen.  [default: count]",
     ),
 ]
+_LABELLING = [
+    click.option(
+        "--multi-label/--single-label",
+        default=None,
+        help="Whether a document can have several labels, as in 'bug, ui'.  "
+        "[default: if the labels look so]",
+    ),
+    click.option(
+        "--encoder",
+        metavar="NAME",
+        help="Add a pretrained sentence encoder, which helps most with few labels: english "
+        "(23 MB, fetched once), a Hugging Face name or a folder.",
+    ),
+]
 reading = group("reading", _read_options, *_READING)
 labelled_reading = group(
     "reading",
@@ -213,7 +250,12 @@ labelled_reading = group(
     ),
     _column("--category", "A table column that holds categories."),
     _column("--number", "A table column that holds numbers."),
-    _column("--ignore", "A table column to leave out."),
+    click.option(
+        "--ignore",
+        multiple=True,
+        metavar="NAME",
+        help="A table column, or a folder of an account, to leave out. Repeatable.",
+    ),
 )
 scoring = group("chosen", _chosen, *_SCORING)
 settings = group(
@@ -226,16 +268,6 @@ settings = group(
         type=click.Choice(DENSITIES),
         help="The shape of number columns.  [default: auto, the best on held-out rows]",
     ),
-    click.option(
-        "--multi-label/--single-label",
-        default=None,
-        help="Whether a document can have several labels, as in 'bug, ui'.  "
-        "[default: if the labels look so]",
-    ),
-    click.option(
-        "--encoder",
-        metavar="NAME",
-        help="Add a pretrained sentence encoder, which helps most with few labels: english "
-        "(23 MB, fetched once), a Hugging Face name or a folder.",
-    ),
+    *_LABELLING,
 )
+labelling_settings = group("chosen", _chosen, *_LABELLING)

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 @options.sources(required=True)
 @options.model
 @click.option("--update", is_flag=True, help="Add what is new to the existing model.")
+@options.new_class
 @click.option(
     "--unlabeled",
     multiple=True,
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
 def train_command(
     sources: tuple[str, ...],
     update: bool,
+    new_class: bool,
     unlabeled: tuple[str, ...],
     force: bool,
     chosen: ChosenSettings,
@@ -69,7 +71,8 @@ def train_command(
     if update and unlabeled:
         raise click.UsageError("--unlabeled makes a model afresh, so it cannot go with --update.")
     if update:
-        return _update(sources, chosen, mail_model(model_path, sources), reading, jobs, quiet)
+        path = mail_model(model_path, sources)
+        return _update(sources, new_class, chosen, path, reading, jobs, quiet)
     keep_freed_memory()
     if not force:
         store.check_replaceable(model_path, None)  # before the wait, as far as can be told
@@ -90,14 +93,25 @@ def train_command(
                 watch=report,
                 progress=report.bar.update,
             )
+        reader.notes += model.idle_settings(chosen) + _dropped(model_path, model, chosen)
         model.save(model_path, force)
         reader.conclude(model, is_model_named())
         outcome = [*folder_lines(reader.folders()), *([pile_line(model.data)] if pile else [])]
         return report.conclude([*outcome, *summary_lines(model.data, model_path)])
 
 
+def _dropped(path: str, model: nbcli.Model, chosen: ChosenSettings) -> list[str]:
+    from nbcli.methods.remarks import dropped_options
+
+    try:
+        return dropped_options(nbcli.load(path).data, model.data, chosen)
+    except ModelError:  # There is no model to replace.
+        return []
+
+
 def _update(
     sources: tuple[str, ...],
+    new_class: bool,
     chosen: ChosenSettings,
     path: str,
     reading: ReadOptions,
@@ -113,15 +127,9 @@ def _update(
         if reader.is_model_lost(is_model_named()):
             complain(f"{path}: starting a new model, since the old one was moved or deleted")
         with nbcli.editing(path, create=Settings(**chosen)) as model:
-            for name, value in chosen.items():
-                if (stored := getattr(model.data.settings, name) or False) != value:
-                    option = name.replace("_", "-") if value is not False else "single-label"
-                    raise ModelError(
-                        f"{path}: its {name} is {stored or 'not set'}, which --update keeps; "
-                        f"leave out --{option}, or run nb train without --update"
-                    )
+            options.require_kept(chosen, model, path)
             reader.look(model, jobs, report.fail)
-            changes = model.update(reader, jobs=jobs, watch=report)
+            changes = model.update(reader, new_class=new_class, jobs=jobs, watch=report)
             reader.tune(model)
         reader.conclude(model, is_model_named())
     changes = changes._replace(unchanged=changes.unchanged + reader.known)
@@ -134,7 +142,7 @@ def _update(
 @click.argument("verdict", metavar="LABEL", shell_complete=options.complete_class)
 @options.sources()
 @options.model
-@click.option("--new-class", is_flag=True, help="Allow a LABEL that the model does not have yet.")
+@options.new_class
 @options.reading
 @options.jobs
 @options.quiet
@@ -209,6 +217,26 @@ def forget_command(
     ):
         changes = model.forget(reader, jobs=jobs, watch=report)
     return report.conclude([changes_line(changes, model.data, "unknown to the model")])
+
+
+@click.command("rename", epilog=options.examples("nb rename chnage_pin change_pin"))
+@click.argument("old", shell_complete=options.complete_class)
+@click.argument("new", shell_complete=options.complete_class)
+@options.model
+@options.quiet
+def rename_command(old: str, new: str, model_path: str, quiet: bool) -> None:
+    """Rename a class, or join it to another.
+
+    If the model has a class NEW already, the documents of OLD move to it, and cannot be told
+    apart again.
+    """
+    with nbcli.editing(model_path) as model:
+        before = len(model.labels)
+        model.rename(old, new)
+    if not quiet:
+        done = "Joined" if len(model.labels) < before else "Renamed"
+        classes = plural(len(model.labels), "class", "classes")
+        stderr().show([[f"{done} {old} to {new}. The model has {classes}."]])
 
 
 @click.command("merge", epilog=options.examples("nb merge part-*.json -m whole.json"))

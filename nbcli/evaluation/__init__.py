@@ -18,8 +18,8 @@ from nbcli.documents import PARCEL_BYTES, Batch, Progress, Schema, Watcher, sile
 from nbcli.documents.labels import as_classes, class_names, class_numbers, labels_in
 from nbcli.documents.parsed import ParsedBatch, identities, in_parcels
 from nbcli.errors import InputError
-from nbcli.evaluation.marks import Marks, Mistake, surest_mistakes
 from nbcli.evaluation.metrics import Evaluation, Examiner
+from nbcli.evaluation.outcomes import Mistake, Outcomes, surest_mistakes
 from nbcli.features.keys import with_slots
 from nbcli.methods import Settings
 from nbcli.methods.blend.calibration import Calibration, fair_order
@@ -51,18 +51,18 @@ def evaluate(
 ) -> Evaluation:
     data = scorer.data
 
-    def examine(batch: Batch) -> tuple[Marks, list[Mistake], ParsedBatch]:
+    def examine(batch: Batch) -> tuple[Outcomes, list[Mistake], ParsedBatch]:
         """The learned documents wait, to be taken out evenly over the classes."""
         known = data.counts.ledger.knows(identities(batch))
         new = batch.take((~known).nonzero()[0].tolist()) if known.any() else batch
-        marks = Marks.of(new.labels, scorer.score(data.encoded(new, jobs)))
+        outcomes = Outcomes.of(new.labels, scorer.score(data.encoded(new, jobs)))
         learned = ParsedBatch.of(batch.take(known.nonzero()[0].tolist()))
-        return marks, surest_mistakes(marks, new, examiner.top), learned
+        return outcomes, surest_mistakes(outcomes, new, examiner.top), learned
 
-    marks, mistakes, waiting, known = [], [], [], 0
+    outcomes, mistakes, waiting, known = [], [], [], 0
     parcels = labelled_source(documents, data.schema).parcels()
-    for marked, worst, learned in map_batches(examine, parcels, data.processes(jobs), watch):
-        marks.append(marked)
+    for scored, worst, learned in map_batches(examine, parcels, data.processes(jobs), watch):
+        outcomes.append(scored)
         mistakes += worst
         known += len(learned)
         if len(learned) and not skip_learned:
@@ -73,12 +73,12 @@ def evaluate(
         learned = data.encoded(ParsedBatch.joined(waiting), jobs, progress)
         learned.labels = as_classes(learned.labels, data.settings.multi_label)
         steps = partial(progress, "scoring learned documents")
-        marks.append(held_out_marks(data, learned, jobs, steps))
-        mistakes += surest_mistakes(marks[-1], learned, examiner.top)
-    if not any(len(part.truth) for part in marks):
+        outcomes.append(held_out_outcomes(data, learned, jobs, steps))
+        mistakes += surest_mistakes(outcomes[-1], learned, examiner.top)
+    if not any(len(part.truth) for part in outcomes):
         found = "only documents that the model has learned" if known else "no labelled documents"
         raise InputError(f"found {found}; give others, such as spam=PATH ham=PATH, or use --folds")
-    evaluation = examiner.evaluation(Marks.joined(marks), mistakes)
+    evaluation = examiner.evaluation(Outcomes.joined(outcomes), mistakes)
     skipped = known if skip_learned else 0
     return evaluation._replace(skipped=skipped, held_out=known - skipped)
 
@@ -91,6 +91,7 @@ def cross_validate(
     columns: Schema | None = None,
     threshold: Threshold = DEFAULT_THRESHOLD,
     max_false_positives: float | str | None = None,
+    precision: float | str | None = None,
     top: int = 10,
     jobs: int | None = None,
     watch: Watcher = strictly,
@@ -103,28 +104,30 @@ def cross_validate(
     corpus.labels = as_classes(corpus.labels, settings.multi_label)
     names = class_names(corpus.labels)
     labels = labels_in(names) if settings.multi_label else names
-    examiner = Examiner(labels, threshold, max_false_positives, top)
+    examiner = Examiner(labels, threshold, max_false_positives, precision, top)
     blank = ModelData.empty(settings).with_encoder()
     corpus = blank.encoded(corpus, jobs, progress)
     steps = partial(progress, f"training {folds} models")
-    marks = _fold_marks(corpus, folds, settings, jobs, steps)
-    return examiner.evaluation(marks, surest_mistakes(marks, corpus, top))._replace(folds=folds)
+    outcomes = _fold_outcomes(corpus, folds, settings, jobs, steps)
+    return examiner.evaluation(outcomes, surest_mistakes(outcomes, corpus, top))._replace(
+        folds=folds
+    )
 
 
-def held_out_marks(
+def held_out_outcomes(
     data: ModelData, corpus: ParsedBatch, jobs: int | None, steps: Steps, near_copies: bool = True
-) -> Marks:
+) -> Outcomes:
     """Score every document, with as many learned copies of it taken out as `corpus` has."""
     if data.counts.has_only_columns:
         return _held_out_rows(data, corpus, jobs, steps)
     keys, lengths = corpus.digests(), corpus.lengths()
     learned = data.counts.ledger.knows(keys)
 
-    def marked(positions: Indexes) -> Marks:
+    def scored(positions: Indexes) -> Outcomes:
         documents = corpus.take(positions)
         if learned[positions[0]]:
-            return Marks.of(documents.labels, _unlearned_scores(data, documents))
-        return Marks.of(documents.labels, scorer_for(data).score(documents))
+            return Outcomes.of(documents.labels, _unlearned_scores(data, documents))
+        return Outcomes.of(documents.labels, scorer_for(data).score(documents))
 
     new = (~learned).nonzero()[0]
     parts = [new[part] for part in in_parcels(lengths[new]) if len(part)]
@@ -141,12 +144,12 @@ def held_out_marks(
                 starts = ordered.searchsorted(wanted)
                 parts.append(order[ranges(starts, ordered.searchsorted(wanted, "right") - starts)])
     effort = len(data.counts.labels)
-    return _gathered(marked, parts, lambda part: int(lengths[part].sum()) * effort, jobs, steps)
+    return _gathered(scored, parts, lambda part: int(lengths[part].sum()) * effort, jobs, steps)
 
 
-def _fold_marks(
+def _fold_outcomes(
     corpus: ParsedBatch, folds: int, settings: Settings, jobs: int | None, steps: Steps
-) -> Marks:
+) -> Outcomes:
     """Score each fold with a model trained on the others."""
     classes = class_numbers(corpus.labels, class_names(corpus.labels))
     keys = _heads(corpus, jobs)
@@ -160,18 +163,20 @@ def _fold_marks(
             "give at least two different documents of each of two classes"
         )
 
-    def marked(positions: Indexes) -> Marks:
+    def scored(positions: Indexes) -> Outcomes:
         rest = np.delete(np.arange(len(corpus)), positions)
         scorer = scorer_for(train(corpus.take(rest), settings, jobs=1))
         tested = corpus.take(positions).parcels()
-        return Marks.joined([Marks.of(p.labels, scorer.score(p)) for p in tested if len(p)])
+        return Outcomes.joined([Outcomes.of(p.labels, scorer.score(p)) for p in tested if len(p)])
 
     # Even a few rows take a while to train on, so the folds are always worth spreading.
     parts = [(homes == fold).nonzero()[0] for fold in range(folds)]
-    return _gathered(marked, parts, lambda _: PARCEL_BYTES, jobs, steps)
+    return _gathered(scored, parts, lambda _: PARCEL_BYTES, jobs, steps)
 
 
-def _held_out_rows(data: ModelData, corpus: ParsedBatch, jobs: int | None, steps: Steps) -> Marks:
+def _held_out_rows(
+    data: ModelData, corpus: ParsedBatch, jobs: int | None, steps: Steps
+) -> Outcomes:
     """Rows without text are not copies of each other, so each takes out only one learned row."""
     counts = data.counts
     classes = class_numbers(corpus.labels, counts.labels)
@@ -182,16 +187,16 @@ def _held_out_rows(data: ModelData, corpus: ParsedBatch, jobs: int | None, steps
     learned[order] = copy_numbers < counts.ledger.table.at(cells[order])
     learned &= classes >= 0
 
-    def marked(positions: Indexes) -> Marks:
+    def scored(positions: Indexes) -> Outcomes:
         rows = corpus.take(positions)
         rest = hold_out_sample(data, rows).data if learned[positions[0]] else data
-        return Marks.of(rows.labels, scorer_for(rest).score(rows))
+        return Outcomes.of(rows.labels, scorer_for(rest).score(rows))
 
     old, new = order[learned[order]], (~learned).nonzero()[0]
     folds = folds_for(data, len(old), len(old))
     parts = [old[fold::folds] for fold in range(folds)]
     parts += [new[part] for part in in_parcels(np.zeros(len(new), np.intp))]
-    return _gathered(marked, list(filter(len, parts)), lambda part: 100 * len(part), jobs, steps)
+    return _gathered(scored, list(filter(len, parts)), lambda part: 100 * len(part), jobs, steps)
 
 
 def _unlearned_scores(data: ModelData, documents: ParsedBatch) -> Scores:
@@ -247,16 +252,16 @@ def _one_of_each(corpus: ParsedBatch) -> ParsedBatch:
 
 
 def _gathered(
-    marked: Callable[[Indexes], Marks],
+    scored: Callable[[Indexes], Outcomes],
     tasks: Sequence[Indexes],
     size: Callable[[Indexes], int],
     jobs: int | None,
     steps: Steps,
-) -> Marks:
-    """Each task is the positions of some documents; the marks come back in the documents' order."""
-    parts: list[Marks] = []
+) -> Outcomes:
+    """Each task is the positions of some documents, in whose order the outcomes come back."""
+    parts: list[Outcomes] = []
     steps(0, len(tasks))
-    for marks in in_order(marked, tasks, jobs, size):
-        parts.append(marks)
+    for outcomes in in_order(scored, tasks, jobs, size):
+        parts.append(outcomes)
         steps(len(parts), len(tasks))
-    return Marks.joined(parts, np.concatenate(tasks).argsort())
+    return Outcomes.joined(parts, np.concatenate(tasks).argsort())

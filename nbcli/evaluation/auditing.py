@@ -15,9 +15,9 @@ from nbcli.counts.ledger import Ledger
 from nbcli.documents import Progress, Receipt, Schema, Watcher, silently, strictly
 from nbcli.documents.labels import as_classes, shown_class
 from nbcli.documents.parsed import ParsedBatch
-from nbcli.evaluation import held_out_marks
+from nbcli.evaluation import held_out_outcomes
 from nbcli.evaluation.leaks import Leak, find_leaks, left_out_columns
-from nbcli.evaluation.marks import Marks, Mistake, excerpts, mistakes_at
+from nbcli.evaluation.outcomes import Mistake, Outcomes, excerpts, mistakes_at
 from nbcli.methods import Settings
 from nbcli.methods.data import ModelData
 from nbcli.readers.given import Labelled, labelled_source
@@ -69,14 +69,14 @@ def audit(
     corpus.labels = as_classes(corpus.labels, data.settings.multi_label)
     steps = partial(progress, "judging labels")
     # Near copies stay in, to vouch for each other's labels.
-    marks = held_out_marks(data, corpus, jobs, steps, near_copies=False)
+    outcomes = held_out_outcomes(data, corpus, jobs, steps, near_copies=False)
     progress("looking for duplicates and leaks", 0, 1)
-    is_vouched_for = _vouched_for(marks, corpus)
+    is_vouched_for = _vouched_for(outcomes, corpus)
     return Audit(
         len(corpus),
-        float((marks.right | is_vouched_for).mean()),
-        mistakes_at(_suspects(marks, is_vouched_for), marks, corpus),
-        _duplicates(corpus, marks, jobs),
+        float((outcomes.right | is_vouched_for).mean()),
+        mistakes_at(_suspects(outcomes, is_vouched_for), outcomes, corpus),
+        _duplicates(corpus, outcomes, jobs),
         [*left_out_columns(source.notes), *_leaks(data, corpus)],
     )
 
@@ -91,21 +91,21 @@ def _leaks(data: ModelData, corpus: ParsedBatch) -> Iterator[Leak]:
         yield from (leak._replace(label=label) for leak in leaks if leak.label != absence)
 
 
-def _vouched_for(marks: Marks, corpus: ParsedBatch) -> Mask:
+def _vouched_for(outcomes: Outcomes, corpus: ParsedBatch) -> Mask:
     """A document that recurs, mostly under this label, has its copies to vouch for it."""
-    agreeing = Ledger.of(corpus.digests(), marks.truth).copies(corpus.digests(), marks.truth)
+    agreeing = Ledger.of(corpus.digests(), outcomes.truth).copies(corpus.digests(), outcomes.truth)
     _, kinds, copies = np.unique(corpus.digests(), return_inverse=True, return_counts=True)
     vouched: Mask = (agreeing > 1) & (2 * agreeing > copies[kinds])
     return vouched
 
 
-def _suspects(marks: Marks, is_vouched_for: Mask) -> Indexes:
-    is_suspect = (marks.log_odds >= log(SUSPECT_ODDS)) & (marks.doubts < Doubt.RULED_OUT)
+def _suspects(outcomes: Outcomes, is_vouched_for: Mask) -> Indexes:
+    is_suspect = (outcomes.log_odds >= log(SUSPECT_ODDS)) & (outcomes.doubts < Doubt.RULED_OUT)
     suspects = (is_suspect & ~is_vouched_for).nonzero()[0]
-    return suspects[np.argsort(-marks.log_odds[suspects], kind="stable")]
+    return suspects[np.argsort(-outcomes.log_odds[suspects], kind="stable")]
 
 
-def _duplicates(corpus: ParsedBatch, marks: Marks, jobs: int | None) -> list[Duplicates]:
+def _duplicates(corpus: ParsedBatch, outcomes: Outcomes, jobs: int | None) -> list[Duplicates]:
     """Groups with more than one label come first, and then the largest."""
     lowest = prints_of(corpus, jobs).lowest_alike(corpus.digests(), _NEARLY)
     _, firsts, groups = np.unique(lowest, return_index=True, return_inverse=True)
@@ -116,7 +116,7 @@ def _duplicates(corpus: ParsedBatch, marks: Marks, jobs: int | None) -> list[Dup
     found = []
     texts = excerpts(corpus, members[starts])
     for group, excerpt in zip(np.split(members, starts)[1:], texts, strict=True):
-        labels = [shown_class(marks.labels[number]) for number in marks.truth[group].tolist()]
+        labels = [shown_class(outcomes.labels[number]) for number in outcomes.truth[group].tolist()]
         sources = [corpus.sources[position] for position in group.tolist()]
         likeness = _likeness(corpus.take(group))
         counts = dict(Counter(labels).most_common())

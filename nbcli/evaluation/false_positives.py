@@ -12,7 +12,7 @@ from nbcli.arrays import Floats
 from nbcli.decision import parse_share
 from nbcli.documents.labels import find_class
 from nbcli.errors import InputError
-from nbcli.evaluation.marks import Marks
+from nbcli.evaluation.outcomes import Outcomes
 
 CONFIDENCE = 0.95
 _DEFAULT_CLASS = "spam"
@@ -53,10 +53,10 @@ def parse_limit(given: float | str, labels: Sequence[str]) -> tuple[str, float]:
     return labels[find_class(label or _DEFAULT_CLASS, labels, way_out)], limit
 
 
-def false_positives(marks: Marks, label: str, limit: float) -> FalsePositives:
-    number = find_class(label, marks.labels)
-    is_positive, is_flagged = marks.truth == number, marks.best == number
-    confidence = marks.confidence
+def false_positives(outcomes: Outcomes, label: str, limit: float) -> FalsePositives:
+    number = find_class(label, outcomes.labels)
+    is_positive, is_flagged = outcomes.truth == number, outcomes.best == number
+    confidence = outcomes.confidence
     hits, alarms = confidence[is_flagged & is_positive], confidence[is_flagged & ~is_positive]
     alarms[::-1].sort()
     positives = int(is_positive.sum())
@@ -66,9 +66,9 @@ def false_positives(marks: Marks, label: str, limit: float) -> FalsePositives:
         if allowed < 0 or not negatives:
             return None
         if allowed < len(alarms) and alarms[allowed] >= 0:
-            percentage = _just_above(alarms.item(allowed), hits)
+            percentage = just_above(alarms.item(allowed), hits)
         else:
-            percentage = f"{100 // len(marks.labels)}%"  # the best class never has less
+            percentage = f"{100 // len(outcomes.labels)}%"  # the best class never has less
         if percentage is None:
             return None
         level = parse_share(percentage)
@@ -96,7 +96,7 @@ def upper_bound(events: int, trials: int) -> float:
     return float(betaincinv(events + 1, trials - events, CONFIDENCE)) if events < trials else 1.0
 
 
-def _just_above(alarm: float, hits: Floats) -> str | None:
+def just_above(alarm: float, hits: Floats) -> str | None:
     """The shortest percentage that shuts out `alarm` and none of the hits above it."""
     ceiling = hits[hits > alarm].min(initial=1)
     percentage = None

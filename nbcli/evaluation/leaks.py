@@ -85,18 +85,18 @@ def _strongest_first(leak: Leak) -> tuple[float, int, str]:
     return -(leak.inside or 0) / (leak.documents or 1), leak.outside or 0, leak.feature
 
 
-def _marking(
+def _telling(
     counts: Counts, classes: Indexes, inside: Array, anywhere: Array, cover: float = _COVER
 ) -> dict[int, Leak]:
     """Of some counts of features by class, the places of those that mark the class."""
     sizes, outside = counts.documents[classes], anywhere - inside
     figures = inside, sizes, outside
-    marks = (inside >= LEAK_ROWS) & (inside >= cover * sizes) & (inside >= _PURITY * anywhere)
+    is_telling = (inside >= LEAK_ROWS) & (inside >= cover * sizes) & (inside >= _PURITY * anywhere)
     others = counts.size - sizes  # A handful of them may well all lack a common feature.
-    marks &= (others >= LEAK_ROWS) & (outside <= _STRAY * others)
+    is_telling &= (others >= LEAK_ROWS) & (outside <= _STRAY * others)
     return {
         at: Leak("", "", counts.labels[classes[at]], *(n.item(at) for n in figures))
-        for at in marks.nonzero()[0].tolist()
+        for at in is_telling.nonzero()[0].tolist()
     }
 
 
@@ -106,8 +106,8 @@ def _telltales(counts: Counts, views: Sequence[View], cover: float = _COVER) -> 
     for view in views:
         table = counts.features.table.in_view(view)
         keys, anywhere = table.cell_keys(), np.repeat(*table.by_key())
-        marking = _marking(counts, table.cell_classes(), table.values, anywhere, cover)
-        found |= {keys.item(place): leak for place, leak in marking.items()}
+        telling = _telling(counts, table.cell_classes(), table.values, anywhere, cover)
+        found |= {keys.item(place): leak for place, leak in telling.items()}
     return found
 
 
@@ -175,7 +175,7 @@ def _columns(corpus: ParsedBatch, classes: Indexes, counts: Counts) -> Iterator[
             yield whole
             continue
         anywhere = np.bincount(codes, inside).astype(np.intp)[codes]
-        for place, leak in _marking(counts, labels, inside, anywhere).items():
+        for place, leak in _telling(counts, labels, inside, anywhere).items():
             yield leak._replace(where="column", feature=f"{name}={values[codes[place]]}")
     for name, numbers in corpus.numbers().items():
         present = ~np.isnan(numbers)

@@ -1,4 +1,4 @@
-"""Marks to the figures of an evaluation."""
+"""Each document's outcome to the figures of an evaluation."""
 
 from __future__ import annotations
 
@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nbcli.arrays import Array, Floats, Mask
-from nbcli.decision import Threshold, thresholds
+from nbcli.decision import Threshold, parse_share, thresholds
 from nbcli.documents.labels import class_numbers, find_class, labels_in, membership, sides_of
 from nbcli.evaluation.false_positives import FalsePositives, false_positives, parse_limit
-from nbcli.evaluation.marks import Marks, Mistake
+from nbcli.evaluation.outcomes import Mistake, Outcomes
+from nbcli.evaluation.precision import Candidates, PrecisionThresholds, precision_thresholds
 from nbcli.results import Doubt
 
 BINS = 10
@@ -73,85 +74,90 @@ class Evaluation(NamedTuple):
     # coverage is the share of true labels that are given, and each label's figures are those at
     # the threshold.
     multi_label: bool = False
+    precision: PrecisionThresholds | None = None
 
 
 class Examiner:
     """What is asked of a model with these classes. It is checked before any work is done."""
 
     def __init__(
-        self, labels: Sequence[str], threshold: Threshold, limit: float | str | None, top: int
+        self,
+        labels: Sequence[str],
+        threshold: Threshold,
+        limit: float | str | None,
+        precision: float | str | None,
+        top: int,
     ) -> None:
         self.top = top
         self._labels = labels
         self._levels = thresholds(threshold, labels)
         self._level = self._levels.item(0) if np.ptp(self._levels) == 0 else None
         self._limit = None if limit is None else parse_limit(limit, labels)
+        self._precision = None if precision is None else parse_share(str(precision), "precision")
 
-    def evaluation(self, marks: Marks, mistakes: Sequence[Mistake]) -> Evaluation:
-        figures = self._of_labels(marks) if marks.chances else self._of_classes(marks)
-        worst = sorted(mistakes, key=lambda mistake: (-mistake.probability, -mistake.log_odds))
-        return figures._replace(mistakes=worst[: self.top])
+    def evaluation(self, outcomes: Outcomes, mistakes: Sequence[Mistake]) -> Evaluation:
+        """The figures, with the surest of the mistakes."""
+        several = bool(outcomes.chances)
+        labels, chances, candidates = _candidates(outcomes)
+        _, classes, confidence, right = candidates
+        places = class_numbers(labels, self._labels)
+        confidence[places[classes] < 0] = -1
+        is_sure = confidence >= self._levels[places[classes]]
+        # One label a document is judged by the best class, and several by those that are given.
+        truth, given = (classes[right], is_sure) if several else (outcomes.truth, classes >= 0)
+        sides = truth, classes[given], classes[given & right]
+        counts = np.array([np.bincount(side, minlength=len(labels)) for side in sides])
+        figures, is_claimed = _figures(labels, counts), chances >= 0.5 * several
+        bins = _bins(chances[is_claimed], right[is_claimed])
 
-    def _of_classes(self, marks: Marks) -> Evaluation:
-        right, confidence = marks.right, marks.confidence
-        sides = marks.truth, marks.best, marks.best[right]
-        counts = np.array([np.bincount(side, minlength=len(marks.labels)) for side in sides])
-        classes, bins = _figures(marks.labels, counts), _bins(marks.probability, right)
-        places = class_numbers(marks.labels, self._labels)
-        return Evaluation(
-            len(right),
-            float(right.mean()),
-            _calibration_error(bins),
-            fmean(figures.f1 for figures in classes.values()),
-            classes,
-            _confusion(marks),
-            bins,
-            _coverage(self._level, right, confidence >= self._levels[places[marks.best]]),
-            [_coverage(level, right, confidence >= level) for level in _LEVELS],
-            [],
-            self._limit and false_positives(marks, *self._limit),
-            list(compress(marks.labels, places < 0)),
-            micro_f1=float(right.mean()),
-        )
-
-    def _of_labels(self, marks: Marks) -> Evaluation:
-        labels = labels_in([*marks.labels, *marks.chances])
-        has = membership(marks.labels, labels)[marks.truth]
-        chances = np.zeros(has.shape)
-        chances.T[class_numbers(list(marks.chances), labels)] = list(marks.chances.values())
-        places, is_likely = class_numbers(labels, self._labels), chances >= 0.5
-        bins = _bins(chances[is_likely], has[is_likely])
-        confidence = np.where((marks.doubts == Doubt.NONE)[:, None] & (places >= 0), chances, -1)
-        given = confidence >= self._levels[places]
-        counts = np.array([side.sum(axis=0) for side in (has, given, has & given)])
-        classes = _figures(labels, counts)
-
-        def coverage(level: float | None, given: Mask) -> Coverage:
-            recall = (has & given).sum() / max(has.sum(), 1)
-            return _coverage(level, has.ravel(), given.ravel())._replace(coverage=float(recall))
+        def coverage(level: float | None, is_given: Mask) -> Coverage:
+            verdicts, hits = int(is_given.sum()), int((is_given & right).sum())
+            share = (hits if several else verdicts) / max(len(truth), 1)
+            return Coverage(
+                level, verdicts, verdicts - hits, share, hits / verdicts if verdicts else None
+            )
 
         def alarms(label: str, limit: float) -> FalsePositives:
-            own = find_class(label, labels)
-            truth, best = (~side[:, own] * 1 for side in (has, is_likely))
-            two = marks._replace(labels=sides_of(label), truth=truth, best=best)
-            return false_positives(two._replace(probability=chances[:, own]), label, limit)
+            if not several:
+                return false_positives(outcomes, label, limit)
+            own = classes == find_class(label, labels)
+            sides = {"truth": ~right[own] * 1, "best": ~is_claimed[own] * 1}
+            two = outcomes._replace(labels=sides_of(label), probability=chances[own], **sides)
+            return false_positives(two, label, limit)
 
+        target = self._precision
         return Evaluation(
-            len(has),
-            float(marks.right.mean()),
+            len(outcomes.truth),
+            float(outcomes.right.mean()),
             _calibration_error(bins),
-            fmean([figures.f1 for figures in classes.values()] or [0]),
-            classes,
-            {},
+            fmean([own.f1 for own in figures.values()] or [0]),
+            figures,
+            {} if several else _confusion(outcomes),
             bins,
-            coverage(self._level, given),
-            [coverage(level, confidence >= level) for level in _LABEL_LEVELS],
-            [],
+            coverage(self._level, is_sure),
+            [coverage(at, confidence >= at) for at in (_LABEL_LEVELS if several else _LEVELS)],
+            sorted(mistakes, key=lambda m: (-m.probability, -m.log_odds))[: self.top],
             self._limit and alarms(*self._limit),
             list(compress(labels, places < 0)),
             micro_f1=float(2 * counts[2].sum() / max(counts[:2].sum(), 1)),
-            multi_label=True,
+            multi_label=several,
+            precision=None if target is None else precision_thresholds(candidates, labels, target),
         )
+
+
+def _candidates(outcomes: Outcomes) -> tuple[Sequence[str], Floats, Candidates]:
+    """The labels, and the verdicts that could be given, with their probabilities."""
+    labels, chances, right = outcomes.labels, outcomes.probability, outcomes.right
+    documents, classes = np.arange(len(right)), outcomes.best
+    if outcomes.chances:
+        labels = labels_in([*labels, *outcomes.chances])
+        has = membership(outcomes.labels, labels)[outcomes.truth]
+        chances = np.zeros(has.shape)
+        chances.T[class_numbers(list(outcomes.chances), labels)] = list(outcomes.chances.values())
+        documents, classes = np.divmod(np.arange(has.size), len(labels))
+        chances, right = chances.ravel(), has.ravel()
+    confidence = np.where(outcomes.doubts[documents] == Doubt.NONE, chances, -1)
+    return labels, chances, Candidates(documents, classes, confidence, right)
 
 
 def _figures(labels: Sequence[str], counts: Array) -> dict[str, ClassFigures]:
@@ -169,9 +175,9 @@ def _figures(labels: Sequence[str], counts: Array) -> dict[str, ClassFigures]:
     }
 
 
-def _confusion(marks: Marks) -> dict[str, dict[str, int]]:
-    labels = marks.labels
-    cells = marks.truth.astype(np.intp) * len(labels) + marks.best
+def _confusion(outcomes: Outcomes) -> dict[str, dict[str, int]]:
+    labels = outcomes.labels
+    cells = outcomes.truth.astype(np.intp) * len(labels) + outcomes.best
     confusion: dict[str, dict[str, int]] = {}
     for cell, count in np.column_stack(np.unique(cells, return_counts=True)).tolist():
         truth, best = divmod(cell, len(labels))
@@ -192,9 +198,3 @@ def _bins(probability: Floats, right: Mask) -> list[Bin]:
 def _calibration_error(bins: Sequence[Bin]) -> float:
     gaps = sum(abs(bin.accuracy - bin.probability) * bin.documents for bin in bins)
     return gaps / max(sum(bin.documents for bin in bins), 1)
-
-
-def _coverage(level: float | None, right: Mask, is_sure: Mask) -> Coverage:
-    verdicts, wrong = int(is_sure.sum()), int((is_sure & ~right).sum())
-    accuracy = (verdicts - wrong) / verdicts if verdicts else None
-    return Coverage(level, verdicts, wrong, verdicts / len(right), accuracy)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -93,7 +93,7 @@ def find_encoder(name: str) -> Encoder:
             raise InputError(f"{name}: no encoder; it needs model.onnx and {_TOKENIZER}")
         encoder = Encoder(os.path.abspath(name), None, networks[0])
     elif name in ENCODERS or re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
-        encoder = _downloaded(name)
+        encoder = _cached(name) or _downloaded(name)
     else:
         raise InputError(
             f"{name!r} is not an encoder; give {', '.join(ENCODERS)}, a folder, "
@@ -104,17 +104,27 @@ def find_encoder(name: str) -> Encoder:
     return encoder
 
 
+def _cached(name: str) -> Encoder | None:
+    """One of nb's own, if it is whole in the cache, so that the hub need not hear of it."""
+    with suppress(KeyError, ModelError):
+        ENCODERS[name].files()
+        return ENCODERS[name]
+    return None
+
+
 @cache
 def _downloaded(name: str) -> Encoder:
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError
 
     source, revision, _, checksum = ENCODERS.get(name, (name, None, "", ""))
+    # Only an encoder that the user named can be private, and need their token.
+    fetch = partial(hf_hub_download, source, token=False if name in ENCODERS else None)
     try:
-        revision = Path(hf_hub_download(source, _TOKENIZER, revision=revision)).parent.name
+        revision = Path(fetch(_TOKENIZER, revision=revision)).parent.name
         for network in _NETWORKS:
             with suppress(EntryNotFoundError):
-                hf_hub_download(source, network, revision=revision)
+                fetch(network, revision=revision)
                 return Encoder(source, revision, network, checksum)
         cause = "it has no model.onnx"
     except Exception as error:  # of the hub, its HTTP library or the disk

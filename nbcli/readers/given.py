@@ -22,6 +22,7 @@ from nbcli.readers.batches import NumberedSources, batch_of
 Document: TypeAlias = str | bytes | Mapping[str, object]
 
 _ROWS_TO_INFER_FROM = 10_000
+_PAIRS_TO_CHECK = 100
 _LEFT_OUT = ""  # as a label: training passes the document over
 
 
@@ -152,18 +153,24 @@ def unlabelled_source(documents: Documents, schema: Schema | None) -> Reader | G
 
 
 def labelled_source(
-    documents: Labelled, schema: Schema | None, columns: Schema | None = None
+    documents: Labelled,
+    schema: Schema | None,
+    columns: Schema | None = None,
+    label_fallbacks: tuple[str, ...] | None = None,
 ) -> Reader | GivenDocuments:
     """`schema` is a model's, and `columns` are those that the caller named."""
     if isinstance(documents, Reader | GivenDocuments):
         if columns is not None:
             raise InputError("give columns= to nbcli.read, which reads these documents")
-        return documents.using(schema, True) if isinstance(documents, Reader) else documents
+        if isinstance(documents, Reader):
+            return documents.using(schema, True, label_fallbacks)
+        return documents
     if isinstance(documents, str | os.PathLike):
         raise InputError(f"give nbcli.read({os.fspath(documents)!r}) to read files")
     if frame := columns_of(documents):
-        return GivenFrame(frame, schema, ReadOptions(True, columns=named_columns(columns)))
-    return GivenDocuments(map(_pair, documents), schema, named_columns(columns))
+        options = ReadOptions(True, columns=named_columns(columns), label_fallbacks=label_fallbacks)
+        return GivenFrame(frame, schema, options)
+    return GivenDocuments(_pairs(documents), schema, named_columns(columns))
 
 
 def labelled_apart(
@@ -211,6 +218,24 @@ def columns_of(frame: Any) -> list[tuple[object, Any]] | None:
     if not columns:
         raise InputError("the frame has no columns")
     return list(columns)
+
+
+def _pairs(given: Iterable[Any]) -> Iterator[tuple[str, Any]]:
+    """Refuse them if the first look swapped: labels are shorter than texts, and fewer."""
+    pairs = map(_pair, given)
+    first = list(islice(pairs, _PAIRS_TO_CHECK))
+    labels = [label for label, text in first if isinstance(text, str) and text and label]
+    texts = [text for label, text in first if isinstance(text, str) and text and label]
+    are_fewer = len(set(texts)) < len(set(labels))
+    size = len if are_fewer else lambda text: len(text.split())
+    if len(set(texts)) <= len(set(labels)) > 1 and sum(map(size, labels)) > 2 * sum(
+        map(size, texts)
+    ):
+        raise InputError(
+            f"{labels[0]!r:.40} looks like a text and {texts[0]!r:.40} like its label; "
+            "the label comes first, so give zip(labels, texts)"
+        )
+    yield from chain(first, pairs)
 
 
 def _pair(pair: Any) -> tuple[str, Any]:

@@ -8,7 +8,7 @@ from math import exp, log
 from nbcli.documents import Sheet
 from nbcli.evaluation.auditing import Audit, Duplicates
 from nbcli.evaluation.leaks import Leak
-from nbcli.evaluation.marks import Mistake
+from nbcli.evaluation.outcomes import Mistake
 from nbcli.readers.tables import RecallingReader
 from nbcli.render import percent, plural, shortened
 from nbcli.render.evaluations import mistake_row
@@ -150,6 +150,6 @@ def _leaks(leaks: Sequence[Leak]) -> Section:
     ]
     note = (
         "If new documents will lack these, remove them, or --ignore the column: "
-        "they flatter a model's accuracy and hide wrong labels."
+        "they inflate a model's accuracy and hide wrong labels."
     )
     return Section("Leaks", ["", "feature", "gives away", "in", "elsewhere"], rows, "<<<>>", [note])

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from itertools import starmap
 from math import sqrt
 from shlex import quote
 
 from nbcli.evaluation.false_positives import CONFIDENCE, Cut, FalsePositives
-from nbcli.evaluation.marks import Mistake
 from nbcli.evaluation.metrics import Bin, Coverage, Evaluation
+from nbcli.evaluation.outcomes import Mistake
+from nbcli.evaluation.precision import Reach
 from nbcli.render import exact_percent, percent, plural
 from nbcli.render.screen import BAD, DOUBTFUL, GOOD, QUIET, STRONG, Cell, Line, Section, Styled
 
@@ -28,6 +30,7 @@ def evaluation_sections(evaluation: Evaluation, width: int) -> list[Section]:
         coverage(evaluation),
         mistakes(evaluation),
         false_positives(evaluation),
+        precision(evaluation),
     ]
     return [section for section in sections if section and (section.rows or section.notes)]
 
@@ -172,6 +175,23 @@ def false_positives(evaluation: Evaluation) -> Section | None:
     header = ["", f"{found.label} caught", "false positives", "upper bound"]
     title = f"At most {exact_percent(found.limit)} false positives"
     return Section(title, header, rows, "<>>>", _advice(found))
+
+
+def precision(evaluation: Evaluation) -> Section | None:
+    if (found := evaluation.precision) is None:
+        return None
+
+    def row(name: str, reach: Reach | None) -> Line:
+        if reach is None:
+            return [name, Styled("no threshold reaches it", DOUBTFUL), "", "", "", ""]
+        option = Styled(f"--threshold {quote(reach.option)}", GOOD)
+        shares = reach.coverage, reach.precision, reach.lower_bound
+        return [name, option, f"{reach.verdicts:,}", *map(percent, shares)]
+
+    rows = [row("(overall)", found.overall), *starmap(row, found.classes.items())]
+    header = ["class", "", "verdicts", "of documents", "right", "at least"]
+    note = "They were chosen on these documents; on new ones, count on about the last column."
+    return Section(f"Precision of {exact_percent(found.target)}", header, rows, "<<>>>>", [note])
 
 
 def _advice(found: FalsePositives) -> list[Cell]:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from functools import cache
+from io import BytesIO
 from itertools import chain
 from math import isfinite
 from operator import itemgetter
@@ -16,7 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from nbcli.documents import Sheet
-from nbcli.errors import InputError
+from nbcli.errors import InputError, naming
 from nbcli.readers import split_source
 from nbcli.readers.streams import STDIN
 from nbcli.readers.tables.cells import Numeral, TypedCell
@@ -57,7 +58,7 @@ class _File:
 
     def _write(self, pieces: Iterable[bytes]) -> Line:
         """Whole or not at all. Returns a line that says so."""
-        with locked(self.path):
+        with locked(self.path), naming(self.path):
             replace(self.path, pieces)
         return ["Wrote ", Styled(self.path, STRONG), "."]
 
@@ -89,7 +90,7 @@ class ResultsFile(_File):
         sheets = (piece for piece in pieces if isinstance(piece, Sheet))
         first = next(sheets, Sheet([], []))
         if self._suffix != ".xlsx":
-            return self._write(_delimited(first, sheets, self._suffix))
+            return self._write(delimited_pieces(first, sheets, self._suffix))
         return self._write([_workbook(first, sheets)])
 
     def _unfit(self) -> str | None:
@@ -97,8 +98,8 @@ class ResultsFile(_File):
         return None if self._suffix in _SUFFIXES else f"its name does not end in {listed}"
 
 
-def _delimited(first: Sheet, others: Iterable[Sheet], suffix: str) -> Iterable[bytes]:
-    """In the dialect of the first."""
+def delimited_pieces(first: Sheet, others: Iterable[Sheet], suffix: str) -> Iterable[bytes]:
+    """The bytes of a CSV or TSV file, in the dialect of the first sheet."""
     delimiter, decimal, encoding, preamble = first.dialect
     if suffix == ".tsv":
         delimiter, preamble = "\t", preamble.partition("sep=")[0]
@@ -125,12 +126,17 @@ def _delimited(first: Sheet, others: Iterable[Sheet], suffix: str) -> Iterable[b
 
 def _workbook(first: Sheet, others: Iterable[Sheet]) -> bytes:
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
+    content = BytesIO()
     with TemporaryDirectory() as folder:
-        path = Path(folder, "results.xlsx")
-        with Workbook(path, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}) as book:
-            _fill(book, first.header, chain([first], others))
-        return path.read_bytes()
+        book = Workbook(content, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
+        _fill(book, first.header, chain([first], others))
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None  # the OSError, as of a full temporary folder
+    return content.getvalue()
 
 
 def _fill(book: Any, header: Sequence[str], sheets: Iterable[Sheet]) -> None:

@@ -8,13 +8,15 @@ from __future__ import annotations
 import io
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import repeat
 from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple, TextIO
 
+from nbcli.errors import naming
 from nbcli.render import encoded, fitted, visible, width_of
 
 if TYPE_CHECKING:
@@ -66,10 +68,42 @@ class Screen:
 
         return Console(file=io.StringIO(), force_terminal=True, soft_wrap=True)
 
-    @cached_property
+    @property
     def width(self) -> int:
-        columns = os.get_terminal_size(self.stream.fileno()).columns if self.is_terminal else 0
-        return columns or 100
+        return self._size().columns or 100
+
+    @property
+    def height(self) -> int:
+        return self._size().lines or 24
+
+    def _size(self) -> os.terminal_size:
+        if self.is_terminal:
+            return os.get_terminal_size(self.stream.fileno())
+        return os.terminal_size((0, 0))
+
+    @contextmanager
+    def whole(self) -> Iterator[None]:
+        """Take over the terminal, without a cursor or wrapping, and give it back as it was."""
+        self.write(b"\x1b[?1049h\x1b[?25l\x1b[?7l")
+        try:
+            yield
+        finally:
+            self.write(b"\x1b[?7h\x1b[?25h\x1b[?1049l")
+
+    def fill(self, lines: Sequence[Line]) -> None:
+        """Draw over the `whole` screen. Each row is cleared as it is drawn, so nothing flickers."""
+        rows = self.render(lines[-self.height :]).splitlines()
+        self.write(b"\x1b[H\x1b[K" + b"\r\n\x1b[K".join(rows) + b"\x1b[J")
+
+    def wrapped(self, running: Line, width: int) -> list[Line]:
+        """Running text, which may have line ends and tabs, broken between its words."""
+        from rich.text import Text
+
+        text = Text()
+        for words, style in map(as_styled, running):
+            text.append("\n".join(map(visible, words.expandtabs(4).split("\n"))), style)
+        rows = (row.render(self._console) for row in text.wrap(self._console, width))
+        return [[Styled(part.text, str(part.style or "")) for part in row] for row in rows]
 
     def render(self, lines: Iterable[Line]) -> bytes:
         if not self.is_terminal:
@@ -90,8 +124,9 @@ class Screen:
         self.write(self.render(lines))
 
     def write(self, data: bytes) -> None:
-        self.stream.buffer.write(data)
-        self.stream.buffer.flush()
+        with naming("the output"):
+            self.stream.buffer.write(data)
+            self.stream.buffer.flush()
 
     def laid_out(self, sections: Iterable[Section]) -> list[Line]:
         from textwrap import wrap

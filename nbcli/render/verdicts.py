@@ -128,6 +128,7 @@ class Printer(NamedTuple):
         chances = frozenset(len(own.header) + at for at in range(2, len(columns), 2))
         if batch.lines() is not None:
             names, columns = [*names, "line"], [*columns, _texts(batch)]
+        names, columns = [*names, "nb_reason"], [*columns, results.reasons]
         rows = [(*row, *more) for row, *more in zip(own.rows, *columns, strict=True)]
         return own._replace(header=[*own.header, *names], rows=rows, figures=chances)
 

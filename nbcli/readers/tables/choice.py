@@ -40,7 +40,7 @@ class ColumnChoice:
         for each in columns:
             self._by_key.setdefault(each.key, []).append(each)
         self._named = named = options.columns
-        self._model = model
+        self._model, self._fallbacks = model, options.label_fallbacks
         self._left_out: dict[Profile, Kind] = {}
         for name in options.ignore:
             # A table to classify need not have the columns that training left out.
@@ -88,6 +88,8 @@ class ColumnChoice:
         for column in (*self.used[Kind.CATEGORY], *self.used[Kind.NUMBER]):
             if len(self.repeats(column)) > 1:
                 notes.append(f"Of the columns called {column.name}, only the first is used.")
+        if self._fallbacks and self._find("nb_label") and _are_empty(self.labels):
+            notes.append("The label column is empty; to use nb_label, give --label nb_label.")
         for word in sorted({cell for c in self.labels for cell in c.cells} & MISSING - {""}):
             if word == "NA" and self.na_is_class:
                 notes.append("NA is taken for a class; if it means no label, empty those cells.")
@@ -112,12 +114,17 @@ class ColumnChoice:
         model = self._model or Schema()
         if any(map(self._find, model.label_columns)):
             return [self._require(name, _MODEL) for name in model.label_columns]
+        if self._fallbacks is not None:
+            if fallback := next(filter(None, map(self._find, self._fallbacks)), None):
+                return [fallback]
+            wanted = " or ".join(map(shown, (*model.label_columns, *self._fallbacks)))
+            raise self._error(f"no column {wanted} to take labels from; name one with --label")
         taken = set(map(self._find, (*self._named.feature_columns, *model.feature_columns)))
         free = [c for c in self._available() if c not in taken and c.kind is not Kind.OWN]
         possible = [column for column in free if column.could_be_label]
         for candidates in (
             [column for column in free if column.key == "label"],
-            [column for column in free if column.key in LABEL_NAMES],
+            [column for column in free if column.key.removesuffix(".name") in LABEL_NAMES],
             [column for column in possible if column.key in LABEL_HINTS],
             possible,
             # In a tiny table of texts, nothing need repeat.
@@ -185,6 +192,8 @@ class ColumnChoice:
             return [column]
         free = [c for c in self._features() if c not in taken and c.key not in LABEL_NAMES]
         texts = [column for column in free if column.kind is Kind.TEXT]
+        if self._model is None and len(texts) > 1:  # A new model takes them all.
+            return texts
         for candidates in (
             [column for column in free if column.key == "text"],
             texts,
@@ -209,13 +218,16 @@ class ColumnChoice:
         return (first for first, *_ in self._by_key.values() if first not in self._left_out)
 
     def _features(self) -> list[Profile]:
-        return [c for c in self._available() if c not in (*self.labels, *self._unwanted_labels)]
+        labels = [*self.labels, *filter(None, self._unwanted_labels)]
+        # Where the label is the name of a JSON object, the object's other members give it away.
+        objects = tuple(c.key.removesuffix("name") for c in labels if c.key.endswith(".name"))
+        return [c for c in self._available() if c not in labels and not c.key.startswith(objects)]
 
     def _find(self, name: str | None) -> Profile | None:
         if name is None:
             return None
-        found = self._by_key.get(name_key(name)) or self._by_key.get(f"column {name}")
-        return found[0] if found else None
+        keys = name_key(name), f"column {name}", f"{name_key(name)}.name"
+        return next((self._by_key[key][0] for key in keys if key in self._by_key), None)
 
     def _require(self, name: str, asker: str) -> Profile:
         column = self._find(name)
@@ -229,6 +241,10 @@ class ColumnChoice:
         if len(self._columns) > COLUMNS_LISTED:
             names.append(f"and {len(self._columns) - COLUMNS_LISTED} more")
         return InputError(f"{self._source}: {problem}. The columns are {', '.join(names)}")
+
+
+def _are_empty(columns: Sequence[Profile]) -> bool:
+    return bool(columns) and not any(column.values for column in columns)
 
 
 def _listed(columns: Sequence[Profile]) -> str:

@@ -5,11 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain
+from io import BufferedReader, FileIO
+from itertools import chain, repeat
 from typing import BinaryIO
 
 from nbcli.documents import MAX_DOCUMENT_BYTES, too_large
 from nbcli.errors import InputError
+from nbcli.readers.lines import line_parcels
+from nbcli.readers.streams import Input
 from nbcli.readers.tables.cells import Numeral, cell_of, name_key, shown, typed_cell_of
 from nbcli.readers.tables.grid import Grid, Row, RowBlock, cell_blocks, line_chunks
 
@@ -20,21 +23,35 @@ _DECODER = json.JSONDecoder(parse_float=Numeral, parse_int=Numeral, strict=False
 
 
 def read(source: str, stream: BinaryIO, _wanted: frozenset[str]) -> Grid:
-    groups = filter(None, _record_groups(source, line_chunks(source, stream)))
+    """The columns are the keys of the first objects."""
+    groups = (group for group in _record_groups(source, _chunks(source, stream)) if group[0])
     head = next(groups, None)
     if head is None:
         raise InputError(f"{source}: the table is empty; it needs one JSON object a line")
-    header = header_of(head)
+    header = header_of(head[0])
     notes: list[str] = []
     return Grid(header, _blocks(chain([head], groups), header, notes), notes, has_numbers=True)
 
 
+def _chunks(source: str, stream: BinaryIO) -> Iterator[tuple[list[str], bool]]:
+    """Lines, and whether the next may be long in coming, as from a pipe that has run dry."""
+    if (
+        isinstance(stream, BufferedReader)
+        and isinstance(stream.raw, FileIO)
+        and not stream.seekable()
+    ):
+        for parcel in line_parcels(Input(source, stream), None, False):
+            yield [content.text for content in parcel.open().contents()], parcel.urgent
+    else:
+        yield from zip(line_chunks(source, stream), repeat(False))
+
+
 def _blocks(
-    groups: Iterable[list[Record]], header: list[str], notes: list[str]
+    groups: Iterable[tuple[list[Record], bool]], header: list[str], notes: list[str]
 ) -> Iterator[RowBlock]:
     known = set(map(name_key, header))
     is_noted = False
-    for records in groups:
+    for records, urgent in groups:
         keyed = list(map(_keyed, records))
         if not is_noted and (late := set().union(*keyed) - known):
             is_noted = True
@@ -43,7 +60,8 @@ def _blocks(
                 f"Keys such as {shown(name)} come too late in the file to be columns; "
                 "add them to the first object to use them."
             )
-        yield from cell_blocks(_rows(keyed, header))
+        *blocks, last = cell_blocks(_rows(keyed, header))
+        yield from [*blocks, last._replace(urgent=urgent)]
 
 
 def header_of(records: Iterable[Record]) -> list[str]:
@@ -75,17 +93,19 @@ def _flattened(record: Record, prefix: str = "") -> Iterator[tuple[str, object]]
             yield f"{prefix}{name}", value
 
 
-def _record_groups(source: str, chunks: Iterator[list[str]]) -> Iterator[list[Record]]:
+def _record_groups(
+    source: str, chunks: Iterator[tuple[list[str], bool]]
+) -> Iterator[tuple[list[Record], bool]]:
     lines_read = 0
-    for lines in chunks:
+    for lines, urgent in chunks:
         if not lines_read and "".join(lines[:10]).lstrip().startswith("["):
-            yield _array(source, chain([lines], chunks))
+            yield _array(source, chain([lines], (more for more, _ in chunks))), False
             return
-        yield [
-            _record(f"{source}: line {number}", _decoded(source, number, line))
-            for number, line in enumerate(lines, lines_read + 1)
-            if line.strip()
+        numbered = ((n, line) for n, line in enumerate(lines, lines_read + 1) if line.strip())
+        records = [
+            _record(f"{source}: line {n}", _decoded(source, n, line)) for n, line in numbered
         ]
+        yield records, urgent
         lines_read += len(lines)
 
 

@@ -30,6 +30,7 @@ def evaluation_page(evaluation: Evaluation, sources: Sequence[str]) -> str:
         [
             _figures(sections.summary(evaluation)),
             card(sections.false_positives(evaluation)),
+            card(sections.precision(evaluation)),
             _beside(_reliability(evaluation), _coverage(evaluation)),
             _beside(*by_class) if fit_beside else "".join(by_class),
             card(sections.mistakes(evaluation)),

@@ -25,7 +25,7 @@ from nbcli.results import Doubt, Scores
 _EXCERPT = 200  # characters
 
 
-class Marks(NamedTuple):
+class Outcomes(NamedTuple):
     labels: Sequence[str]  # the model's classes, and any others that the documents have
     truth: Indexes
     best: Indexes
@@ -37,7 +37,7 @@ class Marks(NamedTuple):
     chances: Mapping[str, Floats] = {}
 
     @staticmethod
-    def of(given: Sequence[str | None], scores: Scores) -> Marks:
+    def of(given: Sequence[str | None], scores: Scores) -> Outcomes:
         given = as_classes(given, scores.is_multi_label)
         if scores.is_multi_label:
             return _of_sets(given, scores)
@@ -46,7 +46,7 @@ class Marks(NamedTuple):
         rows = np.arange(len(best))
         top = scores.log_scores[rows, best]
         own = np.where(known < 0, -np.inf, scores.log_scores[rows, known])
-        return Marks(
+        return Outcomes(
             labels,
             class_numbers(given, labels),
             class_numbers(scores.labels, labels)[best],
@@ -56,7 +56,7 @@ class Marks(NamedTuple):
         )
 
     @staticmethod
-    def joined(parts: Sequence[Marks], order: Indexes | slice = slice(None)) -> Marks:
+    def joined(parts: Sequence[Outcomes], order: Indexes | slice = slice(None)) -> Outcomes:
         labels = class_names(label for part in parts for label in part.labels)
         columns = []
         for names, truth, best, *rest, _ in parts:
@@ -69,7 +69,7 @@ class Marks(NamedTuple):
             c: np.concatenate([p.chances.get(c, np.zeros(len(p.truth))) for p in parts])[order]
             for c in sorted({label for part in parts for label in part.chances}, key=label_key)
         }
-        return Marks(labels, truth, best, probability, log_odds, doubts, chances)
+        return Outcomes(labels, truth, best, probability, log_odds, doubts, chances)
 
     def suggested(self, position: int) -> str:
         """The best class, or the labels that are likelier than not."""
@@ -87,7 +87,7 @@ class Marks(NamedTuple):
         return np.where(self.doubts == Doubt.NONE, self.probability, -1)
 
 
-def _of_sets(given: Sequence[str | None], scores: Scores) -> Marks:
+def _of_sets(given: Sequence[str | None], scores: Scores) -> Outcomes:
     odds = scores.log_scores
     labels = class_names(given, settled=scores.labels)
     truth, has = class_numbers(given, labels), membership(labels, scores.labels)
@@ -96,7 +96,9 @@ def _of_sets(given: Sequence[str | None], scores: Scores) -> Marks:
     has_unknown = has.sum(axis=1) < [len(members_of(name)) for name in labels]
     worst[has_unknown[truth]] = np.inf
     chances = dict(zip(scores.labels, logistic(odds).T, strict=True))
-    return Marks(labels, truth, truth, logistic(abs(worst)), worst.clip(0), scores.doubts, chances)
+    return Outcomes(
+        labels, truth, truth, logistic(abs(worst)), worst.clip(0), scores.doubts, chances
+    )
 
 
 class Mistake(NamedTuple):
@@ -116,24 +118,24 @@ class Mistake(NamedTuple):
         return int(number) - 1 if is_numbered and number.isdecimal() else None
 
 
-def mistakes_at(positions: Indexes, marks: Marks, batch: Batch) -> list[Mistake]:
+def mistakes_at(positions: Indexes, outcomes: Outcomes, batch: Batch) -> list[Mistake]:
     return [
         Mistake(
             batch.sources[position],
-            shown_class(marks.labels[marks.truth[position]]),
-            marks.suggested(position),
-            marks.probability.item(position),
-            marks.log_odds.item(position),
+            shown_class(outcomes.labels[outcomes.truth[position]]),
+            outcomes.suggested(position),
+            outcomes.probability.item(position),
+            outcomes.log_odds.item(position),
             excerpt,
         )
         for position, excerpt in zip(positions.tolist(), excerpts(batch, positions), strict=True)
     ]
 
 
-def surest_mistakes(marks: Marks, batch: Batch, top: int) -> list[Mistake]:
-    wrong = (~marks.right).nonzero()[0]
-    order = np.lexsort((-marks.log_odds[wrong], -marks.probability[wrong]))
-    return mistakes_at(wrong[order[:top]], marks, batch)
+def surest_mistakes(outcomes: Outcomes, batch: Batch, top: int) -> list[Mistake]:
+    wrong = (~outcomes.right).nonzero()[0]
+    order = np.lexsort((-outcomes.log_odds[wrong], -outcomes.probability[wrong]))
+    return mistakes_at(wrong[order[:top]], outcomes, batch)
 
 
 def excerpts(batch: Batch, positions: Indexes) -> list[str]:
