@@ -18,21 +18,14 @@ from nbcli.readers.batches import (
     IN_FOLDER,
     IN_MAILDIR,
     NAMED,
+    DocumentBatch,
     FilesParcel,
     MessagesParcel,
-    Notice,
     NumberedSources,
     in_groups,
 )
 from nbcli.readers.mail.mbox import SEPARATOR_BYTES, envelope_length, split_messages
-from nbcli.readers.sniffing import (
-    BINARY_SAMPLE_BYTES,
-    BinaryError,
-    NoTextError,
-    converter_for,
-    from_bytes,
-    table_suffix_of,
-)
+from nbcli.readers.sniffing import BinaryError, converter_for, is_binary, table_suffix_of
 from nbcli.readers.streams import (
     COMPRESSED_SUFFIXES,
     STDIN,
@@ -180,19 +173,27 @@ class Reader:
         """Everything below a folder. Returns whether that is nothing but binary files."""
         is_empty = True
         for listing in folders.walk(path, parent):
-            if is_empty:
-                is_empty = not listing.problems and all(
-                    _is_binary_file(entry.path) for entry in listing.files
-                )
-            yield from self._listed(listing, label)
+            is_empty = yield from self._listed(listing, label, is_empty and not listing.problems)
         return is_empty
 
-    def _listed(self, listing: folders.FolderListing, label: str | None) -> Iterator[Parcel]:
+    def _listed(
+        self, listing: folders.FolderListing, label: str | None, is_empty: bool = False
+    ) -> Generator[Parcel, None, bool]:
+        """Returns whether a folder that was empty so far still is."""
         if listing.problems or listing.skipped:
-            yield Notice(listing.problems, listing.skipped)
+            yield DocumentBatch(listing.problems, listing.skipped)
         origin = IN_MAILDIR if listing.is_maildir else IN_FOLDER
         for entry in listing.files:
-            yield from self._file(entry.path, label, origin, regular_size(entry.path))
+            path, size = entry.path, regular_size(entry.path)
+            is_empty = is_empty and _may_lack_text(path)
+            if is_empty and not self._has_labels(path):
+                # Only reading it tells, so it is read here and not again.
+                yield from self._flush()
+                yield (batch := FilesParcel([(path, label, origin)], size or 0).open())
+                is_empty = not (len(batch) or batch.problems)
+            else:
+                yield from self._file(path, label, origin, size)
+        return is_empty
 
     def _file(
         self, path: str, label: str | None, origin: int, size: int | None
@@ -229,12 +230,12 @@ class Reader:
                 else:
                     yield from _message_parcels(source, label)
         except OSError as error:
-            yield Notice([problem(path, error)])
+            yield DocumentBatch([problem(path, error)])
         except InputError as error:
             # One file that does not fit must not keep the others from their verdicts.
             if origin == NAMED and (self._options.labelled or len(self._sources) == 1):
                 raise
-            yield Notice([str(error)])
+            yield DocumentBatch([str(error)])
 
     def _lines(self, source: Input, label: str | None, origin: int) -> Iterator[Parcel]:
         from nbcli.readers.lines import LABEL_PREFIX, line_parcels
@@ -246,7 +247,9 @@ class Reader:
                 yield parcel
         except InputError as error:
             is_skipped = isinstance(error, BinaryError) and origin != NAMED
-            yield Notice(skipped=[BINARY_FILES]) if is_skipped else Notice([str(error)])
+            yield (
+                DocumentBatch(skipped=[BINARY_FILES]) if is_skipped else DocumentBatch([str(error)])
+            )
         else:
             if is_unlabelled:
                 raise InputError(
@@ -290,18 +293,14 @@ def _is_folder(path: str) -> bool:
     return path != STDIN and os.path.isdir(path)
 
 
-def _is_binary_file(path: str) -> bool:
-    """Whether it will be skipped. Other faults are reported on reading."""
-    if table_suffix(path):
-        return False
+def _may_lack_text(path: str) -> bool:
+    """Whether a file is binary, or is paperwork, which may be a scan."""
     try:
         with Input(path) as source:
-            start = source.stream.read(BINARY_SAMPLE_BYTES)
-            rest = source.stream.read(MAX_DOCUMENT_BYTES) if converter_for(start) else b""
-            from_bytes(start + rest, path)
-    except (OSError, InputError) as error:
-        return isinstance(error, BinaryError | NoTextError)
-    return False
+            start = source.stream.peek()
+    except OSError:
+        return False
+    return not table_suffix(path) and (is_binary(start) or bool(converter_for(start, path)))
 
 
 def _is_long(path: str, origin: int, size: int) -> bool:

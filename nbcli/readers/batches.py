@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from nbcli.documents import (
     MAX_DOCUMENT_BYTES,
@@ -55,11 +55,7 @@ class NumberedSources(Sequence[str]):
     def __iter__(self) -> Iterator[str]:
         return (f"{self._path}:{self._first + offset}" for offset in self._offsets)
 
-    @overload
-    def __getitem__(self, index: int) -> str: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[str]: ...
-    def __getitem__(self, index: int | slice) -> str | Sequence[str]:
+    def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return NumberedSources(self._path, self._first, self._offsets[index])
         return f"{self._path}:{self._first + self._offsets[index]}"
@@ -81,12 +77,20 @@ def in_groups(
 
 
 class DocumentBatch(Batch):
+    """Texts, messages and paperwork. It is also a parcel, for what is already open."""
+
     sources: list[str]
     labels: list[str | None]
+    size = 0
 
-    def __init__(self) -> None:
+    def __init__(self, problems: Iterable[str] = (), skipped: Iterable[str] = ()) -> None:
         super().__init__([], [])
         self._documents: list[RawDocument] = []
+        self.problems += problems
+        self.skipped.update(skipped)
+
+    def open(self) -> Self:
+        return self
 
     def add(self, document: RawDocument, source: str, label: str | None) -> None:
         self._documents.append(document)
@@ -156,9 +160,9 @@ class FilesParcel(NamedTuple):
     files: Sequence[tuple[str, str | None, int]]
     size: int
 
-    def open(self) -> Batch:
+    def open(self) -> DocumentBatch:
         batch = DocumentBatch()
-        room = MAX_EXPANDED_BYTES
+        batch.size, room = self.size, MAX_EXPANDED_BYTES
         for path, label, origin in self.files:
             try:
                 stored = _read(path)
@@ -202,21 +206,6 @@ class MessagesParcel(NamedTuple):
         return batch
 
 
-class Notice(NamedTuple):
-    """A parcel without documents, for what could not be read or was passed over."""
-
-    problems: Sequence[str] = ()
-    # A reason for each file.
-    skipped: Sequence[str] = ()
-    size: int = 0
-
-    def open(self) -> Batch:
-        batch = DocumentBatch()
-        batch.problems.extend(self.problems)
-        batch.skipped.update(self.skipped)
-        return batch
-
-
 def _room_after(room: int, size: int, path: str) -> int:
     if size > room:
         raise InputError(
@@ -228,7 +217,7 @@ def _room_after(room: int, size: int, path: str) -> int:
 
 def _read(path: str) -> bytes:
     """A file's bytes, up to just past the limit. For small files this is twice as fast as open."""
-    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         data = os.read(descriptor, _FIRST_READ_BYTES)
         while len(data) <= MAX_DOCUMENT_BYTES and (more := os.read(descriptor, len(data))):

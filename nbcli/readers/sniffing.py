@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from importlib import import_module
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
@@ -19,12 +18,18 @@ from nbcli.readers.streams import DAMAGED, ConversionError
 from nbcli.readers.text import MARKS, decode, is_utf8, text_digest, tidy, wide_codec
 
 _WORKBOOK_MAGIC = _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-# For each kind of file that a library turns into text: how it starts, and the module whose
-# `text_of` does that. The module is loaded only when such a file turns up.
+_PDF, _OFFICE = "nbcli.readers.converters.pdf", "nbcli.readers.converters.office"
+# How each kind of paperwork starts, and the module whose `parts_of` yields its text.
 CONVERTERS = {
-    (b"%PDF-",): "nbcli.readers.pdf",
-    (b"{\\rtf", _ZIP, _OLE): "nbcli.readers.office",
+    b"%PDF-": _PDF,
+    b"{\\rtf": "nbcli.readers.converters.rtf",
+    _OLE: "nbcli.readers.converters.doc",
+    _ZIP: _OFFICE,
 }
+# Only its name tells what a file was that has lost its start or its end.
+_PAPERWORK_SUFFIXES = (".pdf", ".docx", ".doc", ".odt", ".rtf")
+_PDF_START = rb"%PDF-\d\.\d\s*+(?:%[^\r\n]*+\s*+)*\d+ \d+ obj"
+_FLAT_ODT = rb"<\?xml[^>]*>\s*<office:document\s[^>]*opendocument\.text"
 # No group is possessive, since Python 3.11.2 mismatches those.
 _HTML_START = (
     r"(?is)\s*+(?:(?><\?xml[^>]*+>|<!--.*?-->)\s*+){0,1000}"
@@ -46,6 +51,7 @@ _BINARY_MAGIC = (
 )
 _NOT_CONTROLS = bytes((*range(7, 16), *range(26, 256)))
 BINARY_SAMPLE_BYTES = 1024
+_LONGEST_PREAMBLE = 8192
 _LONGEST_START = 100
 # Some web servers put blank lines or a byte order mark before a file.
 _PADDING = b"\xef\xbb\xbf\r\n "
@@ -106,30 +112,47 @@ def digest_of(document: RawDocument) -> int:
 def from_bytes(data: bytes, source: str) -> RawDocument:
     """The one document that this decompressed data is."""
     if len(data) > MAX_DOCUMENT_BYTES:
-        if converter_for(data) and not data.startswith(_WORKBOOK_MAGIC):
+        if converter_for(data, source) and not data.startswith(_WORKBOOK_MAGIC):
             raise _too_much(source)
         raise BinaryError(source) if is_binary(data) else too_large(source)
     data = unfiltered(data)
-    converter = converter_for(data)
+    converter = converter_for(data, source)
     return _converted(converter, data, source) if converter else _readable(data, source)
 
 
-def converter_for(data: bytes) -> str | None:
-    """The module that can read a file which starts so, if it needs one."""
+def converter_for(data: bytes, source: str) -> str | None:
+    """The module that can read this file, if it needs one."""
     start = data[:_LONGEST_START].lstrip(_PADDING)
-    for starts, module in CONVERTERS.items():
-        if start.startswith(starts):
+    for magic, module in CONVERTERS.items():
+        if start.startswith(magic):
             return module
+    if start.startswith(b"<?xml") and re.search(_FLAT_ODT, data[:_LONGEST_PREAMBLE]):
+        return _OFFICE
+    # A server's warning or a printer's commands may come first. A text may only quote a start.
+    if (at := data.find(b"%PDF-", 0, _LONGEST_PREAMBLE)) > 0:
+        is_whole = re.compile(_PDF_START).match(data, at) and b"%%EOF" in data[-1024:]
+        if (is_whole or source.lower().endswith(".pdf")) and not as_mail(data):
+            return _PDF
     return None
 
 
 def _converted(converter: str, data: bytes, source: str) -> Extracted:
-    text: str | None = import_module(converter).text_of(data.lstrip(_PADDING), source)
-    if text is None:
-        raise BinaryError(source)
-    if len(text) > MAX_DOCUMENT_BYTES:
-        raise _too_much(source)
-    if not (text := tidy(text)):
+    from nbcli.readers.converters import convert
+
+    parts, room = [], MAX_DOCUMENT_BYTES
+    try:
+        for part in convert(converter, source, data.lstrip(_PADDING)):
+            parts.append(part)
+            if (room := room - len(part)) < 0:
+                raise _too_much(source)
+    except ConversionError as error:
+        is_named = source.lower().endswith(_PAPERWORK_SUFFIXES)
+        if error.why == DAMAGED and data.startswith(_WORKBOOK_MAGIC) and not is_named:
+            raise BinaryError(source) from None  # another kind of archive
+        raise
+    # A hyphen that does not break is a hyphen, and one that only may break is not printed.
+    text = tidy("\n".join(parts).replace("\u2011", "-").replace("\xad", "")).lstrip()
+    if not text:
         raise NoTextError(source)
     # Known by its bytes, since the next release of a library may give slightly other text.
     return Extracted(text, xxh3_64_intdigest(data), None if is_binary(data) else data)
@@ -157,8 +180,7 @@ def _readable(data: bytes, source: str) -> RawDocument:
 
 def _from_plain(data: bytes, source: str) -> RawDocument:
     if is_binary(data):
-        # Only its name tells what a file was that has lost its start.
-        is_paperwork = source.lower().endswith((".pdf", ".docx", ".odt", ".rtf"))
+        is_paperwork = source.lower().endswith(_PAPERWORK_SUFFIXES)
         raise ConversionError(source, DAMAGED) if is_paperwork else BinaryError(source)
     document = _text_or_html(decode(data))
     return document if is_utf8(data) else Extracted(document, digest_of(document), data)

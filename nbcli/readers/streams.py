@@ -7,6 +7,7 @@ import os
 import stat
 import sys
 from contextlib import nullcontext
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES
@@ -17,21 +18,27 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 STDIN = "-"
-COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".lz4")
 # A table format is a module whose `read(source, stream, wanted)` returns a `Grid`.
 TABLE_FORMATS = {
     ".csv": "nbcli.readers.tables.delimited",
     ".tsv": "nbcli.readers.tables.delimited",
     ".jsonl": "nbcli.readers.tables.records",
-    ".xlsx": "nbcli.readers.tables.spreadsheet",
+    ".parquet": "nbcli.readers.tables.parquet",
+} | dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "nbcli.readers.tables.spreadsheet")
+# How compressed data starts, and the module whose `open` decompresses it.
+_DECOMPRESSORS = {
+    b"\x1f\x8b\x08": "gzip",
+    b"\xfd7zXZ\x00": "lzma",
+    b"\x28\xb5\x2f\xfd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+    b"\x04\x22\x4d\x18": "lz4.frame",
+    b"Dovecot-LZ4\x0d\x2a\x9b\xc5": "nbcli.readers.dovecot_lz4",
 }
-_GZIP = b"\x1f\x8b\x08"
-_XZ = b"\xfd7zXZ\x00"
 # "BZh" and a digit could start a text, so the mark of the first block, or of the end, counts too.
-_BZIP2 = tuple(
-    b"BZh%d%s" % (level, mark) for level in range(1, 10) for mark in (b"1AY&SY", b"\x17rE8P\x90")
-)
-_MAGIC = (_GZIP, _XZ, *_BZIP2)
+_DECOMPRESSORS |= {
+    b"BZh%d%s" % (n, mark): "bz2" for n in range(1, 10) for mark in (b"1AY&SY", b"\x17rE8P\x90")
+}
+_MAGIC = tuple(_DECOMPRESSORS)
 ENCRYPTED = "it is encrypted; save a copy without a password"
 DAMAGED = "it is damaged; restore it, or leave it out"
 
@@ -41,6 +48,7 @@ class ConversionError(InputError):
 
     def __init__(self, source: str, why: str) -> None:
         super().__init__(f"{source}: {why}")
+        self.why = why
 
 
 class Input:
@@ -117,28 +125,17 @@ def problem(source: str, error: OSError | InputError) -> str:
 
 def _decompressed(raw: io.BufferedReader) -> io.BufferedReader:
     start = raw.peek()
-    if not start.startswith(_MAGIC):
-        return raw
-    if start.startswith(_GZIP):
-        import gzip
-        import zlib
-
-        return io.BufferedReader(_Decompressing(gzip.GzipFile(fileobj=raw), zlib.error))
-    if start.startswith(_XZ):
-        import lzma
-
-        return io.BufferedReader(_Decompressing(lzma.LZMAFile(raw), lzma.LZMAError))
-    import bz2
-
-    return io.BufferedReader(_Decompressing(bz2.BZ2File(raw), OSError))
+    for magic, module in _DECOMPRESSORS.items():
+        if start.startswith(magic):
+            return io.BufferedReader(_Decompressing(import_module(module).open(raw)))
+    return raw
 
 
 class _Decompressing(io.RawIOBase):
     """Reports damage as OSError, for which each format has exceptions of its own."""
 
-    def __init__(self, stream: io.BufferedIOBase, damage: type[Exception]) -> None:
+    def __init__(self, stream: io.BufferedIOBase) -> None:
         self._stream = stream
-        self._damage = damage
 
     def readable(self) -> bool:
         return True
@@ -146,7 +143,7 @@ class _Decompressing(io.RawIOBase):
     def readinto(self, buffer: WriteableBuffer) -> int:
         try:
             return self._stream.readinto(buffer)
-        except (self._damage, EOFError, OSError) as error:
+        except Exception as error:
             raise OSError(f"damaged compressed data ({error})") from error
 
 
