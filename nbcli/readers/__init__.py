@@ -189,7 +189,7 @@ class Reader:
             if is_empty and not self._has_labels(path):
                 # Only reading it tells, so it is read here and not again.
                 yield from self._flush()
-                yield (batch := FilesParcel([(path, label, origin)], size or 0).open())
+                yield (batch := FilesParcel([(path, label, origin)], size or 0).read())
                 is_empty = not (len(batch) or batch.problems)
             else:
                 yield from self._file(path, label, origin, size)

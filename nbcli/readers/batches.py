@@ -160,7 +160,10 @@ class FilesParcel(NamedTuple):
     files: Sequence[tuple[str, str | None, int]]
     size: int
 
-    def open(self) -> DocumentBatch:
+    def open(self) -> Batch:
+        return self.read()
+
+    def read(self) -> DocumentBatch:
         batch = DocumentBatch()
         batch.size, room = self.size, MAX_EXPANDED_BYTES
         for path, label, origin in self.files:

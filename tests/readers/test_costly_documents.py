@@ -27,7 +27,7 @@ def test_a_costly_file_is_named_and_the_others_are_sorted(nb):
     nb.write("documents/letters/a.pdf", pdf("dear aunt thank you"))
     nb("train", "documents", "--method", "multinomial")
     nb.write("scans/a.pdf", nested_forms())
-    nb.write("scans/b.pdf", pdf("invoice amount due"))
+    nb.write("scans/b.pdf", pdf("the invoice amount is due"))
     said = nb("sort", "scans", "--to", "bills=bills", "-t", 50, status=2).err
     assert "scans/a.pdf: reading it crashed, or took too much memory or time" in said
     assert os.listdir(nb.folder / "bills") == ["b.pdf"]
