@@ -13,7 +13,10 @@ ALIKE = [
     ["strasse", "straße", "STRASSE"],
     ["don't", "don’t", "DON’T"],
     ["м'ясо", "м’ясо", "мʼясо"],
-    ["pills", "pi\u200blls", "pi\u00adl\u200dls", "p\u2060il\ufeffls", "pil\u202els"],
+    ["pills", "pi\u200blls", "pi\u00adl\u200dls", "p\u2060il\ufeffls", "pi\u202esll"],
+    ["urgent", "ᴜʀɢᴇɴᴛ", "\u202etnegru\u202c", "ur\u202eeg\u202cnt", "սrցeոt", "UᎡGᎬNᎢ"],
+    ["offer", "ᴏғғᴇʀ", "o̶f̶f̶e̶r̶", "o̲ffe̲r", "of́fer", "ó͓̈ffè̖̂r", "o҉f҉fer"],
+    ["мой", "м̶о̶й̶"],
     ["viagra", "vіagrа", "VІAGRА"],
 ]
 
@@ -29,7 +32,9 @@ def test_a_model_takes_them_for_the_same_word():
     assert len({(result.probability, result.reason) for result in results}) == 1
 
 
-@pytest.mark.parametrize("text", ["сорока оса рос", "і ріка ось", "a i я 7", "हिन्दी में किताब"])
+@pytest.mark.parametrize(
+    "text", ["сорока оса рос", "і ріка ось", "a i я 7", "हिन्दी में किताब", "ọ̀rẹ́ việt за́мок", "հայ"]
+)
 def test_real_words_stay_whole(text):
     assert words(text) == text.split()
 

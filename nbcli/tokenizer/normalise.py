@@ -21,15 +21,30 @@ _SIGNS = {"\xa0": " "} | dict.fromkeys("’‘ʼʹ′´", "'")
 # Turkish has two forms of i, which capitals mix up. Arabic stretches words with a tatweel, and
 # Persian and Urdu keyboards have their own forms of yeh, kaf and heh.
 _LETTERS = {"İ": "I", "ı": "i", "\u0640": "", "ی": "ي", "ى": "ي", "ک": "ك", "ہ": "ه"}
+_LETTERS |= {
+    unicodedata.lookup(f"LATIN LETTER SMALL CAPITAL {letter}"): letter
+    for letter in "abcdefghijklmnopqrstuvwyz"
+}
+_MARK = "[\u0300-\u036f\u0488\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20e0]"
+# Once composed, no language has marks left on a plain letter, or more than two accents on another.
+_ACCENTS = "[\u0300-\u030c\u0323-\u0328]{1,2}+"
+_STRAY_MARKS = f"(?s)([!-~]|(?!{_MARK}).(?!{_ACCENTS}(?!{_MARK}))){_MARK}+"
+_UNUSUAL = re.compile(f"[{''.join(_LETTERS)}]|{_MARK}")
+# What follows a right-to-left override is shown backwards, unless its script runs that way.
+_OVERRIDDEN = r"\u202e([^\n\u202c\u202e\u0590-\u08ff]*+)(?![\u0590-\u08ff])"
 _ASCII = bytes(range(128))
-_LOOKALIKE_SCRIPT = re.compile(r"[\u0370-\u052f]")
-_MIXED_WORD = r"(?<!\p{L})(?=\p{L}*?[A-Za-z])(?=\p{L}*?[\u0370-\u052f])\p{L}++"
-_SCRIPTS_MEET = r"[A-Za-z](?:[\u0370-\u052f]|(?<=[\u0370-\u052f].))"
+# Greek, Cyrillic, Armenian and Cherokee, and a few phonetic signs.
+_LOOKALIKE = "[\u0370-\u058f\u13a0-\u13ffɑɡɩ]"
+_MIXED_WORD = rf"(?<!\p{{L}})(?=\p{{L}}*?[A-Za-z])(?=\p{{L}}*?{_LOOKALIKE})\p{{L}}++"
+_SCRIPTS_MEET = rf"[A-Za-z](?:{_LOOKALIKE}|(?<={_LOOKALIKE}.))"
 
 _CYRILLIC = "аеорсухіјѕкԁһԛԝАВЕКМНОРСТУХІЈЅ"
 _LATIN = "aeopcyxijskdhqwABEKMHOPCTYXIJS"
-_TO_LATIN = str.maketrans(_CYRILLIC + "αικνορυΑΒΕΖΗΙΚΜΝΟΡΤΥΧ", _LATIN + "aikvopuABEZHIKMNOPTYX")
 _TO_CYRILLIC = str.maketrans(_LATIN, _CYRILLIC)
+_TO_LATIN = str.maketrans(
+    _CYRILLIC + "ғӏαικνορυΑΒΕΖΗΙΚΜΝΟΡΤΥΧ" + "հոօսցզՕՏՍ" + "ᎪᏴᏟᎠᎬᏀᎻᎫᏦᏞᎷᏢᎡᏚᎢᏙᎳᏃ" + "ɑɡɩ",
+    _LATIN + "flaikvopuABEZHIKMNOPTYX" + "hnougqOSU" + "ABCDEGHJKLMPRSTVWZ" + "agi",
+)
 
 
 def normalise(text: str) -> str:
@@ -37,8 +52,10 @@ def normalise(text: str) -> str:
 
     Case stays, for the word shapes, except where folding it would change the length.
     """
+    if "\u202e" in text:
+        text = re.sub(_OVERRIDDEN, lambda run: "\u202e" + run[1][::-1], text)
     text = _respell(text)
-    if _LOOKALIKE_SCRIPT.search(_beyond_ascii(text)) and re.search(_SCRIPTS_MEET, text):
+    if re.search(_LOOKALIKE, _beyond_ascii(text)) and re.search(_SCRIPTS_MEET, text):
         import regex
 
         text = regex.sub(_MIXED_WORD, lambda word: _in_one_script(word[0]), text)
@@ -79,14 +96,21 @@ def _respell(text: str) -> str:
     if _INVISIBLE.search(_beyond_ascii(text)):
         text = _INVISIBLE.sub("", text)
     text = unicodedata.normalize("NFKC", text)
-    if "\u0307" in text:  # as "İ" has in lower case
-        text = text.replace("i\u0307", "i")
-    for letter, usual in _LETTERS.items():
-        text = text.replace(letter, usual)
     rare = _beyond_ascii(text)
+    unusual = set(_UNUSUAL.findall(rare))
+    for letter in unusual.intersection(_LETTERS):
+        text = text.replace(letter, _LETTERS[letter])
+    if unusual.difference(_LETTERS):
+        text = re.sub(_STRAY_MARKS, _unmarked, text)
     if len(rare.casefold()) == len(rare):
         return text
     return text.translate({ord(c): c.casefold() for c in set(rare) if len(c.casefold()) > 1})
+
+
+def _unmarked(marked: re.Match[str]) -> str:
+    """In a heap of marks on a Latin letter, the one that has merged with it is stray too."""
+    letter = unicodedata.normalize("NFD", marked[1])[0]
+    return letter if letter.isascii() else marked[1]
 
 
 def _beyond_ascii(text: str) -> str:
@@ -99,8 +123,8 @@ def _in_one_script(word: str) -> str:
     import regex
 
     latin, cyrillic = word.translate(_TO_LATIN), word.translate(_TO_CYRILLIC)
-    can_be_latin = not _LOOKALIKE_SCRIPT.search(latin)
+    can_be_latin = not re.search(_LOOKALIKE, latin)
     can_be_cyrillic = regex.fullmatch(r"\p{Cyrillic}+", cyrillic)
     if can_be_latin and can_be_cyrillic:
-        return cyrillic if 2 * len(_LOOKALIKE_SCRIPT.findall(word)) > len(word) else latin
+        return cyrillic if 2 * len(re.findall(_LOOKALIKE, word)) > len(word) else latin
     return latin if can_be_latin else cyrillic if can_be_cyrillic else word

@@ -5,6 +5,7 @@ import sys
 import pytest
 import regex
 
+from nbcli.readers.markup import render
 from nbcli.tokenizer import words
 from nbcli.tokenizer.normalise import normalise
 
@@ -20,6 +21,10 @@ from nbcli.tokenizer.normalise import normalise
 def test_forms_of_one_word(forms):
     assert len({tuple(words(form)) for form in forms}) == 1
     assert len(words(forms[0])) == len(forms[0].split())
+
+
+def test_html_may_turn_a_word_around():
+    assert words(render("<p>a <bdo dir=RTL>ee<b>rf</b></bdo> gift").text) == ["a", "free", "gift"]
 
 
 def test_every_invisible_character_is_dropped():
