@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from typing import TYPE_CHECKING
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 _HIDING_VALUES = {"display": "none", "visibility": "hidden"}
 _MAY_HIDE = "[hidden],[style*=display i][style*=none i],[style*=visibility i]"
-_DECLARATION = re.compile(r";\s*+(display|visibility)\s*+:([^;!]*+)(!?)")
+_DECLARATION = r";\s*+(display|visibility)\s*+:([^;!]*+)(!?)"
 # Comments, strings and arguments may hold anything.
-_OPAQUE = re.compile(r"""(?s)/\*.*?(?:\*/|$)|<!--|-->|"[^"]*+"|'[^']*+'|\([^()]*+\)""")
+_OPAQUE = r"""(?s)/\*.*?(?:\*/|$)|<!--|-->|"[^"]*+"|'[^']*+'|\([^()]*+\)"""
 # By property, the value that wins and whether it is !important.
 _Declared = dict[str, tuple[str, bool]]
 
@@ -29,7 +31,7 @@ class HidingRules:
         """Take in the rules of a <style> element."""
         is_certain = {*style.attributes.values()} <= {"text/css", "all", "screen"}
         depth = 0
-        for rule in _OPAQUE.sub("", style.text()).split("}"):
+        for rule in re.sub(_OPAQUE, "", style.text()).split("}"):
             depth += rule.count("{")
             if "display" in (lowered := rule.lower()) or "visibility" in lowered:
                 selectors, _, body = rule.rpartition("{")
@@ -82,7 +84,7 @@ class HidingRules:
 
 
 def _declared(style: str) -> _Declared:
-    found = _DECLARATION.findall(";" + _OPAQUE.sub("", style.lower()))
+    found = re.findall(_DECLARATION, ";" + re.sub(_OPAQUE, "", style.lower()))
     found.sort(key=lambda declaration: declaration[2])
     return {name: (value.strip(), bool(important)) for name, value, important in found}
 

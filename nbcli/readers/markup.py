@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
-
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+from typing import TYPE_CHECKING, NamedTuple
 
 from nbcli.documents import MAX_FIELD_CHARACTERS
 from nbcli.readers.hidden import HidingRules
-from nbcli.readers.mail.traces import with_true_links
+from nbcli.readers.links import with_true_links
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborHTMLParser
 
 # These tags part words; others, such as <b>, may stand in the middle of one. The first few are
 # empty, or followed by one of their kind, so a break before them is enough.
@@ -23,16 +24,16 @@ _BLOCK_TAGS = frozenset(
     """.split()  # noqa: SIM905
 )
 _UNSHOWN_TAGS = frozenset(("script", "style", "template", "iframe", "noembed", "noframes", "title"))
-_START_TAG = re.compile(rb"<([a-zA-Z][a-zA-Z0-9]{0,19}+)[\s/>]")
+_START_TAG = rb"<([a-zA-Z][a-zA-Z0-9]{0,19}+)[\s/>]"
 # Links are searched as one text, each after a NUL, which parsed HTML never holds.
-_HOST = re.compile(r"\0\s*(?:[a-zA-Z]+:)?//(?:[^/?#@\0]*@)?([\w.%-]+)")
+_HOST = r"\0\s*(?:[a-zA-Z]+:)?//(?:[^/?#@\0]*@)?([\w.%-]+)"
 
 # Three things take the parser quadratic time, and it cannot be stopped once it has begun.
 # One is deep nesting, so a long page goes in pieces.
 _TAGS_A_PIECE = 3000
 # Another is a tag with many attributes. Unless it ends after 32, they are made a comment.
 _ATTRIBUTE = rb"""[\s/]*+[^\s/<>][^\s/<>=]*+(?:\s*+=\s*+(?>"[^"]*+"|'[^']*+'|[^\s<>]*+))?"""
-_CROWDED_TAG = re.compile(
+_CROWDED_TAG = (
     rb'</?+[a-zA-Z][^\s/<>]*+(?!>|(?>(?> [a-z-]++="[^"]*+"|%s){0,32})[\s/]*+>)' % _ATTRIBUTE
 )
 # The last is these tags, which it copies into each later block if they are left open, or merges.
@@ -54,7 +55,7 @@ def render(html: str, shows_title: bool = False) -> Rendering:
     links: dict[str | None, None] = {}
     rules, texts = HidingRules(), []
     for piece in _pieces(html):
-        names = b" ".join(_START_TAG.findall(piece)).lower().decode().split()
+        names = b" ".join(re.findall(_START_TAG, piece)).lower().decode().split()
         tags |= dict.fromkeys(names)
         tree = _parse(piece, names)
         for node in tree.css("[href],[src]"):
@@ -64,6 +65,9 @@ def render(html: str, shows_title: bool = False) -> Rendering:
             rules.add_sheet(node)
         tree.strip_tags([*_UNSHOWN_TAGS.intersection(names).difference(["title"] * shows_title)])
         rules.remove_hidden(tree)
+        for node in tree.css("bdo[dir=rtl i]") if "bdo" in tags else ():
+            node.insert_before("\u202e")  # The tokenizer turns what follows this around.
+            node.insert_after("\u202c")
         # A stray </p> or </br> makes an element too.
         for name in (_BREAK_TAGS | _BLOCK_TAGS).intersection((*names, "p", "br")):
             for node in tree.tags(name):
@@ -71,7 +75,7 @@ def render(html: str, shows_title: bool = False) -> Rendering:
                 if name in _BLOCK_TAGS:
                     node.insert_after(b"\n")
         texts.append(tree.text())
-    hosts = _HOST.findall(with_true_links(" \0".join(("", *filter(None, links)))))
+    hosts = re.findall(_HOST, with_true_links(" \0".join(("", *filter(None, links)))))
     return Rendering(with_true_links("".join(texts).strip()), list(tags), [*map(str.lower, hosts)])
 
 
@@ -100,7 +104,9 @@ def _pieces(html: str) -> Iterator[bytes]:
 
 
 def _parse(html: bytes, names: list[str]) -> LexborHTMLParser:
-    html = _CROWDED_TAG.sub(rb"\g<0>><?", html)
+    from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+
+    html = re.sub(_CROWDED_TAG, rb"\g<0>><?", html)
     copies = len(names) * sum(map(_COPIED_TAGS.__contains__, names))
     if copies > _MOST_COPIES or len(names) * len(html) > _MOST_COPIED_BYTES:
         html = re.sub(rb"(?i)<(?:a|%s)(?=[\s/>])" % "|".join(_COPIED_TAGS).encode(), b"<wbr", html)

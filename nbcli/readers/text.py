@@ -28,12 +28,12 @@ _DETECTED = (
     *(f"iso8859-{part}" for part in (2, 5, 7)),
     *("koi8-r", "koi8-u", "gb18030", "big5hkscs", "euc_jis_2004", "iso2022_jp_2", "utf-8"),
 )
-# A few bytes fit many encodings about as well. The common one then wins.
-_HEAD_STARTS = {"cp1252": 0.01, "cp866": -0.15}
 # Curly quotes, dashes, £ and the like in cp1252. With only these, a text is in no other encoding,
 # unless it uses one of the last three as a letter.
 _SIGNS = bytes(range(128)) + "€…‘’“”•–—™\xa0°·£©®".encode("cp1252")
 _SIGN_AS_LETTER = rb"[\xa3\xa9\xae][A-Za-z]{2}"
+# A tag that can be read as ASCII is not in UTF-16, whatever it says.
+_META_CHARSET = rb"""(?i)<meta\s[^<>]*?charset\s*+=[\s"']*+(?!utf|unicode|ucs)([\w.:-]++)"""
 # Mailers put a charset's extensions under its old name.
 _WIDER = {"gbk": "gb18030", "euc_jp": "euc_jis_2004", "iso2022_jp": "iso2022_jp_2"}
 # The escapes of ISO-2022-JP for which Python has a codec of their own.
@@ -45,11 +45,11 @@ _EXTENSIONS = {
 }
 
 
-def decode(data: bytes, declared: str | None = None) -> str:
+def decode(data: bytes, declared: str = "") -> str:
     """Decode by the byte order mark, else the declared charset if known, else the detected one."""
     if data.startswith(MARKS):
         return data.decode(wide_codec(data) or "utf-8", "replace")[1:]
-    codec = (declared and _codec_named(declared)) or encoding_of(data)
+    codec = codec_named(declared) or encoding_of(data)
     if codec.startswith("iso2022_jp"):
         # JIS X 0213 has the signs, such as ①, that Windows adds to JIS X 0208.
         data = data.replace(b"\x1b$B", b"\x1b$(Q")
@@ -89,25 +89,33 @@ def wide_codec(data: bytes) -> str | None:
 
 def encoding_of(data: bytes, is_whole: bool = True) -> str:
     """The detected encoding. Data that is not whole may end within a character."""
-    # The detector takes as long to load as all the rest of nb, so clear cases go without it.
+    # The detector takes 100 ms to load and 200 times as long a call, so clear cases go without it.
     if is_utf8(data, is_whole) or data.startswith(codecs.BOM_UTF8):
         return "utf-8"
     if not (data.isascii() or data.translate(None, _SIGNS) or re.search(_SIGN_AS_LETTER, data)):
         return "cp1252"
     import chardet
 
-    # Lines of ASCII would only water down the evidence.
+    # After 200 lines of ASCII, it would misread any one line of Cyrillic or Chinese.
     data = b"\n".join(line for line in data.splitlines() if not is_ascii(line))
-    found = chardet.detect_all(data, True, include_encodings=_DETECTED, compat_names=False)
-    odds = {guess["encoding"] or "cp1252": guess["confidence"] for guess in found}
-    return max(odds, key=lambda codec: odds[codec] + _HEAD_STARTS.get(codec, 0))
+    found = chardet.detect(data, include_encodings=_DETECTED, compat_names=False)
+    return found["encoding"] or "cp1252"
+
+
+def charset_of_page(html: bytes) -> str:
+    """What a <meta> tag names, if anything. A page saved again in UTF-8 often keeps its old tag."""
+    found = None if is_utf8(html) else re.search(_META_CHARSET, html[:SAMPLE_BYTES])
+    return found[1].decode().lower() if found else ""
 
 
 @lru_cache(maxsize=256)
-def _codec_named(charset: str) -> str | None:
+def codec_named(charset: str) -> str | None:
     """What browsers mean by the name, or else Python, which knows UTF-7 and the DOS code pages."""
     if charset == "utf-8":
         return charset
+    # ASCII is what mailers claim by default; it says nothing about bytes beyond it.
+    if charset in ("", "us-ascii", "ascii"):
+        return None
     import webencodings
 
     encoding = webencodings.lookup(charset) if charset.isascii() else None
@@ -133,11 +141,12 @@ def _japanese(stretch: bytes) -> str:
 
 
 def is_ascii(data: bytes) -> bool:
+    """Whether the data is ASCII and means it, as ISO-2022-JP does not."""
     return data.isascii() and (b"\x1b" not in data or _JAPANESE_ESCAPE not in data)
 
 
 def is_utf8(data: bytes, is_whole: bool = True) -> bool:
-    """Data that is not whole may end within a character."""
+    """Whether it is valid UTF-8. Data that is not whole may end within a character."""
     if data.isascii():
         return is_ascii(data)
     try:

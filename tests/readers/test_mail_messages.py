@@ -273,6 +273,53 @@ def test_damaged_mail_is_read_and_equal_digests_mean_equal_contents(seed):
         assert seen.setdefault(batch.digests()[0], batch.contents()) == batch.contents()
 
 
+TYPE = b"Content-Type: multipart/alternative; boundary=b\n"
+PARTS = (
+    b"--b\nContent-Type: text/plain\n\nother\n"
+    b"--b\nContent-Type: text/html\nContent-Transfer-Encoding: base64\n\nPHA+bm9vbg==\n--b--\n"
+)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(HEADER + TYPE + gap + PARTS for gap in (b"", b" \n", b"Preamble\n", b"  Preamble\n")),
+        b" " + TYPE + HEADER + b"\n" + PARTS,
+        HEADER + TYPE + b"\n" + PARTS.replace(b"b\nContent", b"b\n Content"),
+        (HEADER + TYPE + b"\n" + PARTS).replace(b"\n\n", b"\n \n "),
+        HEADER + b"Content-Type: multipart/mixed; boundary=a\n--a\n" + TYPE + PARTS + b"--a--",
+        *(
+            HEADER + TYPE.replace(b"=b", parameter) + b"\n" + PARTS.replace(b"--b", b"--a-b")
+            for parameter in (
+                b"=a-b (remark; boundary=c)",
+                b"=a-b(remark)",
+                b'=(remark) "a-b"',
+                b"*1=b; boundary*0*=us-ascii'en'a%2D",
+            )
+        ),
+    ],
+)
+def test_a_careless_multipart_is_read_as_a_clean_one(data):
+    assert words(data) == "lunch noon"
+
+
+def test_delsp_means_nothing_unless_the_text_is_flowed():
+    assert words(b"Content-Type: text/plain; delsp=yes\n\nat \nnoon") == "at noon"
+
+
+@pytest.mark.parametrize(
+    ("declared", "meta", "encoding"),
+    [
+        ("", "<meta charset='KOI8-R'>", "koi8-r"),
+        ("; charset=us-ascii", "<META http-equiv=x content='text/html; charset=cp866'>", "cp866"),
+        ("; charset=cp1251", "<meta charset=koi8-r>", "cp1251"),
+        ("", "<meta charset=koi8-r>", "utf-8"),
+    ],
+)
+def test_a_page_may_name_its_own_charset(declared, meta, encoding):
+    assert words(f"Content-Type: text/html{declared}\n\n{meta}ю".encode(encoding)) == "ю"
+
+
 @pytest.mark.parametrize("delimiter", [b"b", b"'b'"])
 def test_a_boundary_in_single_quotes_and_a_misspelt_encoding(delimiter):
     header = b"Content-Type: multipart/mixed; boundary='b'\n\n"

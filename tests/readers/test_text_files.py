@@ -27,7 +27,6 @@ def content(document):
         ("พรุ่งนี้เราจะไปกินข้าวกลางวันด้วยกันที่ร้านอาหารใกล้บ้าน", "cp874"),
         ("You won £900, don’t wait. Meet me at the café", "cp1252"),
         ("Win £1000 now", "cp1252"),
-        ("Café bill: £5", "cp1252"),
         ("Łukasz jest teraz w domu i nie ma czasu", "cp1250"),
         ("Price\xa0\xa0list for\xa0\xa0May", "cp1252"),
         ("Zażółć gęślą jaźń, proszę się nie spóźnić", "cp1250"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
@@ -17,14 +17,12 @@ from nbcli.documents import (
 from nbcli.readers.mail.headers import decode_words, header_end, split_fields
 from nbcli.readers.mail.mbox import envelope_length
 from nbcli.readers.mail.mime import Part
-from nbcli.readers.mail.traces import cleared, is_evidence, untagged, with_true_links
-from nbcli.readers.text import SAMPLE_BYTES, decode, encoding_of, is_ascii, is_utf8
-
-if TYPE_CHECKING:
-    from nbcli.readers.markup import Rendering
+from nbcli.readers.mail.traces import cleared, is_evidence, untagged
+from nbcli.readers.markup import markup_fields
+from nbcli.readers.text import SAMPLE_BYTES, codec_named, decode, encoding_of, is_ascii, is_utf8
 
 _FORWARDED = ("message/rfc822", "message/global")
-# Of alternatives, a mail reader shows the last of the best kind. It shows no calendar there.
+# Among alternatives, a mail reader shows no calendar.
 _PREFERENCE = {"text/html": 2, "text/plain": 1}
 _LONGEST_EXTENSION = 10
 # With the characters of no width that pad a newsletter's preview.
@@ -52,19 +50,18 @@ class Mail(NamedTuple):
     body: bytes
 
     def digest(self) -> int:
+        """The identity by which a model knows the message."""
         return xxh3_64_intdigest(self.body, xxh3_64_intdigest(self.header, _DIGEST_SEED))
 
     def content(self, may_be_report: bool = True) -> Content:
-        header = self.header.decode("latin-1")
-        fields = split_fields(header)
-        first = dict(reversed(fields))
-        is_mime = "\ncontent-" in header.lower()
-        body = Body(Part(first, self.body), may_be_report) if is_mime else None
-        if body and body.original and (original := as_mail(body.original)):
+        """The subject and the text that a mail reader shows, and the fields that are evidence."""
+        message = Part(self.header, self.body).mended()
+        body, fields = Body(message), message.fields
+        if may_be_report and (original := body.inside_report()):
             return original.content(may_be_report=False)
-        if not is_ascii(self.header):
-            fields = split_fields(self._decoded_header(body.charset if body else None))
-        if "=?" in header:
+        if not is_ascii(message.header):
+            fields = split_fields(body.decoded_header())
+        if b"=?" in message.header:
             # A boundary may look like an encoded word.
             fields = [(n, v if n == "content-type" else decode_words(v)) for n, v in fields]
         # Lines of a damaged header that are no field may well be the start of the body.
@@ -74,21 +71,9 @@ class Mail(NamedTuple):
             for name, value in fields[:MAX_FIELDS]
             if is_evidence(name)
         ]
-        if body is None:
-            return Content("\n".join([*texts, with_true_links(decode(self.body))]), kept)
-        return Content(
-            "\n".join(texts + [shown.text for shown in body.shown]), kept + body.fields()
-        )
-
-    def _decoded_header(self, charset: str | None) -> str:
-        if is_utf8(self.header):
-            return self.header.decode()
-        # A raw 8-bit header is in the encoding of the body, and too short to tell it by itself.
-        # Not so if the body is in UTF-16.
-        if charset and (decoded := decode(self.header, charset)).startswith("\n"):
-            return decoded
-        sample = self.header + b"\n" + self.body[:SAMPLE_BYTES]
-        return decode(self.header, encoding_of(sample, is_whole=False))
+        if b"\ncontent-" in message.header.lower():
+            kept += body.fields()
+        return Content("\n".join(texts + [part.shown().text for part in body.shown]), kept)
 
 
 def as_mail(data: bytes) -> Mail | None:
@@ -126,74 +111,70 @@ def _is_lone_subject(lowered: bytes) -> bool:
     return lowered.startswith(b"\nsubject:") and lowered.rfind(b"\n") == 0
 
 
-class Shown(NamedTuple):
-    text: str
-    kind: str = "text/plain"
-    rendering: Rendering | None = None
-
-    def rank(self) -> tuple[bool, int]:
-        has_picture = self.rendering is not None and "img" in self.rendering.tags
-        return has_picture or bool(self.text.strip(_BLANKS).strip()), _PREFERENCE.get(self.kind, 0)
-
-
 class Body:
     """What is nested too deeply, or comes after too many parts, is read as it stands."""
 
-    def __init__(self, message: Part, may_be_report: bool) -> None:
-        # The type, charset and file extension of each part, shown or not.
-        self._descriptions: list[str] = []
-        # The first charset that a part declares.
-        self.charset: str | None = None
-        # The message that SpamAssassin has wrapped in its report.
-        self.original: bytes | None = None
-        self._may_be_report = may_be_report
+    def __init__(self, message: Part) -> None:
+        # The message and all that is in it, in order.
+        self._parts: list[Part] = []
         self._room = MAX_MIME_PARTS
         self.shown = self._read(message, 0)
 
     def fields(self) -> list[tuple[str, str]]:
-        """What the parts are like, as fields beside those of the header."""
-        found = [("<part>", " ".join(self._descriptions)[:MAX_FIELD_CHARACTERS])]
-        if renderings := [shown.rendering for shown in self.shown if shown.rendering]:
-            from nbcli.readers.markup import markup_fields
+        """What the HTML and the parts are like, as fields beside those of the header."""
+        described = " ".join(filter(None, (w for part in self._parts for w in _description(part))))
+        found = markup_fields([part.shown() for part in self.shown])
+        return [*found, ("<part>", described[:MAX_FIELD_CHARACTERS])]
 
-            return markup_fields(renderings) + found
-        return found
+    def inside_report(self) -> Mail | None:
+        """The message that SpamAssassin has wrapped in its report, if this is one."""
+        if len(self._parts) > 2 and self._parts[2].parameters.get("x-spam-type") == "original":
+            inner = list(self._parts[0].parts(2))
+            if len(inner) == 2 and inner[0].kind == "text/plain":
+                return as_mail(inner[1].data())
+        return None
 
-    def _read(self, part: Part, depth: int) -> list[Shown]:
-        self._describe(part)
+    def decoded_header(self) -> str:
+        """A raw 8-bit header is in the encoding of the body, and too short to tell it by itself."""
+        header, body = self._parts[0].header, self._parts[0].body
+        if is_utf8(header):
+            return header.decode()
+        charset = next((part.charset for part in self._parts if codec_named(part.charset)), "")
+        # Not so if the body is in UTF-16.
+        if charset and (decoded := decode(header, charset)).startswith("\n"):
+            return decoded
+        return decode(header, encoding_of(header + b"\n" + body[:SAMPLE_BYTES], is_whole=False))
+
+    def _read(self, part: Part, depth: int) -> list[Part]:
+        self._parts.append(part)
         kind = part.kind
-        if kind == "text/html" and not part.is_attachment():
-            from nbcli.readers.markup import render
-
-            rendering = render(part.text())
-            return [Shown(rendering.text, kind, rendering)]
         if kind in _FORWARDED and depth < MAX_MIME_DEPTH:
             forwarded = Part.of(part.data().replace(b"\r\n", b"\n"))
-            subject = decode(forwarded.fields.get("subject", "").encode("latin-1"))
-            return [Shown(decode_words(subject)), *self._read(forwarded, depth + 1)]
+            subject = decode_words(decode(forwarded.first.get("subject", "").encode("latin-1")))
+            return [Part(b"", subject.encode()), *self._read(forwarded, depth + 1)]
         is_multipart = kind.startswith("multipart/")
         if is_multipart and depth < MAX_MIME_DEPTH and (parts := list(part.parts(self._room))):
             self._room -= len(parts)
-            if depth == 0 and self._may_be_report and _is_report(parts):
-                self.original = parts[1].data()
             read = [self._read(inner, depth + 1) for inner in parts]
             if kind == "multipart/alternative":
-                return max(reversed(read), key=lambda some: max(map(Shown.rank, some), default=()))
+                return _best_alternative(read)
             return [shown for inner in read for shown in inner]
         is_text = kind.startswith("text/") and not part.is_attachment()
         # A multipart whose boundary never comes is all text.
-        if is_text or is_multipart or kind in _FORWARDED:
-            return [Shown(with_true_links(part.text()), kind)]
-        return []
-
-    def _describe(self, part: Part) -> None:
-        _, dot, extension = part.file_name().lower().rpartition(".")
-        is_extension = dot and extension.isalnum() and len(extension) <= _LONGEST_EXTENSION
-        described = (part.kind, part.charset, f".{extension}" if is_extension else "")
-        self._descriptions += filter(None, described)
-        self.charset = self.charset or part.declared_charset()
+        return [part] if is_text or is_multipart or kind in _FORWARDED else []
 
 
-def _is_report(parts: list[Part]) -> bool:
-    marks = [part.parameters.get("x-spam-type") for part in parts]
-    return marks == [None, "original"] and parts[0].kind == "text/plain"
+def _best_alternative(alternatives: list[list[Part]]) -> list[Part]:
+    """The last of the best kind, as a mail reader shows it, unless that is blank."""
+    alternatives.sort(key=lambda some: max((_PREFERENCE.get(p.kind, 0) for p in some), default=-1))
+    for parts in reversed(alternatives):
+        for shown in map(Part.shown, parts):
+            if "img" in shown.tags or shown.text.strip(_BLANKS).strip():
+                return parts
+    return alternatives[-1]
+
+
+def _description(part: Part) -> tuple[str, str, str]:
+    _, dot, extension = part.file_name().lower().rpartition(".")
+    is_extension = dot and extension.isalnum() and len(extension) <= _LONGEST_EXTENSION
+    return part.kind, part.charset, f".{extension}" if is_extension else ""

@@ -14,7 +14,7 @@ _STRUCTURAL_FIELD = rb"(?i)\n(?:content-type|content-transfer-encoding|message-i
 # RFC 2231 lets a language follow the charset.
 _ENCODED_WORD = r"=\?([^?*]{0,40})(?:\*[\w-]*)?\?([bBqQ])\?((?:[\t ->@-~]*+\?){1,9}?)="
 # A closing quote may be missing.
-_PARAMETER = r'[;\s]([\w-]++)(\*[\d*]*+)?\s*+=\s*+(?:"((?:[^"\\]|\\.)*)"|"?([^;]*))'
+_PARAMETER = r'[;\s]([\w-]++)(?:\*(\d+))?(\*?)\s*+=\s*+(?:"((?:[^"\\]|\\.)*)"|"?([^;]*))'
 _LONGEST_PARAMETERS = 2000
 
 
@@ -44,7 +44,7 @@ def closed_up(data: bytes) -> bytes:
 def split_fields(header: str) -> list[tuple[str, str]]:
     """Each field as (lower-case name, unfolded value). A line that is no field has no name."""
     fields = []
-    for line in header.replace("\n\t", " ").replace("\n ", " ").split("\n"):
+    for line in header.lstrip().replace("\n\t", " ").replace("\n ", " ").split("\n"):
         name, colon, value = line.partition(":")
         if colon and " " not in name:
             fields.append((name.lower(), value.strip()))
@@ -54,17 +54,22 @@ def split_fields(header: str) -> list[tuple[str, str]]:
 
 
 def parameters(value: str) -> dict[str, str]:
-    """Those of a field such as Content-Type. Escapes stay, since only their ASCII is wanted."""
+    """Those of a field such as Content-Type: `text/html; Charset="big5"` has a charset of big5."""
     found: dict[str, str] = {}
-    if "=" in value:
-        for name, section, quoted, bare in re.findall(_PARAMETER, value[:_LONGEST_PARAMETERS]):
-            name, text = name.lower(), quoted or bare.strip()
-            if section:
-                text = text.split("'", 2)[-1] if section in ("*", "*0*") else text
-                found[name] = found.get(name, "") + text
-            else:
-                found.setdefault(name, text)
-    return found
+    sections = []
+    for name, number, star, quoted, bare in re.findall(_PARAMETER, value[:_LONGEST_PARAMETERS]):
+        text = quoted or bare.strip()
+        if star:  # Only its ASCII is wanted, so its charset does not matter.
+            text = re.sub(r"%([2-7][0-9a-fA-F])", lambda byte: chr(int(byte[1], 16)), text)
+            text = text.split("'", 2)[-1]
+        if number or star:
+            sections.append((int(number or 0), name.lower(), text))
+        else:
+            found.setdefault(name.lower(), text)
+    joined: dict[str, str] = {}
+    for _, name, text in sorted(sections):
+        joined[name] = joined.get(name, "") + text
+    return found | joined
 
 
 def decode_words(value: str) -> str:

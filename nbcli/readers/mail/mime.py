@@ -8,11 +8,14 @@ from __future__ import annotations
 
 import binascii
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 
+from nbcli.documents import MAX_FIELD_CHARACTERS
+from nbcli.readers.links import with_true_links
 from nbcli.readers.mail.headers import closed_up, decode_words, header_end, parameters, split_fields
-from nbcli.readers.text import decode
+from nbcli.readers.markup import Rendering, render
+from nbcli.readers.text import charset_of_page, codec_named, decode
 
 _DIGITS = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 _NOT_BASE64 = bytes(set(range(256)).difference(_DIGITS + b"="))
@@ -20,47 +23,71 @@ _NOT_BASE64 = bytes(set(range(256)).difference(_DIGITS + b"="))
 _FOOTER = rb"(?m)^(?:[-_*=#~]{2}|.*?(?:\S[ \t]+\S|://|@))"
 _UP_TO_LAST_FULL_LINE = rb"(?s).*[A-Za-z0-9+/]{56}"
 _LONGEST_DELIMITER_PADDING = 200
+_QUOTED_OR_COMMENT = r'("(?:[^"\\]|\\.)*")|(?<![^\s;="])\((?:[^()]|\([^()]*\))*\)'
+# A line of spaces that was meant to end the header, since no field goes on after it.
+_UNCLEAN_BLANK_LINE = re.compile(rb"\n[ \t]++\n(?<![;,]\n[ \t]\n)(?![!-9;-~]++:)")
+_BEFORE_DELIMITER = rb"(?:\n(?![!-9;-~]++:|[ \t]).*+){0,20}?\n[ \t]*+(?=--%s[ \t]*+(?:\n|$))"
 
 
 class Part:
-    """A message or a part of one, given its header fields read as Latin-1."""
+    """A message or a part of one. `kind` is what it is if it does not say."""
 
-    def __init__(self, fields: Mapping[str, str], body: bytes, kind: str = "text/plain") -> None:
-        self.fields, self.body = fields, body
-        content_type = fields.get("content-type", kind)
+    def __init__(self, header: bytes, body: bytes, kind: str = "text/plain") -> None:
+        self.header, self.body = header, body
+        self._shown: Rendering | None = None
+        self.fields = split_fields(header.decode("latin-1"))
+        self.first = dict(reversed(self.fields))
+        content_type = self.first.get("content-type", kind)
+        if "(" in content_type:
+            content_type = re.sub(_QUOTED_OR_COMMENT, r"\1", content_type[:MAX_FIELD_CHARACTERS])
         words = content_type.partition(";")[0].lower().replace("(", " ").split()
         self.kind = words[0].strip("\"'") if words and words[0].count("/") == 1 else "text/plain"
-        self.parameters = parameters(content_type)
+        self.parameters = parameters(content_type) if "=" in content_type else {}
         self.charset = self.parameters.get("charset", "").lower().partition(" ")[0].strip("\"'")
 
     @classmethod
     def of(cls, data: bytes, kind: str = "text/plain") -> Part:
-        """`kind` is what it is if it does not say."""
+        """The part that these bytes are, which need not have a header."""
         end = 0
-        if not data[:1].isspace():
+        if not data[:1].isspace() or re.match(rb"(?i)[ \t]+content-[\w-]+:", data):
             data = closed_up(data)
             end = header_end(data, 0)
-        fields = dict(reversed(split_fields(data[:end].decode("latin-1"))))
-        return cls(fields, data[end + data.startswith(b"\n", end) :], kind)
+        return cls(data[:end], data[end + data.startswith(b"\n", end) :], kind).mended(kind)
+
+    def mended(self, kind: str = "text/plain") -> Part:
+        """Without a clean blank line, a header takes in the start of the body. Give that back."""
+        found = _UNCLEAN_BLANK_LINE.search(self.header)
+        if not found and (boundary := self._boundary()) and b"--" + boundary in self.header:
+            # Any preamble goes with the first delimiter.
+            found = re.search(_BEFORE_DELIMITER % re.escape(boundary), self.header)
+        if not found:
+            return self
+        start = self.header[found.end() :].removesuffix(b"\n")
+        return Part(self.header[: found.start()], start + b"\n\n" + self.body, kind)
 
     def is_attachment(self) -> bool:
-        return self.fields.get("content-disposition", "").lower().startswith("attachment")
+        """Whether a mail reader offers it as a file, and does not show it."""
+        return self.first.get("content-disposition", "").lower().startswith("attachment")
 
     def file_name(self) -> str:
-        name = parameters(self.fields.get("content-disposition", "")).get("filename")
+        """The name that it would be saved under, if it has one."""
+        disposition = self.first.get("content-disposition")
+        name = disposition and parameters(disposition).get("filename")
         return decode_words(name or self.parameters.get("name", "")).strip()
 
-    def declared_charset(self) -> str | None:
-        """ASCII is what mailers claim by default; it says nothing about bytes beyond it."""
-        return None if self.charset in ("", "us-ascii", "ascii") else self.charset
+    def _boundary(self) -> bytes:
+        """Without the single quotes or the following words that its delimiters do not have."""
+        given = self.parameters.get("boundary", "").rstrip().encode("latin-1")
+        for boundary in (given, given.strip(b"'"), re.split(rb"[\s(]", given)[0]) if given else ():
+            if b"--" + boundary in self.body or b"--" + boundary in self.header:
+                return boundary
+        return b""
 
     def parts(self, most: int) -> Iterator[Part]:
         """Those of a multipart. After the most that are wanted, the rest is one text."""
-        boundary = self.parameters.get("boundary", "").rstrip().encode("latin-1")
-        if boundary.startswith(b"'") and boundary not in self.body:  # They were meant as quotes.
-            boundary = boundary.strip(b"'")
+        boundary = self._boundary()
         kind = "message/rfc822" if self.kind == "multipart/digest" else "text/plain"
-        body, delimiter = b"\n" + self.body, b"\n--" + boundary
+        body, delimiter = b"\n" + self.body.lstrip(), b"\n--" + boundary
         start = position = 0
         while boundary and (end := body.find(delimiter, position)) >= 0:
             position = end + len(delimiter)
@@ -74,14 +101,14 @@ class Part:
                 return
             start = position + len(rest) + 1
             if most <= 0:
-                yield Part({}, body[start:])
+                yield Part(b"", body[start:])
                 return
         if start:
             yield Part.of(body[start:], kind)
 
     def data(self) -> bytes:
         """The body, with its transfer encoding undone."""
-        encoding = self.fields.get("content-transfer-encoding", "").lower().partition("(")[0]
+        encoding = self.first.get("content-transfer-encoding", "").lower().partition("(")[0]
         if "base64" in encoding or "base-64" in encoding:
             return _from_base64(self.body)
         if "printable" in encoding:
@@ -89,11 +116,21 @@ class Part:
             return binascii.a2b_qp(re.sub(rb"=[ \t]++\n", b"", self.body))
         return _from_uuencode(self.body) if "uue" in encoding else self.body
 
-    def text(self) -> str:
-        text = decode(self.data(), self.declared_charset())
+    def shown(self) -> Rendering:
+        """The text that a reader sees. Most plain alternatives are never asked for theirs."""
+        if self._shown is None:
+            text, is_page = self._text(), self.kind == "text/html"
+            self._shown = render(text) if is_page else Rendering(with_true_links(text), [], [])
+        return self._shown
+
+    def _text(self) -> str:
+        data = self.data()
+        is_bare_page = self.kind == "text/html" and not codec_named(self.charset)
+        text = decode(data, charset_of_page(data) if is_bare_page else self.charset)
         if "\r" in text:
             text = text.replace("\r\n", "\n")
-        if self.parameters.get("delsp", "").lower() == "yes" and self.kind == "text/plain":
+        flow = [self.parameters.get(name, "").lower() for name in ("format", "delsp")]
+        if flow == ["flowed", "yes"] and self.kind == "text/plain":
             # RFC 3676: a space at a line's end joins it to the next, which may be quoted.
             return re.sub(r"(?m) (?<!^-- )\n(?!\n)>* ?", "", text)
         return text

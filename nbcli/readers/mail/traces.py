@@ -1,4 +1,4 @@
-"""What filters, gateways and the mailbox add to a message. It would give the label away."""
+"""What filters and the mailbox add to a message. It would give the label away."""
 
 from __future__ import annotations
 
@@ -37,20 +37,6 @@ _VERDICT_TAG = (
     rf"|[*+=#-]{{1,9}} ?{_VERDICT}[*+=#-]{{1,9}}(?!\w)|^(?:{_VERDICT}: ?){{1,9}}):? ?"
 )
 
-# A gateway rewrites links to pass through its own host.
-# Only a known gateway is believed, or any link could claim to lead to a bank.
-_REWRITTEN = (
-    r"https://(?:[\w-]+\.){0,4}(?i:safelinks\.protection\.(?:outlook\.com|office365\.us)"
-    r"|urldefense\.(?:proofpoint\.com|com|us)|linkprotect\.cudasvc\.com|secure-web\.cisco\.com"
-    r"|mimecast(?:protect)?\.com|protection\.sophos\.com|trendmicro\.com|clicktime\.symantec\.com"
-    r"|protect\.checkpoint\.com|protect2\.fireeye\.com|google\.com(?=/url\?))(?::443)?"
-    r"([/?][^\s<>\"]*)"
-)
-# The target is between underscores, in a parameter, or the end of the path.
-_TARGET = r"/_{2,3}(http.+?)__|[?&;](?:url|u|a|q|d|domain)=([^&]+)|/(https?%3A.+)"
-# A message may have passed several gateways.
-_MOST_GATEWAYS = 3
-
 
 def cleared(header: bytes, lowered: bytes) -> bytes:
     """The header by which a message is known. Both forms start with a line end."""
@@ -82,25 +68,3 @@ def untagged(subject: str) -> str:
     if any(map(subject.lower().__contains__, _VERDICT_WORDS)):
         return re.sub(_VERDICT_TAG, "", subject)
     return subject
-
-
-def with_true_links(text: str) -> str:
-    for _ in range(_MOST_GATEWAYS):
-        if "https://" not in text or text == (text := re.sub(_REWRITTEN, _true_link, text)):
-            break
-    return text
-
-
-def _true_link(link: re.Match[str]) -> str:
-    from urllib.parse import unquote
-
-    for found in re.finditer(_TARGET, link[1][:4000]):
-        target = found[1] or found[2] or found[3]
-        if link[1].startswith("/v2/url"):  # Proofpoint has escapes of its own.
-            target = target.replace("-", "%").replace("_", "/")
-        target = re.sub(r"^(https?):/\b", r"\1://", found[1] or unquote(target))
-        if re.match(r"https?://", target):
-            return target
-        if re.fullmatch(r"[\w-]+(?:\.[\w-]+)+", target):
-            return f"https://{target}"
-    return link[0]
