@@ -7,6 +7,7 @@ can open.
 
 from __future__ import annotations
 
+import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -61,6 +62,16 @@ class Schema(NamedTuple):
     def has_values(self) -> bool:
         """Whether any column is a category or a number."""
         return bool(self.category or self.number)
+
+
+def folded(text: str) -> str:
+    """The text without its case, its odd forms of letters and its extra spaces."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def name_key(name: str) -> str:
+    """Column names match when their keys do, as `Due_Date` and `due date`."""
+    return folded(name.replace("_", " "))
 
 
 class Dialect(NamedTuple):
@@ -208,7 +219,6 @@ def silently(work: str, done: int, steps: int) -> None:
 MAX_DOCUMENT_BYTES = 64 << 20
 # Compressed files that are read together, so that many small bombs do no more harm than a few.
 MAX_EXPANDED_BYTES = 4 * MAX_DOCUMENT_BYTES
-MAX_EXPANDED_WORKBOOK_BYTES = 8 * MAX_DOCUMENT_BYTES
 MAX_MIME_DEPTH = 50
 MAX_MIME_PARTS = 10_000
 MAX_FIELDS = 200

@@ -222,11 +222,8 @@ class Reader:
                     raise InputError("standard input is empty; pipe in a message, or name a file")
                 if self._options.lines:
                     yield from self._lines(source, label, origin)
-                elif suffix := table_suffix(path):
-                    yield from self._table(source, suffix, label)
-                elif self._has_only_tables or self._is_piped_rows(source):
-                    suffix = table_suffix_of(source.stream.peek(), path)
-                    yield from self._table(source, suffix, label)
+                elif table_suffix(path) or self._has_only_tables or self._is_piped_rows(source):
+                    yield from self._table(source, label)
                 else:
                     yield from _message_parcels(source, label)
         except OSError as error:
@@ -257,9 +254,12 @@ class Reader:
                     f"{LABEL_PREFIX}spam, or give LABEL=PATH"
                 )
 
-    def _table(self, source: Input, suffix: str, label: str | None) -> Iterator[Parcel]:
+    def _table(self, source: Input, label: str | None) -> Iterator[Parcel]:
         from nbcli.readers.tables import open_table
 
+        suffix = table_suffix(source.path)
+        if suffix is None or suffix == ".xls":  # Many programs call their tab-delimited text so.
+            suffix = table_suffix_of(source.stream.peek(), source.path)
         schema = self.schema or self._options.schema
         table = open_table(source.path, source.stream, suffix, self._options, schema, label)
         self.schema = self.schema or table.schema

@@ -36,6 +36,7 @@ _HTML_START = (
     r"<(?:!doctype\s+html|html|head|body|meta|title|style|div|p|table|h[1-6]|center|font|span|br"
     r"|ul|ol|img|a(?=\s+href))[\s/>]"
 )
+_PAGE_START = rb"(?i)<(?:!doctype|\?xml|html|meta|table)\b"
 _JSON_START = rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{"
 # Formats that may start with a long stretch of printable bytes.
 _BINARY_MAGIC = (
@@ -211,8 +212,11 @@ def is_binary(data: bytes) -> bool:
 
 def table_suffix_of(start: bytes, source: str) -> str:
     """The suffix that fits a table which starts so."""
-    if start.startswith(_WORKBOOK_MAGIC):
+    # A web page is passed off as a workbook at times, and is refused as one.
+    if start.startswith(_WORKBOOK_MAGIC) or re.match(_PAGE_START, start.lstrip(_PADDING)):
         return ".xlsx"
+    if start.startswith(b"PAR1\x15"):
+        return ".parquet"
     if is_binary(start):
         raise BinaryError(source)
     return ".jsonl" if re.match(_JSON_START, start) else ".csv"

@@ -1,7 +1,9 @@
 """Tables as banks, trackers, surveys and spreadsheets really write them."""
 
 import io
+import json
 import random
+import re
 import zipfile
 
 import openpyxl
@@ -12,6 +14,7 @@ from test_tables import CSV, ROWS, Read, classified, number_table, workbook
 import nbcli
 from nbcli.errors import InputError
 from nbcli.readers import streams
+from nbcli.readers.text import text_digest
 
 GERMAN = Read(number_table(["7,52", "9.308,50"])).schema
 ENGLISH = Read(number_table(["7.52", "9,308.50"])).schema
@@ -48,7 +51,9 @@ def test_a_saved_model_remembers_marks_and_units(nb):
     nb("train", nb.write("t.csv", weights(" kg")))
     for value in "1.300", "1.300 KG":
         assert nb("classify", "--set", f"w={value}", "-f", "label").out == "heavy\n"
-    assert "is in g, but the column is in kg" in nb.refuses("classify", "--set", "w=500 g")
+    assert (
+        "is in g, but the column is in kg" in nb.json("classify", "--set", "w=500 g")[0]["reason"]
+    )
     grams = nb.write("g.csv", weights(" g"))
     assert "is in g, but the column is in kg" in nb.refuses("train", "--update", grams)
     nb("train", grams, "-m", "g.json")
@@ -66,8 +71,63 @@ def test_a_saved_model_remembers_marks_and_units(nb):
     ],
 )
 def test_another_unit_is_refused(trained, cell, message):
-    with pytest.raises(InputError, match=message):
-        classified(f"w;n\n{cell};1\n", Read(weights(trained)).schema)
+    (batch,) = classified(f"w;n\n{cell};1\n", Read(weights(trained)).schema).batches
+    assert re.search(message, batch.faults()[0])
+
+
+def test_a_bad_number_costs_only_its_row(nb):
+    nb("train", nb.write("t.csv", weights("")))
+    found = nb.json("classify", nb.write("new.csv", "w;n\n0,5;a\nabout 3;b\n1.300,5;c\n"))
+    assert [result["verdict"] for result in found] == ["light", "unsure", "heavy"]
+    assert found[1]["reason"].startswith("'about 3' in column 'w' is not a number")
+    assert "row 2" in nb.refuses("train", "--update", nb.write("u.csv", "w;label\nlots;heavy\n"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["41.20 DR", "3.10 CR", "1,200.00Dr", "7 cr."], [-41.2, 3.1, -1200, 7]),
+        (["DR £41.20", "£3.10 (CR)", "Dr. 5", "-2 DR"], [-41.2, 3.1, -5, -2]),
+        (["41.20 DR", "3.10", "9.50"], [-41.2, 3.1, 9.5]),
+        (["41.20", "3.10 CR", "9.50"], [41.2, -3.1, 9.5]),
+        (["-41.20", "3.10 CR", "9.50"], [-41.2, 3.1, 9.5]),
+    ],
+)
+def test_debits_and_credits_have_opposite_signs(cells, expected):
+    table = Read(number_table(cells))
+    assert table.numbers("x") == expected
+    assert classified(number_table(cells[1:2]), table.schema).numbers("x") == expected[1:2]
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        ("<div><p style='margin:0'>card&nbsp;lost</p><p>to<b>day</b></p></div>", "card lost today"),
+        ("card lost<BR/>today", "card lost today"),
+        ("it&#39;s R&amp;D, see ?a&copy=1", "it's R&D, see ?a&copy=1"),
+        ("Ann <ann@example.org> says List<Item> if a<b", None),
+    ],
+)
+def test_html_in_a_cell_gives_the_text_that_is_shown(cell, text):
+    table = Read(f'label,text\na,"{cell}"\n')
+    assert table.texts[0].split() == (text or cell).split()
+    assert table.digests == [text_digest(cell)]  # as in the models that have learned it
+
+
+def test_labels_that_are_objects_go_by_their_names():
+    issues = [{"body": text, "labels": [{"id": 7, "name": label}]} for label, text in ROWS]
+    assert Read(json.dumps(issues), ".jsonl").rows == ROWS
+
+
+@pytest.mark.parametrize(
+    "time", ["AM GMT+1", "p.\xa0m. GMT-10", "午後 GMT+9", "PM GMT+5:30", "EST"]
+)
+def test_a_short_form_keeps_its_header(time):
+    rows = (
+        f"2025/03/0{n} 9:0{n}:11 {time},it broke {n} times,{'ab'[n % 2]}\n" for n in range(1, 7)
+    )
+    table = Read("Timestamp,What went wrong?,Which team should see it?\n" + "".join(rows))
+    assert table.labels == list("bababa") and "Timestamp (a date" in table.notes
 
 
 def test_a_column_of_mixed_units_is_not_taken_for_one():

@@ -1,8 +1,14 @@
 """The files and folders of mail programs, through the command."""
 
+import sys
+from importlib import import_module
+
+import lz4.block
+import lz4.frame
 import pytest
 
 import nbcli
+from nbcli.readers import Reader, ReadOptions
 from nbcli.readers.batches import batch_of
 
 MESSAGE = "From: ann@example.com\nSubject: lunch\nContent-Type: text/html\n\n<p>At noon %s\n"
@@ -125,3 +131,26 @@ def test_thunderbirds_empty_folders_and_search_copies_are_no_documents(nb):
     nb.write("mail/Trash", "")
     batches = [parcel.open() for parcel in nbcli.read(nb.folder / "mail").parcels()]
     assert [source for batch in batches for source in batch.sources] == [f"{nb.folder}/mail/Inbox"]
+
+
+zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+
+
+def dovecot_lz4(data, size=16):
+    blocks = (
+        lz4.block.compress(data[at : at + size], store_size=False)
+        for at in range(0, len(data), size)
+    )
+    framed = b"".join(len(block).to_bytes(4) + block for block in blocks)
+    return b"Dovecot-LZ4\x0d\x2a\x9b\xc5" + size.to_bytes(4) + framed
+
+
+@pytest.mark.parametrize("compress", [dovecot_lz4, lz4.frame.compress, zstd.compress])
+def test_mail_that_the_server_has_compressed(compress, tmp_path):
+    message = compress(b"Subject: lunch\n\nsee you at noon by the gate\n")
+    for name, data in ("cur/1", message), ("new/2", message[:-6]):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_bytes(data)
+    (batch,) = (parcel.open() for parcel in Reader([str(tmp_path)], ReadOptions()).parcels())
+    assert batch.contents()[0].text.split()[-1] == "gate"
+    assert ["new/2: damaged compressed data" in problem for problem in batch.problems] == [True]

@@ -16,7 +16,6 @@ from nbcli.readers.tables import (
     grid,
     infer_schema,
     open_table,
-    spreadsheet,
 )
 from nbcli.readers.text import text_digest
 
@@ -124,7 +123,14 @@ def test_stray_quotes_in_a_file_of_tabs_without_a_header():
 
 
 def test_a_final_text_cut_by_unquoted_commas_is_joined():
-    assert Read(CSV + "ham,yes,no,maybe\n").texts[-1] == "yes,no,maybe"
+    assert classified(CSV + "ham,yes,no,maybe\n", None).texts[-1] == "yes,no,maybe"
+    assert Read(CSV.replace("text", "text,,") + "ham,yes,no,maybe\n").texts[-1] == "yes,no,maybe"
+
+
+@pytest.mark.parametrize("copies", [1, 500])
+def test_a_row_with_more_cells_than_the_header_gives_no_label(copies, small_chunks):
+    with pytest.raises(InputError, match=f"row {4 * copies + 1}: 3 cells under a header of 2"):
+        Read(CSV * copies + "T-17,my card is lost,ham\n")
 
 
 def test_an_encoding_that_shows_late(small_chunks):
@@ -338,11 +344,3 @@ def test_late_json_keys_are_noted(small_chunks):
     records = [{"label": label, "text": text} for label, text in ROWS * 50]
     lines = [json.dumps(record) for record in [*records, records[0] | {"Late_Key": 1}]]
     assert "'Late_Key' come too late" in Read("\n".join(lines), ".jsonl").notes
-
-
-def test_a_workbook_that_expands_too_far_is_refused(monkeypatch):
-    monkeypatch.setattr(spreadsheet, "MAX_EXPANDED_WORKBOOK_BYTES", 30_000)
-    data = workbook([("label", "text"), *ROWS * 200])
-    assert len(data) < 30_000
-    with pytest.raises(InputError, match="expand"):
-        Read(data, ".xlsx")

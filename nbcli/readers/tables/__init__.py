@@ -1,4 +1,4 @@
-"""Tables to parcels of rows: CSV, TSV, JSON Lines, xlsx, and rows given as mappings."""
+"""Tables of every format, and rows given as mappings, to parcels of rows."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from nbcli.documents import MAX_DOCUMENT_BYTES, Batch, Parcel, Schema, Sheet, place_of
+from nbcli.documents import MAX_DOCUMENT_BYTES, Batch, Parcel, Schema, Sheet, folded, place_of
 from nbcli.documents.labels import set_of
 from nbcli.errors import InputError
 from nbcli.readers import Reader, ReadOptions
 from nbcli.readers.streams import TABLE_FORMATS
 from nbcli.readers.tables.batch import ColumnLayout, OpenBlock, TableBatch
-from nbcli.readers.tables.cells import category_of, folded, labels_of, name_key, shown
+from nbcli.readers.tables.cells import category_of, labels_of, name_key, shown
 from nbcli.readers.tables.choice import ColumnChoice
 from nbcli.readers.tables.grid import CellBlock, Grid, RowBlock, cell_blocks
 from nbcli.readers.tables.numeric import is_number
@@ -119,7 +119,7 @@ class TableFile:
         schema: Schema | None,
         label: str | None,
     ) -> None:
-        self.notes = grid.notes
+        self.notes, self._overflows = grid.notes, grid.overflows
         blocks = _without_totals(grid) if options.labelled else grid.blocks
         head = _first_blocks(blocks, may_wait=options.labelled)
         if options.labelled and not head:
@@ -144,6 +144,8 @@ class TableFile:
     def parcels(self) -> Iterator[TableParcel]:
         first = 1
         for block in self._blocks:
+            if self._overflows and isinstance(self._label, tuple):  # Any cell may be the label.
+                raise InputError(self._overflows[0])
             yield TableParcel(self._layout, block, first, self._label, self._na_is_class)
             first += block.rows
 

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from itertools import count, islice
+from itertools import compress, count, islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -24,16 +24,16 @@ from nbcli.documents import (
 )
 from nbcli.errors import InputError
 from nbcli.readers.batches import NumberedSources
-from nbcli.readers.tables.cells import MISSING, category_of, is_own_column, name_key, shown
-from nbcli.readers.tables.grid import Cells, RowBlock
-from nbcli.readers.tables.numeric import (
-    NotANumberError,
-    NumberStyle,
-    parse_numbers,
-    plain_number,
-    readings,
-    without_infinities,
+from nbcli.readers.tables.cells import (
+    MISSING,
+    category_of,
+    is_own_column,
+    name_key,
+    shown,
+    visible_text,
 )
+from nbcli.readers.tables.grid import Cells, RowBlock
+from nbcli.readers.tables.numeric import NumberStyle, parse_numbers, plain_number, readings
 from nbcli.readers.text import text_digest
 
 _SAMPLE_ROWS = 200
@@ -101,35 +101,25 @@ class TableBatch(Batch):
     def __init__(self, block: OpenBlock, positions: Indexes, labels: Sequence[str | None]) -> None:
         super().__init__(NumberedSources(block.layout.source, block.first, positions), labels)
         self._block, self._layout, self._positions = block, block.layout, positions
-        self._numbers: dict[str, NDArray[np.float64]] | None = None
-        self._categories: dict[str, Categories] | None = None
 
     def take(self, positions: Sequence[int]) -> Self:
         chosen = np.asarray(positions, np.intp)
         labels = [self.labels[position] for position in chosen.tolist()]
-        part = type(self)(self._block, self._positions[chosen], labels)
-        part._numbers = {name: values[chosen] for name, values in self.numbers().items()}
-        part._categories = {
-            name: Categories(values, codes[chosen])
-            for name, (values, codes) in self.categories().items()
-        }
-        return part
+        return type(self)(self._block, self._positions[chosen], labels)
 
     def contents(self) -> Sequence[Content]:
         if not self._layout.text:
             return [Content("")] * len(self)
-        return list(map(Content, _joined([self._texts(name) for name in self._layout.text])))
+        texts = [self._texts(name, visible_text) for name in self._layout.text]
+        return list(map(Content, _joined(texts)))
 
     def numbers(self) -> Mapping[str, NDArray[np.float64]]:
-        if self._numbers is None:
-            self._numbers = {name: self._parse(*at) for name, at in self._layout.number.items()}
-        return self._numbers
+        return self._numbers_and_faults[0]
+
+    def faults(self) -> Mapping[int, str]:
+        return self._numbers_and_faults[1]
 
     def categories(self) -> Mapping[str, Categories]:
-        if self._categories is None:
-            self._categories = {
-                name: _encode(self._cells(column)) for name, column in self._layout.category.items()
-            }
         return self._categories
 
     def note_unseen(self, seen: Callable[[str, str], bool]) -> None:
@@ -168,24 +158,36 @@ class TableBatch(Batch):
             return cells
         return [cells[position] for position in self._positions.tolist()]
 
-    def _texts(self, name: str) -> Sequence[str]:
+    def _texts(self, name: str, read: Callable[[str], str] | None = None) -> Sequence[str]:
         columns = self._layout.text[name]
-        texts = [list(map(str.strip, self._cells(at))) for at in columns]
+        stripped = (map(str.strip, self._cells(at)) for at in columns)
+        texts = [list(map(read, cells) if read else cells) for cells in stripped]
         if len({name_key(self._layout.header[at]) for at in columns}) == len(columns):
             return _joined(texts)
         # An export repeats a column as often as its fullest row needs, which varies.
         return ["\n".join(filter(None, cells)) for cells in zip(*texts, strict=True)]
 
-    def _parse(self, column: int, style: NumberStyle) -> NDArray[np.float64]:
-        if column in self._block.parsed.floats:
-            return without_infinities(self._block.parsed.floats[column][self._positions])
-        cells = self._cells(column)
-        try:
-            return parse_numbers(cells, style)
-        except NotANumberError as error:
-            cell, name = error.cell.strip(), shown(self._layout.header[column])
-            place = self.places()[cells.index(error.cell)]
-            raise InputError(f"{place}: {shown(cell)} in column {name} {error.cause}") from None
+    @cached_property
+    def _categories(self) -> dict[str, Categories]:
+        return {name: _encode(self._cells(at)) for name, at in self._layout.category.items()}
+
+    @cached_property
+    def _numbers_and_faults(self) -> tuple[dict[str, NDArray[np.float64]], dict[int, str]]:
+        """A bad number is missing, and its row has a fault. Nothing may be learned from it."""
+        numbers, faults = {}, dict[int, str]()
+        for name, (column, style) in self._layout.number.items():
+            if column in self._block.parsed.floats:
+                values = self._block.parsed.floats[column][self._positions]
+            else:
+                cells, title = self._cells(column), shown(self._layout.header[column])
+                values, causes = parse_numbers(cells, style)
+                for at in compress(count(), map(causes.get, cells)) if causes else ():
+                    cell = shown(cells[at].strip())
+                    faults.setdefault(at, f"{cell} in column {title} {causes[cells[at]]}")
+            numbers[name] = np.where(np.isinf(values), np.nan, values)
+        if faults and any(self.labels):
+            raise InputError(f"{self.places()[min(faults)]}: {faults[min(faults)]}")
+        return numbers, faults
 
 
 def _joined(columns: Cells) -> Sequence[str]:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import html
 import re
-import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 
 import numpy as np
 
+from nbcli.documents import folded
+from nbcli.documents import name_key as name_key
 from nbcli.documents.labels import set_of
 
 # Case matters: "na" and "none" are ordinary words.
@@ -36,8 +38,16 @@ _DAY = (
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}"
     rf"|(?:[a-z]{{3,9}},? )?(?:\d\d?[ -]{_MONTH}[ ,-]+\d{{2,4}}|{_MONTH}\.? \d\d?,?(?: \d{{4}})?))"
 )
-_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?[a-z]{1,4})?(?: ?[+-]?[\d:]{2,5})?"
+_HALF_DAY = r"(?:\s?(?:[ap]\.?\s?m\.?|vorm\.|nachm\.|午[前後]|[上下]午|오[전후]))?"
+_ZONE = r"(?: ?[a-z]{1,5})?(?: ?[+−-]?[\d:]{1,5})?"
+_CLOCK = rf"{_HALF_DAY} ?\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?{_HALF_DAY}{_ZONE}"
 _DATE = re.compile(rf"{_DAY}(?:[t ,]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
+# An end tag, or a tag that has none. `<ann@example.org>` and `List<Item>` are not HTML.
+_MARKUP = re.compile(
+    r"(?i)</(?:[abipu]|div|span|font|strong|em|li|[ou]l|t[dr]|table|h\d|pre|code|body|html)>"
+    r"|<[bh]r\s*/?>|^<(?:p|div)[ >]|<img [^<>]*src="
+)
+_ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#[xX][\da-fA-F]{1,6});")
 
 
 class Numeral(str):
@@ -89,15 +99,6 @@ def cell_of(value: object) -> str:
     return "" if value is None or text in MISSING else text  # as are pandas' NA and NaT
 
 
-def folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def name_key(name: str) -> str:
-    """Column names match when their keys do."""
-    return folded(name.replace("_", " "))
-
-
 def is_own_column(name: str) -> bool:
     return folded(name).startswith("nb_")
 
@@ -122,6 +123,15 @@ def labels_of(cell: str, na_is_class: bool) -> str | None:
 def category_of(cell: str) -> str | None:
     label = label_of(cell)
     return label and folded(label)
+
+
+def visible_text(cell: str) -> str:
+    """What is shown for a cell that holds HTML, as help desks export it; else the cell."""
+    if "<" in cell and _MARKUP.search(cell):
+        from nbcli.readers.markup import render
+
+        return render(cell).text
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), cell) if "&" in cell else cell
 
 
 def is_date(cell: str) -> bool:

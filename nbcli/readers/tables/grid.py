@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, BinaryIO, NamedTuple, TypeVar, overload
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,11 +40,7 @@ class FrameCells(Sequence[str]):
             typed_cell_of, self.values if self.values.dtype.kind in "Mm" else self.values.tolist()
         )
 
-    @overload
-    def __getitem__(self, index: int) -> str: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[str]: ...
-    def __getitem__(self, index: int | slice) -> str | Sequence[str]:
+    def __getitem__(self, index: Any) -> Any:
         part = self.values[index]
         return FrameCells(part) if isinstance(index, slice) else typed_cell_of(part)
 
@@ -116,6 +112,8 @@ class Grid(NamedTuple):
     # By column: what a row of units says, and why it cannot be read.
     units: Mapping[int, str] = {}
     faults: Mapping[int, str] = {}
+    # As the `Heading` has it, growing as blocks are read.
+    overflows: Sequence[str] = ()
 
 
 def cell_blocks(rows: Sequence[Sequence[str]]) -> Iterator[CellBlock]:

@@ -65,6 +65,8 @@ class Heading:
         if not named:
             self.notes.append("The table has no header, so its columns go by number.")
 
+        # The complaint about the first row that has more cells than the header.
+        self.overflows: list[str] = []
         width = _used_width(names)
         beyond = sum(_filled(row[width : len(names)]) > 0 for row in sample)
         # Unquoted delimiters cut a final text into pieces, which can be put together again.
@@ -75,7 +77,8 @@ class Heading:
         self.header = names[:width]
 
     def grid(self, blocks: Iterator[RowBlock]) -> Grid:
-        return Grid(self.header, blocks, self.notes, passed_over=self.passed_over, units=self.units)
+        grid = Grid(self.header, blocks, self.notes, passed_over=self.passed_over)
+        return grid._replace(units=self.units, overflows=self.overflows)
 
     def fit(self, rows: Iterable[Row]) -> list[Row]:
         """The data rows among these, each as wide as the header."""
@@ -105,11 +108,14 @@ class Heading:
             )
         if not _filled(row[width:]):
             return row[:width] + [""] * (width - len(row))
+        complaint = (
+            f"{self.source} row {number}: {_used_width(row)} cells under a header of {width}; "
+            f"name every column, and quote a value that has {self.delimiter!r} in it"
+        )
         if not self._rejoins:
-            raise InputError(
-                f"{self.source} row {number}: {_used_width(row)} cells under a header of {width}; "
-                f"name every column, and quote a value that has {self.delimiter!r} in it"
-            )
+            raise InputError(complaint)
+        if not self.overflows and _used_width(row) > len(self.header_row or row):
+            self.overflows.append(complaint)
         note = f"Cells beyond the last column were joined to {shown(self.header[-1])}."
         if note not in self.notes:
             self.notes.append(note)

@@ -23,6 +23,9 @@ _SYMBOLS = _CURRENCIES | {"%"}
 _WITHOUT_SYMBOLS = dict.fromkeys(map(ord, _SYMBOLS))
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _UNIT = re.compile(r"[\d.,' +-]*\d ?(?!e\d+$)((?:[^\W\d]|°)[\w°/.]{0,7})")
+# A statement marks each amount as a debit or a credit. A card's marks only the credits.
+_SIDE = re.compile(r"\(?(?<![a-z])(cr|dr)(?![a-z])\.?\)?")
+_LESS_CREDITS = " less credits"
 _GRAMMARS = {
     mark: re.compile(
         rf"[+-]? ?(?=[{mark}]?\d)(?:\d*|[1-9]\d{{0,2}}(?:[{group} ']\d{{2,3}})*[{group} ']\d{{3}})"
@@ -50,13 +53,19 @@ def readings(cell: str, unit: str = "") -> dict[str, float]:
     """The cell's value under each decimal mark that it fits. NaN is a missing value."""
     if len(cell) > _LONGEST_NUMBER:
         return {}
-    text, own = _split(cell)
+    minus = "cr" if unit.endswith(_LESS_CREDITS) else "dr"
+    unit = unit.removesuffix(_LESS_CREDITS)
+    text, own, side = _split(cell)
+    if unit.endswith(side):  # A stored model may have it as the unit.
+        own, side = own + side, ""
     if text in _NO_NUMBER:
         return dict.fromkeys(_GRAMMARS, math.nan)
     if own not in ("", unit) and (unit or own not in _CURRENCIES):
         return {}
     if negative := _NEGATIVE.fullmatch(text):
         text = "-" + (negative[1] or negative[2])
+    if side == minus:
+        text = "-" + text.lstrip("+-")
     return {
         mark: float(re.sub(rf"[^\de+\-{mark}]", "", text).replace(",", "."))
         for mark, grammar in _GRAMMARS.items()
@@ -91,21 +100,17 @@ def shared_unit(cells: Iterable[str]) -> str:
     return unit if unit in _SYMBOLS or units[unit] > units[""] else ""
 
 
-class NotANumberError(ValueError):
-    def __init__(self, cell: str, style: NumberStyle) -> None:
-        self.cell = cell
-        if readings(cell, style.unit):
-            self.cause = "is ambiguous; write the column with decimal points and no thousands marks"
-        elif unit := unit_of(cell):
-            expected = f"is in {style.unit}" if style.unit else "has no unit"
-            self.cause = f"is in {unit}, but the column {expected}; convert it"
-        else:
-            self.cause = (
-                "is not a number; correct or empty it, or train with --ignore or --category"
-            )
+def credit_rule(cells: Iterable[str]) -> str:
+    """What a column's unit ends with if only `CR` tells its credits from its debits."""
+    parts = [_split(cell[:_LONGEST_NUMBER]) for cell in cells]
+    is_signed = any("-" in text or "(" in text for text, _, _ in parts)
+    return _LESS_CREDITS * (not is_signed and {side for _, _, side in parts} == {"", "cr"})
 
 
-def parse_numbers(cells: Sequence[str], style: NumberStyle) -> NDArray[np.float64]:
+def parse_numbers(
+    cells: Sequence[str], style: NumberStyle
+) -> tuple[NDArray[np.float64], dict[str, str]]:
+    """The numbers, and what is wrong with each cell that is none and so gives NaN."""
     numbers = None
     if style.is_plain:
         numbers = _floats(cells, len(cells))
@@ -114,19 +119,16 @@ def parse_numbers(cells: Sequence[str], style: NumberStyle) -> NDArray[np.float6
     elif "." not in "".join(cells):
         pointed = (_AS_NAN.get(cell) or cell.replace(",", ".") for cell in cells)
         numbers = _floats(pointed, len(cells))
-    if numbers is None:
-        values = {cell: _value(cell, style) for cell in spellings(cells)}
-        numbers = np.array([float(c) if type(c) is Numeral else values[c] for c in cells], float)
-    return without_infinities(numbers)
+    if numbers is not None:
+        return numbers, {}
+    values = {cell: _value(cell, style) for cell in spellings(cells)}
+    causes = {cell: _cause(cell, style) for cell, value in values.items() if value is None}
+    return np.array([float(c) if type(c) is Numeral else values[c] for c in cells], float), causes
 
 
 def spellings(cells: Iterable[str]) -> list[str]:
     """The different cells that were typed, and not stored as numbers."""
     return list(dict.fromkeys(cell for cell in cells if type(cell) is not Numeral))
-
-
-def without_infinities(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.where(np.isinf(numbers), np.nan, numbers)
 
 
 def _floats(cells: Iterable[str], count: int) -> NDArray[np.float64] | None:
@@ -136,18 +138,29 @@ def _floats(cells: Iterable[str], count: int) -> NDArray[np.float64] | None:
         return None
 
 
-def _value(cell: str, style: NumberStyle) -> float:
+def _value(cell: str, style: NumberStyle) -> float | None:
     values = readings(cell, style.unit)
     if len(values) == 1:
         return values.popitem()[1]
     if not values or (is_doubtful(values) and "," in cell and not style.decimal):
-        raise NotANumberError(cell, style)
+        return None
     return values[style.decimal or "."]
 
 
-def _split(cell: str) -> tuple[str, str]:
-    """What may be a number, and the symbols and the word beside it."""
+def _cause(cell: str, style: NumberStyle) -> str:
+    if readings(cell, style.unit):
+        return "is ambiguous; write the column with decimal points and no thousands marks"
+    if unit := unit_of(cell):
+        expected = f"is in {style.unit}" if style.unit else "has no unit"
+        return f"is in {unit}, but the column {expected}; convert it"
+    return "is not a number; correct or empty it, or train with --ignore or --category"
+
+
+def _split(cell: str) -> tuple[str, str, str]:
+    """What may be a number, the symbols and the word beside it, and any `cr` or `dr`."""
     whole = unicodedata.normalize("NFKC", cell).translate(_PLAIN_SIGNS).casefold()
-    text = whole.translate(_WITHOUT_SYMBOLS).strip()
+    side = "r" in whole and _SIDE.search(whole)
+    text = (whole.replace(side[0], "", 1) if side else whole).translate(_WITHOUT_SYMBOLS).strip()
     word = match[1] if (match := _UNIT.fullmatch(text)) else ""
-    return text.removesuffix(word).rstrip(), "".join(sorted(_SYMBOLS.intersection(whole))) + word
+    unit = "".join(sorted(_SYMBOLS.intersection(whole))) + word
+    return text.removesuffix(word).rstrip(), unit, side[1] if side else ""

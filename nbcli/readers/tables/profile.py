@@ -27,6 +27,7 @@ from nbcli.readers.tables.cells import (
 from nbcli.readers.tables.grid import Grid, RowBlock
 from nbcli.readers.tables.numeric import (
     NumberStyle,
+    credit_rule,
     is_doubtful,
     readings,
     shared_unit,
@@ -93,7 +94,8 @@ class Profile:
 
     @cached_property
     def unit(self) -> str:
-        return shared_unit(self._spellings)
+        has_credits = "cr" in "".join(self._spellings).lower()
+        return shared_unit(self._spellings) + (credit_rule(self.values) if has_credits else "")
 
     @cached_property
     def readings(self) -> dict[str, dict[str, float]]:
