@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 import resource
-import selectors
+import signal
 import socket
 import stat
 import time
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from selectors import EVENT_READ, EVENT_WRITE
-from typing import NoReturn, TypeAlias
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from functools import partial
 
 from nbcli.delivery.spamd.protocol import Refusal, Request, read_request
 from nbcli.documents import MAX_DOCUMENT_BYTES
@@ -27,134 +27,113 @@ _EVERYDAY_BYTES = 1 << 18  # Such messages get through however many large ones t
 _BLOCK_BYTES = 1 << 16
 _PATIENCE_SECONDS = 5  # with a silent client, when others are waiting for its place
 
-# A talk with one client. It yields the event that it waits for, or the lesson.
-_Talk: TypeAlias = Generator[int | Future[bytes], None, None]
 
+class _Loop(asyncio.SelectorEventLoop):
+    """Its clock leaves out the time spent on scoring, which no client is to blame for."""
 
-class _Client:
-    def __init__(self, connection: socket.socket, now: float) -> None:
-        self.connection, self.received = connection, 0
-        self.since = now  # For a whole request or reply, so that a trickle cannot put it off.
-        self.talk: _Talk
+    busy = 0.0
+
+    def time(self) -> float:
+        return time.monotonic() - self.busy
 
 
 class Server:
+    """`answer` gives the reply to a request, and `fail` is told of each one that gets none."""
+
     def __init__(
         self, answer: Callable[[Request], bytes], timeout: float, fail: Callable[[Exception], None]
     ) -> None:
         self._answer, self._timeout, self._fail = answer, timeout, fail
-        self._selector = selectors.DefaultSelector()
-        self._waiting: set[_Client] = set()
-        # Learning waits for the model's lock, so it has a thread, which rings when it is done.
-        self._learning: dict[Future[bytes], _Client] = {}
-        self._learner, (self._bell, self._rope) = ThreadPoolExecutor(1), socket.socketpair()
-        self._held = 0  # bytes
-        self._busy = 0.0  # seconds spent on answers, which no client is to blame for
+        self._loop = _Loop()
+        self._tasks: dict[socket.socket, asyncio.Task[None]] = {}
+        # When each request or reply that is under way began, the oldest first.
+        self._since: dict[socket.socket, float] = {}
+        self._held: dict[socket.socket, int] = {}  # bytes
+        # Learning waits for the model's lock, so it has a thread.
+        self._learner, self._learners = ThreadPoolExecutor(1), asyncio.Semaphore(_MAX_LEARNERS)
 
-    def serve(self, listener: socket.socket) -> NoReturn:
-        room, checked = _room_for_connections(), self._now()
+    def serve(self, listener: socket.socket) -> None:
+        """Answer clients until SIGTERM or SIGINT."""
+        accepting = self._loop.create_task(self._accept(listener))
+        for number in signal.SIGTERM, signal.SIGINT:
+            self._loop.add_signal_handler(number, accepting.cancel)
+        with suppress(asyncio.CancelledError):
+            self._loop.run_until_complete(accepting)
+
+    async def _accept(self, listener: socket.socket) -> None:
+        room = _room_for_connections()
         listener.setblocking(False)
-        for own in listener, self._bell:
-            self._selector.register(own, EVENT_READ)
         while True:
-            for key, _ in self._selector.select(0.1 if self._waiting else None):
-                if key.fileobj is listener:
-                    self._accept(listener, room)
-                elif key.fileobj is self._bell:
-                    self._bell.recv(_BLOCK_BYTES)
-                    for lesson in [lesson for lesson in self._learning if lesson.done()]:
-                        self._go_on(self._learning.pop(lesson))
-                elif key.data in self._waiting:
-                    self._go_on(key.data)
-            if self._now() > checked + 0.1:
-                checked = self._now()
-                for client in [c for c in self._waiting if c.since < checked - self._timeout]:
-                    self._go_on(client, Refusal(os.EX_TEMPFAIL, "it took too long"))
+            try:
+                client, _ = await self._loop.sock_accept(listener)
+            except OSError:  # The client has gone, or the system's descriptors have run out.
+                await asyncio.sleep(0.001)
+                continue
+            # Without room, newcomers queue, unless a client has stalled.
+            while len(self._tasks) >= room:
+                slowest = next(iter(self._since), None)
+                if slowest and self._since[slowest] < self._loop.time() - _PATIENCE_SECONDS:
+                    self._fail(NbError("dropped a client: it stalled while others were waiting"))
+                    self._tasks[slowest].cancel()
+                await asyncio.sleep(0.001)
+            self._tasks[client] = self._loop.create_task(self._talk(client))
+            await asyncio.sleep(0)  # Its request comes before the next connection.
 
-    def _now(self) -> float:
-        return time.monotonic() - self._busy
-
-    def _accept(self, listener: socket.socket, room: int) -> None:
-        """Without room, newcomers queue, unless a client has stalled."""
-        if len(self._waiting) + len(self._learning) >= room:
-            slowest = min(self._waiting, key=lambda client: client.since, default=None)
-            if slowest and slowest.since < self._now() - _PATIENCE_SECONDS:
-                self._go_on(slowest, OSError("it stalled while others were waiting"))
-            else:
-                time.sleep(0.001)
-            return
+    async def _talk(self, client: socket.socket) -> None:
+        is_refused = False
         try:
-            client = _Client(listener.accept()[0], self._now())
-        except OSError:  # The client has gone, or the system's descriptors have run out for now.
-            time.sleep(0.001)
-            return
-        client.connection.setblocking(False)
-        client.talk = self._talk(client)
-        self._go_on(client)
-
-    def _go_on(self, client: _Client, error: Exception | None = None) -> None:
-        if client in self._waiting:
-            self._waiting.remove(client)
-            self._selector.unregister(client.connection)
-        try:
-            awaited = client.talk.throw(error) if error else next(client.talk)
-        except (StopIteration, OSError, Refusal) as end:
-            if not isinstance(end, StopIteration):
-                self._fail(NbError(f"dropped a client: {getattr(end, 'strerror', None) or end}"))
-            self._held -= client.received
-            client.connection.close()
-            return
-        if isinstance(awaited, int):
-            self._waiting.add(client)
-            self._selector.register(client.connection, awaited, client)
-        else:
-            self._learning[awaited] = client
-            awaited.add_done_callback(lambda _: self._rope.send(b"!"))
-
-    def _talk(self, client: _Client) -> _Talk:
-        try:
-            reply, is_refused = (yield from self._reply_to(client)), False
-        except Refusal as refusal:
-            if client.received:  # Otherwise it only looked whether the server is there.
-                self._fail(NbError(f"dropped a request: {refusal}"))
-            reply, is_refused = refusal.reply, True
-        client.since, unsent = self._now(), memoryview(reply)
-        with suppress(OSError, Refusal) if is_refused else nullcontext():
-            while unsent:
-                try:
-                    unsent = unsent[client.connection.send(unsent) :]
-                except BlockingIOError:
-                    yield EVENT_WRITE
-            if is_refused:  # Closing with bytes unread would reset the connection, and lose it.
-                client.connection.shutdown(socket.SHUT_WR)
-                while (yield from _received(client)):
-                    yield EVENT_READ
-
-    def _reply_to(self, client: _Client) -> Generator[int | Future[bytes], None, bytes]:
-        next(reading := read_request())
-        try:
-            while True:
-                block = yield from _received(client)
-                client.received += len(block)
-                self._held += len(block)
-                if self._held > _MAX_HELD_BYTES and client.received > _EVERYDAY_BYTES:
-                    self._held, client.received = self._held - client.received + 1, 1
-                    raise Refusal(os.EX_TEMPFAIL, "too many large messages at once")
-                reading.send(block)
-        except StopIteration as end:
-            request: Request = end.value
+            try:
+                reply = await self._reply_to(client)
+            except Refusal as refusal:
+                if self._held.pop(client, 0):  # Otherwise it only looked if the server is there.
+                    self._fail(NbError(f"dropped a request: {refusal}"))
+                reply, is_refused = refusal.reply, True
+            async with self._deadline(client):
+                await self._loop.sock_sendall(client, reply)
+                if is_refused:  # Closing with bytes unread would reset the connection, and lose it.
+                    client.shutdown(socket.SHUT_WR)
+                    while await self._loop.sock_recv(client, _BLOCK_BYTES):
+                        await asyncio.sleep(0)
+        except (OSError, Refusal) as error:
+            if not is_refused:
+                self._fail(NbError(f"dropped a client: {getattr(error, 'strerror', '') or error}"))
         finally:
-            reading.close()  # which frees a refused message
+            self._held.pop(client, None)
+            del self._tasks[client]
+            client.close()
+
+    @asynccontextmanager
+    async def _deadline(self, client: socket.socket) -> AsyncIterator[None]:
+        """For a whole request or reply, so that a trickle cannot put it off."""
+        self._since[client] = self._loop.time()
+        try:
+            async with asyncio.timeout(self._timeout):
+                yield
+        except TimeoutError:
+            raise Refusal(os.EX_TEMPFAIL, "it took too long") from None
+        finally:
+            del self._since[client]
+
+    async def _receive(self, client: socket.socket) -> bytes:
+        block = await self._loop.sock_recv(client, _BLOCK_BYTES)
+        held = self._held[client] = self._held.get(client, 0) + len(block)
+        if held > _EVERYDAY_BYTES and sum(self._held.values()) > _MAX_HELD_BYTES:
+            raise Refusal(os.EX_TEMPFAIL, "too many large messages at once")
+        return block
+
+    async def _reply_to(self, client: socket.socket) -> bytes:
+        async with self._deadline(client):
+            request = await read_request(partial(self._receive, client))
         if request.command == "TELL":
-            if len(self._learning) >= _MAX_LEARNERS:
+            if self._learners.locked():
                 raise Refusal(os.EX_TEMPFAIL, "too many requests are waiting to learn")
-            yield (lesson := self._learner.submit(self._answered, request))
-            return lesson.result()
+            async with self._learners:
+                return await self._loop.run_in_executor(self._learner, self._answered, request)
         start = time.monotonic()
         try:
             return self._answered(request)
         finally:
-            self._busy += time.monotonic() - start
+            self._loop.busy += time.monotonic() - start
 
     def _answered(self, request: Request) -> bytes:
         try:
@@ -164,14 +143,6 @@ class Server:
         except Exception as error:
             self._fail(error)
             raise Refusal(os.EX_TEMPFAIL, "the server failed; its log says why") from error
-
-
-def _received(client: _Client) -> Generator[int, None, bytes]:
-    while True:
-        try:
-            return client.connection.recv(_BLOCK_BYTES)
-        except BlockingIOError:
-            yield EVENT_READ
 
 
 def _room_for_connections() -> int:
@@ -185,6 +156,7 @@ def _room_for_connections() -> int:
 
 
 def on_port(host: str, port: int) -> socket.socket:
+    """A TCP socket that listens there."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         return socket.create_server(address, family=family, backlog=socket.SOMAXCONN)
@@ -204,7 +176,11 @@ def on_path(path: str) -> Iterator[socket.socket]:
             # To a second server, a socket that is bound but not yet listening would look stale.
             with locked(path):
                 _remove_if_stale(path)
-                _bind_privately(listener, path)
+                previous = os.umask(0o177)
+                try:
+                    listener.bind(path)
+                finally:
+                    os.umask(previous)
                 stack.callback(_remove_if_same, path, os.lstat(path))
                 listener.listen(socket.SOMAXCONN)
         except OSError as error:
@@ -212,14 +188,6 @@ def on_path(path: str) -> Iterator[socket.socket]:
                 f"{path}: cannot listen there: {error.strerror or error}; choose another --socket"
             ) from error
         yield listener
-
-
-def _bind_privately(listener: socket.socket, path: str) -> None:
-    previous = os.umask(0o177)
-    try:
-        listener.bind(path)
-    finally:
-        os.umask(previous)
 
 
 def _remove_if_stale(path: str) -> None:
