@@ -14,8 +14,17 @@ from nbcli.readers.mail import Mail, as_mail
 from nbcli.readers.mail.headers import closed_up
 from nbcli.readers.mail.mbox import inside_emlx
 from nbcli.readers.mail.stamp import unfiltered
+from nbcli.readers.markup import markup_fields, render
 from nbcli.readers.streams import DAMAGED, ConversionError
-from nbcli.readers.text import MARKS, decode, is_utf8, text_digest, tidy, wide_codec
+from nbcli.readers.text import (
+    MARKS,
+    charset_of_page,
+    decode,
+    is_utf8,
+    text_digest,
+    tidy,
+    wide_codec,
+)
 
 _WORKBOOK_MAGIC = _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _PDF, _OFFICE = "nbcli.readers.converters.pdf", "nbcli.readers.converters.office"
@@ -67,8 +76,6 @@ class Html(NamedTuple):
         return xxh3_64_intdigest(self.markup.encode(), _DIGEST_SEED)
 
     def content(self) -> Content:
-        from nbcli.readers.markup import markup_fields, render
-
         rendering = render(self.markup, shows_title=True)
         return Content(rendering.text, markup_fields([rendering]))
 
@@ -173,7 +180,8 @@ def _readable(data: bytes, source: str) -> RawDocument:
     # Text under nothing but other filters' fields is the text that it was.
     document = mail if mail and mail.header else _from_plain(mail.body if mail else data, source)
     start = mail.header + mail.body[:_LONGEST_START] if mail else data[:BINARY_SAMPLE_BYTES]
-    mended = as_mail(closed_up(data)) if b" :" in start or b"\t:" in start else None
+    closed = closed_up(data) if b" :" in start or b"\t:" in start else data
+    mended = None if closed is data else as_mail(closed)
     if mended and mended != mail:
         return Extracted(mended, digest_of(document))
     return document
@@ -184,6 +192,8 @@ def _from_plain(data: bytes, source: str) -> RawDocument:
         is_paperwork = source.lower().endswith(_PAPERWORK_SUFFIXES)
         raise ConversionError(source, DAMAGED) if is_paperwork else BinaryError(source)
     document = _text_or_html(decode(data))
+    if isinstance(document, Html) and (charset := charset_of_page(data)):
+        return Extracted(_text_or_html(decode(data, charset)), digest_of(document), data)
     return document if is_utf8(data) else Extracted(document, digest_of(document), data)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from nbcli.documents import folded
 from nbcli.documents import name_key as name_key
 from nbcli.documents.labels import set_of
+from nbcli.readers.markup import render
 
 # Case matters: "na" and "none" are ordinary words.
 MISSING = frozenset(
@@ -128,8 +129,6 @@ def category_of(cell: str) -> str | None:
 def visible_text(cell: str) -> str:
     """What is shown for a cell that holds HTML, as help desks export it; else the cell."""
     if "<" in cell and _MARKUP.search(cell):
-        from nbcli.readers.markup import render
-
         return render(cell).text
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), cell) if "&" in cell else cell
 
