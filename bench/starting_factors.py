@@ -23,8 +23,8 @@ from nbcli.methods.blend import (
     BLENDED_VIEWS,
     KINDS,
     group_of,
+    log_sizes,
     member_scores,
-    smoothed_log_prior,
     starting,
 )
 from nbcli.methods.blend.calibration import PRIOR
@@ -48,7 +48,7 @@ def draw(corpus, size, chance):
     by_group = member_scores(match, counts, BLENDED_VIEWS)
     shape = SCORED, len(counts.labels)
     members = [by_group.get(group, np.zeros((*shape, len(KINDS)))) for group in GROUPS]
-    prior = np.broadcast_to(smoothed_log_prior(counts), shape)[:, :, None]
+    prior = np.broadcast_to(log_sizes(counts), shape)[:, :, None]
     scores = np.concatenate([*members, prior], axis=2, dtype=np.float32)
     classes = class_numbers(scored.labels, counts.labels)
     return (scores - scores.mean(axis=1, keepdims=True))[classes >= 0], classes[classes >= 0]

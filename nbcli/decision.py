@@ -23,7 +23,6 @@ Threshold: TypeAlias = float | str | Sequence[str] | Mapping[str, float]
 
 _DOUBTS = {
     Doubt.UNFAMILIAR: "the text is unlike anything in training",
-    Doubt.NEW_WORDS: "it has words that its class has never had",
     Doubt.OPENING_ONLY: "the rest of it does not bear out its opening",
     Doubt.TOO_FEW: "the model has too few documents to judge so many unknown words",
     Doubt.RULED_OUT: "every class is ruled out, as can happen with alpha 0",

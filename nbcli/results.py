@@ -19,14 +19,13 @@ class Doubt(IntEnum):
 
     NONE = 0
     UNFAMILIAR = 1
-    NEW_WORDS = 2
-    OPENING_ONLY = 3
-    TOO_FEW = 4
-    BAD_VALUE = 5
+    OPENING_ONLY = 2
+    TOO_FEW = 3
+    BAD_VALUE = 4
     # From here on the best class means nothing either.
-    RULED_OUT = 6
-    NOTHING_KNOWN = 7
-    ONE_CLASS = 8
+    RULED_OUT = 5
+    NOTHING_KNOWN = 6
+    ONE_CLASS = 7
 
 
 class Scores(NamedTuple):

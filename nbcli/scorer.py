@@ -69,14 +69,9 @@ class Trace:
         self.by_encoder: dict[Scorer, Floats] = {}  # its part of them
 
 
-def _features(
-    contents: Sequence[Content],
-    views: Set[View],
-    trace: Trace | None,
-    with_free_words: bool = False,
-) -> Features:
+def _features(contents: Sequence[Content], views: Set[View], trace: Trace | None) -> Features:
     extraction = Extraction(contents, views)
-    features = extraction.features(with_free_words)
+    features = extraction.features()
     if trace:
         (trace.content,), trace.extraction, trace.features = contents, extraction, features
     return features
@@ -92,7 +87,6 @@ class Scorer:
         self._gaussians = data.counts.vectors and Gaussians(data.counts.vectors)
         self._limits = data.blend if data.is_blended else Calibration()
         self._floors = by_class(self._limits.floors, data.counts.labels)
-        self._new_words = by_class(self._limits.new_words, data.counts.labels)
 
     def score(self, batch: Batch, trace: Trace | None = None) -> Scores:
         parts = _in_steps(self.data.encoded(batch), self.classes)
@@ -100,7 +94,7 @@ class Scorer:
 
     def _score(self, batch: Batch, trace: Trace | None) -> Scores:
         contents = batch.contents()
-        match = self._match(contents, trace, bool(self._new_words.any()))
+        match = self._match(contents, trace)
         scores = self._judged(batch, match, trace)
         if cores := self._cores(contents, match, scores):
             chosen, contents = list(cores), list(cores.values())
@@ -110,14 +104,13 @@ class Scorer:
             scores.doubts[chosen] = again.doubts
             if trace:
                 trace.caution = _CAUTION
-        return self._with_new_words(scores, match)
+        return scores
 
     def score_features(
         self, batch: Batch, features: Features, trace: Trace | None = None
     ) -> Scores:
         """Without a second reading, which would need other features than these."""
-        match = Match(features, self.data.counts)
-        return self._with_new_words(self._judged(batch, match, trace), match)
+        return self._judged(batch, Match(features, self.data.counts), trace)
 
     def sums(self, match: Match) -> tuple[Floats, Floats]:
         """The bias and the text's evidence, as documents by classes; and its opening's part."""
@@ -163,10 +156,8 @@ class Scorer:
         factors = np.array([self.data.blend.of(column_group(name)) for name in self.columns.names])
         return np.where(np.isneginf(likelihoods), -np.inf, tempered(likelihoods) * factors), evident
 
-    def _match(
-        self, contents: Sequence[Content], trace: Trace | None = None, with_free_words: bool = False
-    ) -> Match:
-        return Match(_features(contents, self.views, trace, with_free_words), self.data.counts)
+    def _match(self, contents: Sequence[Content], trace: Trace | None = None) -> Match:
+        return Match(_features(contents, self.views, trace), self.data.counts)
 
     def _judged(self, batch: Batch, match: Match, trace: Trace | None) -> Scores:
         by_column, evident = self.column_scores(batch)
@@ -222,13 +213,6 @@ class Scorer:
             if (text := core(passages, np.array(list(islice(rows, len(passages))))))
         }
 
-    def _with_new_words(self, scores: Scores, match: Match) -> Scores:
-        if self._new_words.any():
-            best = scores.log_scores.argmax(axis=1)
-            is_new = (match.new_words(best) >= self._new_words[best]) & (self._new_words[best] > 0)
-            scores.doubts[is_new & (scores.doubts == Doubt.NONE)] = Doubt.NEW_WORDS
-        return scores
-
 
 class LabelScorer:
     """Scores each of several labels against its absence, from one reading of the documents."""
@@ -258,7 +242,7 @@ class LabelScorer:
 def _lenient(model: ModelData) -> ModelData:
     """A word or two may be all the reason for a label, so only plainly foreign text is doubted."""
     floors = {side: floor / 2 for side, floor in model.blend.floors.items()}
-    blend = model.blend._replace(floors=floors, new_words={}, opening_share=0.0, usual_words=0.0)
+    blend = model.blend._replace(floors=floors, opening_share=0.0, usual_words=0.0)
     return model._replace(blend=blend)
 
 

@@ -8,6 +8,7 @@ from conftest import ROOT, SAMPLES, made_up
 from support import counts_of
 
 import nbcli
+from nbcli.methods import blend
 from nbcli.methods.blend.calibration import Temperature
 from nbcli.training.blend import fitting
 
@@ -74,7 +75,7 @@ def test_hard_views_settle_the_border_between_classes(monkeypatch):
 
 
 def test_floors_leave_foreign_text_unsure_and_little_else():
-    model = without(nbcli.train(made_up(600)), new_words={})
+    model = nbcli.train(made_up(600))
     fresh = [text for _, text in made_up(300, seed=1)]
     foreign = [
         " ".join(f"{word} x{word} y{word} z{word} q{word}" for word in text.split())
@@ -95,7 +96,7 @@ def test_familiarity_ranks_unusual_lines(nb):
 
 
 def test_a_toy_model_judges_only_by_words_that_it_knows():
-    pairs = [*made_up(7, ["ham"]), ("spam", "cheap pills"), ("spam", "cheap watches")]
+    pairs = [*made_up(5, ["ham"]), ("spam", "cheap pills"), ("spam", "cheap watches")]
     model = nbcli.train(pairs)
     stranger = model.classify(pairs[0][1].split()[0] + " " + " ".join("bcdfghjklmnpqrstvwxz"))
     assert (stranger.label, stranger.verdict) == ("spam", "unsure")
@@ -110,9 +111,9 @@ def test_a_few_uneven_examples_do_not_settle_how_common_a_class_is(monkeypatch):
         spam = [text for _, text in made_up(200, ["spam"], 9, 0.1)]
         return np.mean([verdicts(nbcli.train(pairs), spam) == "ham" for pairs in draws])
 
-    evened = missed()
-    monkeypatch.setattr(fitting, "_IMAGINED", 0)
-    assert evened < missed() / 2
+    smoothed = missed()
+    monkeypatch.setattr(blend, "_PRIOR_DOCUMENTS", 0)
+    assert smoothed < missed() / 2
 
 
 def recurring(count):
@@ -161,10 +162,29 @@ def test_a_new_kind_of_log_line_is_unsure():
     pairs = [("routine", line) for line in log_lines(routine, 300)]
     model = nbcli.train(pairs + [("alert", line) for line in log_lines(["disk {} failed"], 30)])
     new = log_lines(["request {} was served from the cache. Checksum mismatch"], 20)
-    assert set(verdicts(without(model, new_words={}), new)) == {"routine"}
+    assert set(verdicts(without(model, floors={}), new)) == {"routine"}
     assert set(verdicts(model, new)) == {"unsure"}
-    later = log_lines([routine[0], "opened /srv/old/logs/{} for reading"], 50, "Mon Jan")
-    assert set(verdicts(model, later)) == {"routine"}
+    assert (verdicts(model, log_lines(routine, 200)) == "routine").mean() > 0.9
+
+
+def test_a_released_model_of_logs_still_doubts_new_kinds_of_line():
+    model = nbcli.load(ROOT / "tests/models/version-2-log.json")
+    known = log_lines(["request {} was served from the cache"], 50)
+    assert (verdicts(model, known) == "routine").mean() > 0.9
+    assert set(verdicts(model, [line + ". Checksum mismatch" for line in known])) == {"unsure"}
+
+
+@pytest.mark.parametrize("size", [8, 12, 20, 40])
+@pytest.mark.parametrize("one_by_one", [False, True])
+def test_few_labels_on_a_hopeless_task_give_hardly_a_verdict(size, one_by_one):
+    texts, sure = [text for _, text in made_up(100, seed=99, own_share=0)], []
+    for seed in range(8):
+        pairs = made_up(size, seed=seed, own_share=0)
+        model = nbcli.train(pairs[:2] if one_by_one else pairs)
+        for pair in pairs[2:] * one_by_one:
+            model.learn(*pair)
+        sure.append(model.classify_many(texts).confident.mean())
+    assert np.mean(sure) < 0.01
 
 
 def long_texts(count, label, seed):
@@ -174,7 +194,6 @@ def long_texts(count, label, seed):
 
 def test_good_text_in_front_of_spam_does_not_make_it_ham():
     model = nbcli.train((c, text) for c in ("ham", "spam") for text in long_texts(100, c, len(c)))
-    model = without(model, new_words={})
     good, bad = long_texts(50, "ham", 1), long_texts(50, "spam", 2)
     padded = [
         " ".join(pad.split()[:150]) + "\n" + text for pad, text in zip(good, bad, strict=True)

@@ -120,4 +120,5 @@ def test_a_member_that_few_documents_have_cannot_upset_the_fit():
     upset = fit_blend(
         sample._replace(scores={**sample.scores, "route": rare}), counts, Calibration()
     ).blend
-    assert upset.temperature == pytest.approx(plain.temperature, abs=0.05)
+    chances = [blend.own_chances(sample, counts.labels) for blend in (plain, upset)]
+    assert np.abs(chances[0] - chances[1]).mean() < 0.05

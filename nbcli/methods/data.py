@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 
 B = TypeVar("B", bound=Batch)
 
-BLEND_DOCUMENTS = 10
+BLEND_DOCUMENTS = 8
 BLEND_ROWS = 50
-_UNTRIED = 0.3  # A blend of tiny classes is seldom sure until held-out documents have tried it.
+_UNTRIED = 15  # documents a class, with which a blend that was never fitted has half its scores
 
 
 class Estimate(NamedTuple):
@@ -112,9 +112,8 @@ class ModelData(NamedTuple):
 
     @property
     def temperature(self) -> Temperature:
-        if self.counts.vectors and not self.blend.fitted_at:
-            maturity = self.counts.vectors.maturity
-            return Temperature(maturity * max(maturity**3, _UNTRIED))
+        if self.is_blended and not (self.blend.fitted_at or self.blend.factors):
+            return Temperature(self.counts.size / (self.counts.size + _UNTRIED * len(self.labels)))
         return self.blend.temperature if self.is_calibrated else Temperature()
 
     def with_encoder(self) -> ModelData:

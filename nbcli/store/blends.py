@@ -10,6 +10,8 @@ import pybase64
 
 from nbcli.arrays import Array
 from nbcli.methods.blend.calibration import Calibration, Sample, Temperature, starting_factors
+from nbcli.methods.blend.limits import with_limits
+from nbcli.methods.data import ModelData
 from nbcli.store.layout import finite_number, require, whole_number
 
 
@@ -29,7 +31,6 @@ def sample_json(sample: Sample) -> dict[str, Any]:
         "classes": text(sample.classes, "<u2"),
         "model_sizes": text(sample.model_sizes, "<u4"),
         "familiarity": text(sample.familiarity, "<f2"),
-        "new_words": text(sample.new_words.clip(max=255), "u1"),
         "scores": {group: text(scores, "<f2") for group, scores in sample.scores.items()},
     }
 
@@ -41,17 +42,24 @@ def read_blend(member: dict[str, Any]) -> Calibration:
     }
     require(all(len(values) == len(starting_factors(g)) for g, values in factors.items()))
     member = Calibration._field_defaults | member
-    biases, floors, new_words, tilts = (
+    biases, floors, tilts = (
         {label: finite_number(value) for label, value in member[name].items()}
-        for name in ("biases", "floors", "new_words", "tilts")
+        for name in ("biases", "floors", "tilts")
     )
     temperature = Temperature(
         *(finite_number(member["temperature"][n]) for n in Temperature._fields)
     )
     require(temperature.scale > 0 and 0 <= temperature.damping < 1)
     hard_below, fitted_at = finite_number(member["hard_below"]), whole_number(member["fitted_at"])
-    limits = new_words, finite_number(member["opening_share"]), finite_number(member["usual_words"])
+    limits = finite_number(member["opening_share"]), finite_number(member["usual_words"])
     return Calibration(factors, biases, floors, temperature, hard_below, fitted_at, *limits, tilts)
+
+
+def with_current_limits(data: ModelData, member: dict[str, Any]) -> ModelData:
+    """A version 2 model of logs had a rule on new words, for which higher floors now stand."""
+    if not any(member.get("new_words", {}).values()) or not data.sample().size:
+        return data
+    return data._replace(blend=with_limits(data.blend, data.sample(), data.counts))
 
 
 def read_sample(member: dict[str, Any], classes: int) -> Sample:
@@ -68,10 +76,6 @@ def read_sample(member: dict[str, Any], classes: int) -> Sample:
         array(member["classes"], "<u2", keys.shape).astype(np.intp),
         array(member["model_sizes"], "<u4", keys.shape),
         array(member["familiarity"], "<f2", keys.shape),
-        # Where they were not noted, take it that every document had some.
-        array(member["new_words"], "u1", keys.shape)
-        if "new_words" in member
-        else np.ones(len(keys), np.uint8),
         {
             group: array(text, "<f2", [len(keys), classes, len(starting_factors(group))])
             for group, text in member["scores"].items()

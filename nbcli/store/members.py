@@ -20,7 +20,7 @@ from nbcli.documents.labels import class_names
 from nbcli.features.keys import VIEWS, View
 from nbcli.methods import DENSITIES, Settings
 from nbcli.methods.data import Estimate, LabelFit, ModelData
-from nbcli.store.blends import blend_json, read_blend, read_sample, sample_json
+from nbcli.store.blends import blend_json, read_blend, read_sample, sample_json, with_current_limits
 from nbcli.store.layout import ModelFile, Text, finite_number, lay_out, require, whole_number
 from nbcli.store.packing import StoredTable, pack
 
@@ -131,7 +131,7 @@ def deserialise(file: ModelFile) -> ModelData:
             data = data._replace(encoder=Encoder(**header["encoder"]))
         if file.size < _CHECKED_WHOLE:
             verify(data)
-    return data
+    return with_current_limits(data, header["blend"])
 
 
 def verify(data: ModelData) -> None:

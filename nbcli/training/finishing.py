@@ -14,7 +14,8 @@ from nbcli.documents import Progress
 from nbcli.documents.labels import class_numbers, scores_for
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.methods import DENSITIES
-from nbcli.methods.blend import smoothed_log_prior
+from nbcli.methods.blend import log_sizes
+from nbcli.methods.blend.calibration import Temperature
 from nbcli.methods.data import BLEND_DOCUMENTS, BLEND_ROWS, Estimate, ModelData
 from nbcli.parallel import in_order
 from nbcli.scorer import Scorer, column_scorer, tempered
@@ -117,9 +118,9 @@ def _with_fitted_weights(data: ModelData, corpus: ParsedBatch, progress: Progres
         scores = Scorer(fitted(counts, most)).score(rest).log_scores.clip(_RULED_OUT)
         scores -= scores.mean(axis=1, keepdims=True)
         classes = class_numbers(rest.labels, counts.labels)
-        temperature = fit_temperature(scores, classes, np.ones(len(rest)))
+        temperature = fit_temperature(scores, classes, np.ones(len(rest)), Temperature())
         data = data._replace(blend=data.blend._replace(temperature=temperature))
-        held_out = HeldOut(rest.digests(), classes, scores * temperature.factors(scores))
+        held_out = HeldOut(rest.digests(), classes, temperature.applied(scores))
     return Finished(fitted(data.counts, corpus), held_out)
 
 
@@ -147,7 +148,7 @@ def _density_losses(fold: Fold, density: str) -> Floats:
         return np.zeros(len(data.schema.number))
     likelihoods, _ = scorer.log_likelihoods(rows.numbers(), {})
     places = [scorer.names.index(name) for name in data.schema.number]
-    chances = softmax(tempered(likelihoods[:, places]) + smoothed_log_prior(data.counts))
+    chances = softmax(tempered(likelihoods[:, places]) + log_sizes(data.counts))
     classes = class_numbers(rows.labels, data.counts.labels)
     losses: Floats = -np.log(chances[np.arange(len(rows)), :, classes]).sum(axis=0)
     return losses

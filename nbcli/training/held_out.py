@@ -117,7 +117,7 @@ def _without(
     followers: ParsedBatch | None = None,
 ) -> Fold:
     counts = data.counts
-    features = Extraction(documents.contents(), data.views).features(data.is_blended)
+    features = Extraction(documents.contents(), data.views).features()
     own = count(documents, features, copies, marks)
     if followers:
         own = own.plus(count(followers, Extraction(followers.contents(), data.views).features()))

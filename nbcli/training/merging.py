@@ -42,7 +42,7 @@ def merge(parts: Sequence[ModelData]) -> ModelData:
         by_size = sorted(parts, key=lambda data: data.counts.size)
         fits = {label: fit for data in by_size for label, fit in data.label_fits.items()}
         return merged._replace(
-            blend=Calibration(merged.blend.factors),
+            blend=Calibration(merged.blend.factors, temperature=merged.blend.temperature),
             sample=Sample.empty,
             label_fits=fits,
         )

@@ -46,7 +46,8 @@ def calibrate_labels(data: ModelData, tried: Iterable[Sequence[Sample]]) -> Mode
     pooled = largest._replace(documents=np.sum([model.counts.documents for model in models], 0))
     step = ceil(sum(sample.size for sample in samples) / _MOST_POOLED)
     some = Sample.joined([s.take(slice(n % step, None, step)) for n, s in enumerate(samples)])
-    shared = Calibration(fit_blend(some, pooled, Calibration()).blend.factors)
+    blend = fit_blend(some, pooled, Calibration()).blend
+    shared = Calibration(blend.factors, temperature=blend.temperature)
     fits, right = {}, []
     for label, model, sample in zip(data.labels, models, samples, strict=True):
         blend, scores = fit_blend(sample, model.counts, shared, _TRUST)

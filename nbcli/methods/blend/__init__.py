@@ -15,6 +15,7 @@ import numpy as np
 
 from nbcli.arrays import Array, Floats
 from nbcli.counts import Counts
+from nbcli.documents.labels import sides_of
 from nbcli.features import ALL_VIEWS
 from nbcli.features.keys import VIEWS, View
 from nbcli.methods.blend.calibration import PRIOR, by_class
@@ -30,6 +31,7 @@ KINDS = ("likelihood", "telling", "decisive", "centroid", "length", "average")
 LIKELIHOOD, TELLING, DECISIVE, CENTROID, LENGTH, AVERAGE = range(len(KINDS))
 _CERTAINTY, _KNOWN = -2, -1  # A feature's last two weights: its certainty, and 1 to count it.
 _SHARE_ALPHA = 0.5
+_PRIOR_DOCUMENTS = 30  # added to the classes' own, in equal parts
 
 
 class Members(Term):
@@ -106,10 +108,18 @@ def group_of(view: View) -> str:
     return view.name.lower()
 
 
-def smoothed_log_prior(counts: Counts) -> Floats:
-    logs: Floats = np.log(counts.documents + 1.0)
+def log_sizes(counts: Counts, smoothing: float = 1.0) -> Floats:
+    """The logarithms of the classes' numbers of documents, centred."""
+    logs: Floats = np.log(np.maximum(counts.documents + smoothing, 1))
     logs -= logs.mean()
     return logs
+
+
+def log_prior(counts: Counts) -> Floats:
+    """Smoothed, since a few documents, often picked by hand, say little of how many will come."""
+    # One of several labels is not picked for, so a rare one is really rare.
+    is_label = list(counts.labels) == sides_of(counts.labels[0])
+    return log_sizes(counts, 0 if is_label else _PRIOR_DOCUMENTS / len(counts.labels))
 
 
 def share_of_lead(part: Floats, scores: Floats) -> Floats:
@@ -134,11 +144,9 @@ def member_scores(match: Match, counts: Counts, views: Collection[View]) -> dict
 
 def formula(data: ModelData) -> Formula:
     counts, blend = data.counts, data.blend
-    bias = by_class(blend.biases, counts.labels)
-    bias += blend.of(PRIOR)[0] * smoothed_log_prior(counts)
-    # The fit has taken in the classes' sizes; a uniform prior takes them out again.
+    bias = by_class(blend.biases, counts.labels) + blend.of(PRIOR)[0] * log_sizes(counts)
     if data.settings.has_uniform_prior:
-        bias -= np.log(np.maximum(counts.documents, 1))
+        bias -= log_prior(counts) / blend.temperature.scale
     else:
         bias += by_class(blend.tilts, counts.labels)
     return Formula(bias, [Members(counts, [blend.of(group_of(view)) for view in BLENDED_VIEWS])])

@@ -29,6 +29,10 @@ class Temperature(NamedTuple):
         factors: Floats = self.scale * (1 + top[:, 1:] - top[:, :1]) ** -self.damping
         return factors
 
+    def applied(self, scores: Floats) -> Floats:
+        """The scores of documents by classes, each times its factor."""
+        return scores * self.factors(scores)
+
 
 _STORED_DOCUMENTS = 2000
 _STORED_SCORES = 6000  # documents times classes
@@ -55,14 +59,12 @@ class Sample(NamedTuple):
     classes: Indexes
     model_sizes: Array  # how many documents the model had that scored each
     familiarity: Floats
-    new_words: Array  # how many each had that its own class had not
     # By group of members: documents by classes by the group's members, centred over the classes.
     scores: Mapping[str, Floats]
 
     @staticmethod
     def empty() -> Sample:
-        nothing = np.zeros(0)
-        return Sample(np.zeros(0, np.uint64), np.zeros(0, np.intp), nothing, nothing, nothing, {})
+        return Sample(np.zeros(0, np.uint64), np.zeros(0, np.intp), np.zeros(0), np.zeros(0), {})
 
     @staticmethod
     def joined(parts: Sequence[Sample]) -> Sample:
@@ -77,7 +79,6 @@ class Sample(NamedTuple):
             np.concatenate([part.classes for part in parts]),
             np.concatenate([part.model_sizes for part in parts]),
             np.concatenate([part.familiarity for part in parts]),
-            np.concatenate([part.new_words for part in parts]),
             {group: np.concatenate([scores(p, group) for p in parts]) for group in sorted(shapes)},
         )
 
@@ -87,7 +88,7 @@ class Sample(NamedTuple):
 
     def take(self, chosen: Array | slice) -> Sample:
         scores = {group: scores[chosen] for group, scores in self.scores.items()}
-        facts = self.model_sizes[chosen], self.familiarity[chosen], self.new_words[chosen]
+        facts = self.model_sizes[chosen], self.familiarity[chosen]
         return Sample(self.keys[chosen], self.classes[chosen], *facts, scores)
 
     def itself(self) -> Sample:
@@ -131,9 +132,7 @@ class Calibration(NamedTuple):
     hard_below: float = 0.0
     # How many documents the model had when this was fitted.
     fitted_at: int = 0
-    # The rest are limits, and 0 is none. By best class: so many new words leave a text unsure.
-    new_words: Mapping[str, float] = {}
-    # A long text is unsure if its opening gives more than this share of the best class's lead.
+    # A long text is unsure if its opening gives more than this share of the lead. 0 is no limit.
     opening_share: float = 0.0
     # A text with more distinct words than this may have boilerplate in it.
     usual_words: float = 0.0
@@ -152,7 +151,7 @@ class Calibration(NamedTuple):
         return scores
 
     def own_chances(self, sample: Sample, labels: Sequence[str]) -> Floats:
-        chances = softmax(self.scores(sample, labels))
+        chances = softmax(self.temperature.applied(self.scores(sample, labels)))
         return chances[np.arange(sample.size), sample.classes]
 
 

@@ -21,7 +21,7 @@ from nbcli.documents.labels import class_numbers
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.features import Features
 from nbcli.features.keys import HARD_VIEWS
-from nbcli.methods.blend import BLENDED_VIEWS, member_scores, smoothed_log_prior
+from nbcli.methods.blend import BLENDED_VIEWS, log_sizes, member_scores
 from nbcli.methods.blend.calibration import (
     ENCODER,
     LINEAR,
@@ -68,7 +68,7 @@ def calibrate(
     # A model with fitted weights is never refitted.
     kept = sample.bounded(len(data.counts.labels)) if data.fitted is None else Sample.empty()
     blend = blend._replace(hard_below=first.blend.hard_below)
-    held_out = HeldOut(sample.keys, sample.classes, scores * blend.temperature.factors(scores))
+    held_out = HeldOut(sample.keys, sample.classes, scores)
     return data._replace(blend=blend, sample=kept.itself), held_out
 
 
@@ -118,7 +118,7 @@ def try_fold(fold: Fold) -> Trial:
     counts = rest.counts
     match = Match(features, counts)
     scores = member_scores(match, counts, BLENDED_VIEWS)
-    scores[PRIOR] = np.tile(smoothed_log_prior(counts)[:, None], (len(documents), 1, 1))
+    scores[PRIOR] = np.tile(log_sizes(counts)[:, None], (len(documents), 1, 1))
     columns = column_scorer(rest, rest.densities)
     if columns and (documents.numbers() or documents.categories()):
         likelihoods, _ = columns.log_likelihoods(documents.numbers(), documents.categories())
@@ -128,6 +128,5 @@ def try_fold(fold: Fold) -> Trial:
         scores[ENCODER] = Gaussians(counts.vectors).log_likelihoods(documents.vectors)[:, :, None]
     classes = class_numbers(documents.labels, counts.labels)
     sizes = np.full(len(documents), counts.size)
-    novelty = match.familiarity, match.new_words(classes)
-    sample = Sample(documents.digests(), classes, sizes, *novelty, {})
+    sample = Sample(documents.digests(), classes, sizes, match.familiarity, {})
     return Trial(with_members(sample, scores), features.in_hard_views())

@@ -18,8 +18,8 @@ from nbcli.methods.blend.calibration import (
     capacity,
     column_group,
 )
+from nbcli.methods.blend.limits import with_limits
 from nbcli.methods.data import ModelData
-from nbcli.training.blend.limits import with_limits
 
 _GROWTH = 1.05  # between fits, so that their cost is spread thin
 _OUTGROWN = 4  # Scores from a model this many times smaller, or larger, no longer describe it.
@@ -85,6 +85,8 @@ def _is_fair(sample: Sample, counts: Counts, blend: Calibration) -> bool:
         return False
     if _is_class_by_class(sample):
         return False
+    if not blend.fitted_at:  # A first fit can find that the model is no better than guessing.
+        return True
     right = blend.scores(sample, counts.labels).argmax(axis=1) == sample.classes
     recalls = np.bincount(sample.classes, right, len(sampled))[present] / sampled[present]
     return bool(recalls.mean() > 1.2 / present.sum())
@@ -99,7 +101,7 @@ def _is_class_by_class(sample: Sample) -> bool:
     truth = np.arange(priors.shape[1]) == sample.classes[:, None]
     covariance = (priors - priors.mean(axis=0))[truth].mean()
     spread = np.sqrt((priors.var(axis=0).sum() + 1e-3) * truth.var(axis=0).sum())
-    return bool(abs(covariance) > _MOST_CORRELATION * spread)
+    return bool(abs(covariance) > (_MOST_CORRELATION + sample.size**-0.5) * spread)
 
 
 def averaged(parts: Sequence[ModelData], labels: Sequence[str]) -> Calibration:
@@ -113,21 +115,22 @@ def averaged(parts: Sequence[ModelData], labels: Sequence[str]) -> Calibration:
         for label in labels
     }
     floors = {label: min(blend.floors.get(label, 0) for blend in blends) for label in labels}
-    new_words = {label: min(b.new_words.get(label, 0) for b in blends) for label in labels}
-    opening_share = max(blend.opening_share for blend in blends)
-    limits = new_words, opening_share, max(blend.usual_words for blend in blends)
-    temperature = Temperature(*np.average([b.temperature for b in blends], 0, weights).tolist())
-    hard_below = max(blends, key=lambda blend: blend.fitted_at).hard_below
-    fitted_at = sum(blend.fitted_at for blend in blends)
-    return Calibration(factors, biases, floors, temperature, hard_below, fitted_at, *limits)
+    largest = max(blends, key=lambda blend: blend.fitted_at)
+    return largest._replace(
+        factors=factors,
+        biases=biases,
+        floors=floors,
+        temperature=Temperature(*np.average([b.temperature for b in blends], 0, weights).tolist()),
+        fitted_at=sum(blend.fitted_at for blend in blends),
+    )
 
 
 def _respelled(data: ModelData, labels: Sequence[str]) -> Calibration:
     """The model's blend, with its classes named as among `labels`."""
     blend, own = data.blend, data.counts.labels
     names = [labels[number] for number in class_numbers(own, labels).tolist()]
-    biases, floors, new_words = (
+    biases, floors = (
         dict(zip(names, by_class(values, own).tolist(), strict=True))
-        for values in (blend.biases, blend.floors, blend.new_words)
+        for values in (blend.biases, blend.floors)
     )
-    return blend._replace(biases=biases, floors=floors, new_words=new_words)
+    return blend._replace(biases=biases, floors=floors)
