@@ -94,16 +94,16 @@ class ModelFile:
     def length(self, name: str) -> int:
         return self._spans[name][1]
 
-    def read(self, name: str, offsets: Sequence[int], size: int) -> bytes:
-        """`size` bytes from each of these offsets in a section, end to end."""
+    def read(self, name: str, spans: Iterable[Sequence[int]]) -> bytes:
+        """The bytes of a section from each start to its end, joined."""
         if self._parsed:
-            section = self._parsed[name]
-            return b"".join([section[offset : offset + size] for offset in offsets])
-        start = self._spans[name][0]
-        return b"".join([self._bytes_at(start + offset, size) for offset in offsets])
+            return b"".join([self._parsed[name][start:end] for start, end in spans])
+        offset = self._spans[name][0]
+        return b"".join([self._bytes_at(offset + start, end - start) for start, end in spans])
 
     def value(self, name: str) -> Any:
-        value = orjson.loads(self.read(name, [0], self.length(name)))
+        """A whole section, parsed and checked."""
+        value = orjson.loads(self.read(name, [(0, self.length(name))]))
         self._verify(name, value)
         return value
 
@@ -135,8 +135,7 @@ class ModelFile:
         return self._content[offset : offset + size]
 
     def _verify(self, name: str, value: object) -> None:
-        if name in self._checksums and self._checksums[name] != _checksum(value):
-            raise ValueError(f"{name} is not as it was written")
+        require(name not in self._checksums or self._checksums[name] == _checksum(value))
 
     def _laid_out_header(self) -> dict[str, Any] | None:
         start, end = b"", -1

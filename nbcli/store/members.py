@@ -22,7 +22,7 @@ from nbcli.methods import DENSITIES, Settings
 from nbcli.methods.data import Estimate, LabelFit, ModelData
 from nbcli.store.blends import blend_json, read_blend, read_sample, sample_json, with_current_limits
 from nbcli.store.layout import ModelFile, Text, finite_number, lay_out, require, whole_number
-from nbcli.store.packing import StoredTable, pack
+from nbcli.store.packing import StoredTable, pack, pack_counts
 
 
 def serialise(data: ModelData) -> Text:
@@ -59,7 +59,7 @@ def serialise(data: ModelData) -> Text:
     values["sample"] = sample_json(data.sample())
     if fits := data.label_fits:
         values["label_samples"] = {label: sample_json(fit.sample()) for label, fit in fits.items()}
-    tables = pack("counts", counts.features.table)
+    tables = pack_counts("counts", counts.features.table)
     tables |= pack("ledger", counts.ledger.table) | pack("hard", counts.hard.table)
     if data.fitted is not None:
         tables |= pack("fitted", data.fitted)
