@@ -55,6 +55,13 @@ def distinct(values: Array) -> Array:
     return ordered[run_bounds(ordered)[:-1]]
 
 
+def by_group(rows: Array, groups: Indexes, count: int) -> Array:
+    """Rows of whole numbers added up in `count` groups. Those of a negative group are left out."""
+    sums = np.zeros((count, *rows.shape[1:]), np.int64)
+    np.add.at(sums, groups[groups >= 0], rows[groups >= 0])
+    return sums
+
+
 def logistic(log_odds: Floats) -> Floats:
     chances: Floats = np.exp(-np.logaddexp(0, -log_odds))
     return chances

@@ -6,21 +6,20 @@ Counts add and subtract exactly, in any order and any grouping.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from copy import deepcopy
+from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import Array, Indexes, Keys
+from nbcli.arrays import Array, Indexes, Keys, by_group
 from nbcli.counts.by_feature import FeatureCounts, count_features, count_hard
 from nbcli.counts.ledger import Ledger
 from nbcli.counts.table import Table
 from nbcli.counts.vectors import VectorSums
 from nbcli.counts.vocabulary import LazyUnion, Vocabulary
-from nbcli.documents import Schema
 from nbcli.documents.labels import class_names, class_numbers
 from nbcli.features import Features
-from nbcli.features.keys import VIEWS, View
+from nbcli.features.keys import View
 
 if TYPE_CHECKING:
     from nbcli.counts.columns import Columns
@@ -73,42 +72,29 @@ class Counts(NamedTuple):
         return self.hard.copies(documents.digests(), classes)
 
     def plus(self, other: Counts) -> Counts:
+        """With more documents, of any classes."""
         labels = class_names(other.labels, settled=self.labels)
         mine, theirs = self.with_labels(labels), other.with_labels(labels)
-        return Counts(
-            labels,
-            mine.documents + theirs.documents,
-            mine.features.changed(theirs.features.table, +1),
-            mine.ledger.plus(theirs.ledger),
-            mine.hard.plus(theirs.hard),
-            _columns_changed(mine.columns, theirs.columns, +1),
-            LazyUnion(self.vocabulary, other.vocabulary),
-            _vectors_changed(mine.vectors, theirs.vectors, +1),
+        return mine._changed(theirs, +1)._replace(
+            features=mine.features.changed(theirs.features.table, +1),
+            ledger=mine.ledger.plus(theirs.ledger),
+            hard=mine.hard.plus(theirs.hard),
+            vocabulary=LazyUnion(self.vocabulary, other.vocabulary),
         )
 
     def minus(self, other: Counts) -> Counts:
         """Take out documents that are among these. A class left with none is dropped."""
-        theirs = other.with_labels(self.labels)
-        documents = self.documents - theirs.documents
-        left = self._replace(
-            documents=documents,
-            features=self.features.changed(theirs.features.table, -1).fitting(documents),
+        left = self._changed(theirs := other.with_labels(self.labels), -1)
+        return left._replace(
+            features=self.features.changed(theirs.features.table, -1).fitting(left.documents),
             ledger=self.ledger.minus(theirs.ledger),
             hard=self.hard.minus(theirs.hard),
-            columns=_columns_changed(self.columns, theirs.columns, -1),
-            vectors=_vectors_changed(self.vectors, theirs.vectors, -1),
-        )
-        return left.with_labels([self.labels[c] for c in left.documents.nonzero()[0].tolist()])
+        ).with_labels([self.labels[c] for c in left.documents.nonzero()[0].tolist()])
 
     def holding_out(self, other: Counts, keys: Keys) -> Counts:
         """A cheap `minus` that keeps every class and is good only for looking up `keys`."""
-        theirs = other.with_labels(self.labels)
-        return self._replace(
-            documents=self.documents - theirs.documents,
-            features=self.features.holding_out(theirs.features.table, keys),
-            columns=_columns_changed(self.columns, theirs.columns, -1),
-            vectors=_vectors_changed(self.vectors, theirs.vectors, -1),
-        )
+        left = self._changed(theirs := other.with_labels(self.labels), -1)
+        return left._replace(features=self.features.holding_out(theirs.features.table, keys))
 
     def with_labels(self, labels: Sequence[str]) -> Counts:
         """With classes added, or empty ones dropped."""
@@ -118,42 +104,40 @@ class Counts(NamedTuple):
         """With class `c` as `labels[places[c]]`. Classes that meet are added up."""
         if len(labels) == len(places) and (places == np.arange(len(labels))).all():
             return self._replace(labels=labels)
-        kept = places >= 0
-        documents = np.zeros(len(labels), np.int64)
-        totals = np.zeros((VIEWS, len(labels)), np.int64)
-        np.add.at(documents, places[kept], self.documents[kept])
-        np.add.at(totals.T, places[kept], self.features.totals.T[kept])
-        features = FeatureCounts(
-            self.features.table.relabelled(places), totals, self.features.sizes
+        table, totals, sizes = self.features
+        return Counts(
+            labels,
+            by_group(self.documents, places, len(labels)),
+            FeatureCounts(
+                table.relabelled(places), by_group(totals.T, places, len(labels)).T, sizes
+            ),
+            self.ledger.relabelled(places),
+            self.hard.relabelled(places),
+            self.columns and self.columns.regrouped(places.clip(0).tolist()),
+            self.vocabulary,
+            self.vectors and self.vectors.regrouped(len(labels), places),
         )
-        columns = deepcopy(self.columns)
-        if columns:
-            columns.relabel(places.clip(0).tolist())
-        ledger, hard = self.ledger.relabelled(places), self.hard.relabelled(places)
-        vectors = self.vectors and self.vectors.regrouped(len(labels), places)
-        return Counts(labels, documents, features, ledger, hard, columns, self.vocabulary, vectors)
+
+    def _changed(self, other: Counts, sign: int = 1) -> Counts:
+        """With the other's documents, columns and vectors added or subtracted; not its tables."""
+        columns, vectors = self.columns or other.columns, self.vectors or other.vectors
+        if self.columns and other.columns:
+            columns = self.columns.changed(other.columns, sign)
+        if self.vectors and other.vectors:
+            vectors = self.vectors.changed(other.vectors, sign)
+        documents = self.documents + sign * other.documents
+        return self._replace(documents=documents, columns=columns, vectors=vectors)
 
 
 def total(parts: Sequence[Counts]) -> Counts:
     """The sum of many counts; quicker than `plus` for large ones."""
     labels = class_names(label for part in parts for label in part.labels)
-    aligned = [part.with_labels(labels) for part in parts]
-    columns = vectors = None
-    for part in aligned:
-        vectors = _vectors_changed(vectors, part.vectors, +1)
-        if columns and part.columns:
-            columns.add(part.columns)
-        else:
-            columns = columns or deepcopy(part.columns)
-    return Counts(
-        labels,
-        np.sum([part.documents for part in aligned], axis=0),
-        FeatureCounts.of(Table.total([part.features.table for part in aligned]), len(labels)),
-        Ledger.total([part.ledger for part in aligned]),
-        Ledger.total([part.hard for part in aligned]),
-        columns,
-        Vocabulary.union([part.vocabulary() for part in parts]).itself,
-        vectors,
+    parts = [part.with_labels(labels) for part in parts]
+    return reduce(Counts._changed, parts)._replace(
+        features=FeatureCounts.of(Table.total([p.features.table for p in parts]), len(labels)),
+        ledger=Ledger.total([part.ledger for part in parts]),
+        hard=Ledger.total([part.hard for part in parts]),
+        vocabulary=Vocabulary.union([part.vocabulary() for part in parts]).itself,
     )
 
 
@@ -176,8 +160,7 @@ def count(
 
         numbers = {name: values[rows] for name, values in batch.numbers().items()}
         categories = {n: c._replace(codes=c.codes[rows]) for n, c in batch.categories().items()}
-        schema = Schema(category=tuple(categories), number=tuple(numbers))
-        columns = Columns.of(schema, numbers, categories, classes[rows])
+        columns = Columns.of(numbers, categories, classes[rows])
     vectors = None
     if batch.vectors is not None:
         vectors = VectorSums.of(batch.vectors[rows], classes[rows], len(labels))
@@ -194,17 +177,3 @@ def count(
         columns,
         vectors=vectors,
     )
-
-
-def _vectors_changed(
-    vectors: VectorSums | None, change: VectorSums | None, sign: int
-) -> VectorSums | None:
-    return vectors.changed(change, sign) if vectors and change else vectors or change
-
-
-def _columns_changed(columns: Columns | None, change: Columns | None, sign: int) -> Columns | None:
-    if not (columns and change):
-        return columns or change
-    changed = deepcopy(columns)
-    changed.add(change, sign)
-    return changed

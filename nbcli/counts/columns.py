@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import reduce
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from nbcli.arrays import Floats, Indexes
 from nbcli.counts.numbers import MAX_SHIFT, Histogram, Moments, moments_by_class
 from nbcli.documents import Categories, Schema
-from nbcli.errors import ModelError
+
+_COMMONEST_SHOWN = 3
 
 
 class ColumnSummary(NamedTuple):
@@ -25,46 +26,43 @@ class ColumnSummary(NamedTuple):
     classes: dict[str, str]
 
 
-class Columns:
+class Columns(NamedTuple):
     """Counts by class index. The same rows give the same counts, in any order and any batches."""
 
-    def __init__(self, schema: Schema) -> None:
-        self.schema = schema
-        self.categories = {name: CategoryCounts() for name in schema.category}
-        self.numbers = {name: NumberCounts() for name in schema.number}
+    schema: Schema
+    categories: Mapping[str, CategoryCounts]
+    numbers: Mapping[str, NumberCounts]
 
-    @classmethod
+    @staticmethod
     def of(
-        cls,
-        schema: Schema,
-        numbers: Mapping[str, NDArray[np.float64]],
-        categories: Mapping[str, Categories],
-        classes: NDArray[np.intp],
-    ) -> Self:
-        """Count a batch. A column that it lacks is missing in every row."""
-        columns = cls(schema)
-        classes = classes.astype(np.intp, copy=False)
-        for name in columns.categories.keys() & categories.keys():
-            columns.categories[name] = CategoryCounts.of(categories[name], classes)
-        for name in columns.numbers.keys() & numbers.keys():
-            columns.numbers[name] = NumberCounts.of(numbers[name], classes)
-        return columns
+        numbers: Mapping[str, Floats], categories: Mapping[str, Categories], classes: Indexes
+    ) -> Columns:
+        """Count a batch's columns."""
+        return Columns(
+            Schema(category=tuple(categories), number=tuple(numbers)),
+            {name: CategoryCounts.of(column, classes) for name, column in categories.items()},
+            {name: NumberCounts.of(column, classes) for name, column in numbers.items()},
+        )
 
-    def add(self, other: Self, sign: int = 1) -> None:
-        """Add the other's rows, or with a sign of -1 take them out, never going below zero."""
-        for name, category in self.categories.items():
-            category.add(other.categories[name], sign)
-        for name, number in self.numbers.items():
-            number.add(other.numbers[name], sign)
+    def changed(self, other: Columns, sign: int) -> Columns:
+        """With the other's rows added, or for a sign of -1 taken out, never going below zero."""
+        return Columns(
+            self.schema,
+            {name: c.changed(other.categories[name], sign) for name, c in self.categories.items()},
+            {name: c.changed(other.numbers[name], sign) for name, c in self.numbers.items()},
+        )
 
-    def relabel(self, mapping: Sequence[int]) -> None:
-        """Move class `i` to `mapping[i]`, adding up classes that meet."""
-        for category in self.categories.values():
-            category.relabel(mapping)
-        for number in self.numbers.values():
-            number.relabel(mapping)
+    def regrouped(self, places: Sequence[int]) -> Columns:
+        """With class `c` as `places[c]`. Classes that meet are added up."""
+        return Columns(
+            self.schema,
+            {name: counts.regrouped(places) for name, counts in self.categories.items()},
+            {name: counts.regrouped(places) for name, counts in self.numbers.items()},
+        )
 
     def describe(self, names: Sequence[str]) -> list[ColumnSummary]:
+        """What `nb info` shows of each column, for classes of these names."""
+
         def by_class(counts: CategoryCounts | NumberCounts) -> dict[str, str]:
             return {
                 name: counts.summary(index) if index in counts.by_class else "no values"
@@ -77,162 +75,134 @@ class Columns:
         ]
 
     def to_json(self, names: Sequence[str]) -> dict[str, Any]:
+        """As a model's file holds them, by class name."""
+        classes = sorted(enumerate(names), key=lambda pair: pair[1])
         return {
-            "category": {name: counts.to_json(names) for name, counts in self.categories.items()},
-            "number": {name: counts.to_json(names) for name, counts in self.numbers.items()},
+            "category": {name: counts.to_json(classes) for name, counts in self.categories.items()},
+            "number": {name: counts.to_json(classes) for name, counts in self.numbers.items()},
         }
 
-    @classmethod
-    def from_json(cls, schema: Schema, stored: Any, names: Sequence[str]) -> Self:
-        columns = cls(schema)
+    @staticmethod
+    def from_json(schema: Schema, stored: Any, names: Sequence[str]) -> Columns:
+        """The reverse of `to_json`. Damage raises a built-in error."""
         indexes = {name: index for index, name in enumerate(names)}
-        try:
-            for name in schema.category:
-                columns.categories[name] = CategoryCounts.from_json(
-                    stored["category"][name], indexes
-                )
-            for name in schema.number:
-                columns.numbers[name] = NumberCounts.from_json(stored["number"][name], indexes)
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            raise ModelError(
-                f"the counts of column {name!r} are damaged; restore the model or run nb train"
-            ) from error
-        return columns
+        return Columns(
+            schema,
+            {n: CategoryCounts.from_json(stored["category"][n], indexes) for n in schema.category},
+            {n: NumberCounts.from_json(stored["number"][n], indexes) for n in schema.number},
+        )
 
 
-COMMONEST_SHOWN = 3
+class CategoryCounts(NamedTuple):
+    by_class: Mapping[int, Counter[str]]
 
-
-class CategoryCounts:
-    def __init__(self) -> None:
-        self.by_class: dict[int, Counter[str]] = {}
-
-    @classmethod
-    def of(cls, column: Categories, classes: NDArray[np.intp]) -> Self:
-        counted = cls()
-        present = column.codes >= 0
-        width = len(column.values)
+    @staticmethod
+    def of(column: Categories, classes: Indexes) -> CategoryCounts:
+        by_class: dict[int, Counter[str]] = defaultdict(Counter)
+        present, width = column.codes >= 0, len(column.values)
         pairs, sizes = np.unique((classes * width + column.codes)[present], return_counts=True)
         for pair, size in zip(pairs.tolist(), sizes.tolist(), strict=True):
-            index, code = divmod(pair, width)
-            if index not in counted.by_class:
-                counted.by_class[index] = Counter()
-            counted.by_class[index][column.values[code]] += size
-        return counted
+            by_class[pair // width][column.values[pair % width]] += size
+        return CategoryCounts(dict(by_class))
 
-    def add(self, other: Self, sign: int) -> None:
-        for index, counts in list(other.by_class.items()):
-            own = self.by_class.setdefault(index, Counter())
+    def changed(self, other: CategoryCounts, sign: int) -> CategoryCounts:
+        by_class = dict(self.by_class)
+        for index, counts in other.by_class.items():
+            own = by_class[index] = Counter(by_class.get(index))
             if sign > 0:
                 own.update(counts)
             else:
                 own -= counts
-            if not own:
-                del self.by_class[index]
+        return CategoryCounts({index: counts for index, counts in by_class.items() if counts})
 
-    def relabel(self, mapping: Sequence[int]) -> None:
-        old, self.by_class = self.by_class, {}
-        for index, counts in old.items():
-            self.by_class.setdefault(mapping[index], Counter()).update(counts)
+    def regrouped(self, places: Sequence[int]) -> CategoryCounts:
+        by_class: dict[int, Counter[str]] = defaultdict(Counter)
+        for index, counts in self.by_class.items():
+            by_class[places[index]].update(counts)
+        return CategoryCounts(dict(by_class))
 
     def summary(self, index: int) -> str:
         counts = self.by_class[index]
-        ranked = sorted(counts, key=lambda value: (-counts[value], value))[:COMMONEST_SHOWN]
+        ranked = sorted(counts, key=lambda value: (-counts[value], value))[:_COMMONEST_SHOWN]
         return ", ".join(f"{value} {counts[value] / counts.total():.0%}" for value in ranked)
 
-    def to_json(self, names: Sequence[str]) -> dict[str, Any]:
-        return {
-            names[index]: dict(sorted(self.by_class[index].items()))
-            for index in _by_name(self.by_class, names)
+    def to_json(self, classes: Sequence[tuple[int, str]]) -> dict[str, Any]:
+        own = self.by_class
+        return {name: dict(sorted(own[index].items())) for index, name in classes if index in own}
+
+    @staticmethod
+    def from_json(stored: Any, indexes: Mapping[str, int]) -> CategoryCounts:
+        by_class = {
+            indexes[name]: Counter({value: _count(count) for value, count in counts.items()})
+            for name, counts in stored.items()
+            if counts
         }
-
-    @classmethod
-    def from_json(cls, stored: Any, indexes: Mapping[str, int]) -> Self:
-        counted = cls()
-        for name, counts in stored.items():
-            if counts:
-                checked = {value: _count(count) for value, count in counts.items()}
-                counted.by_class[indexes[name]] = Counter(checked)
-        return counted
+        return CategoryCounts(by_class)
 
 
-class NumberCounts:
-    def __init__(self) -> None:
-        self.by_class: dict[int, Moments] = {}
-        self.histogram = Histogram.empty()
+class NumberCounts(NamedTuple):
+    by_class: Mapping[int, Moments]
+    histogram: Histogram
 
-    @classmethod
-    def of(cls, column: NDArray[np.float64], classes: NDArray[np.intp]) -> Self:
-        counted = cls()
+    @staticmethod
+    def of(column: Floats, classes: Indexes) -> NumberCounts:
         present = np.isfinite(column)
-        values = column[present] + 0.0  # -0.0 is 0.0
-        classes = classes[present]
-        counted.by_class = moments_by_class(values, classes)
-        counted.histogram = Histogram.of(values, classes)
-        return counted
+        values, classes = column[present] + 0.0, classes[present]  # -0.0 is 0.0
+        return NumberCounts(moments_by_class(values, classes), Histogram.of(values, classes))
 
     def pooled(self) -> Moments:
+        """Of all the classes together."""
         return reduce(Moments.plus, self.by_class.values(), Moments())
 
-    def add(self, other: Self, sign: int) -> None:
-        for index, moments in list(other.by_class.items()):
-            self.by_class[index] = self.by_class.get(index, Moments()).plus(moments, sign)
-            if not self.by_class[index].rows:
-                del self.by_class[index]
-        self.histogram = self.histogram.plus(other.histogram, sign)
+    def changed(self, other: NumberCounts, sign: int) -> NumberCounts:
+        by_class = dict(self.by_class)
+        for index, moments in other.by_class.items():
+            by_class[index] = by_class.get(index, Moments()).plus(moments, sign)
+        by_class = {index: moments for index, moments in by_class.items() if moments.rows}
+        return NumberCounts(by_class, self.histogram.plus(other.histogram, sign))
 
-    def relabel(self, mapping: Sequence[int]) -> None:
-        old, self.by_class = self.by_class, {}
-        for index, moments in old.items():
-            new = mapping[index]
-            self.by_class[new] = self.by_class.get(new, Moments()).plus(moments)
-        self.histogram = self.histogram.relabelled(mapping)
+    def regrouped(self, places: Sequence[int]) -> NumberCounts:
+        by_class: dict[int, Moments] = {}
+        for index, moments in self.by_class.items():
+            by_class[places[index]] = by_class.get(places[index], Moments()).plus(moments)
+        return NumberCounts(by_class, self.histogram.relabelled(places))
 
     def summary(self, index: int) -> str:
         moments = self.by_class[index]
         return f"{moments.mean:.6g} ± {math.sqrt(moments.variance):.3g}"
 
-    def to_json(self, names: Sequence[str]) -> dict[str, Any]:
-        edges = self.histogram.inner_edges()
-        counts = self.histogram.counts_for(len(names))
-        classes = {}
-        for index in _by_name(self.by_class, names):
-            moments = self.by_class[index]
-            occupied = counts[:, index] > 0
-            classes[names[index]] = {
+    def to_json(self, classes: Sequence[tuple[int, str]]) -> dict[str, Any]:
+        edges, counts = self.histogram.inner_edges(), self.histogram.counts_for(len(classes))
+        entries = {
+            name: {
                 "rows": moments.rows,
                 "sum": str(moments.total),
                 "sum_of_squares": str(moments.squares),
-                "cells": edges[occupied].tolist(),
-                "counts": counts[occupied, index].tolist(),
+                "cells": edges[counts[:, index] > 0].tolist(),
+                "counts": counts[counts[:, index] > 0, index].tolist(),
             }
-        return {"dropped_bits": self.histogram.shift, "classes": classes}
+            for index, name in classes
+            if (moments := self.by_class.get(index))
+        }
+        return {"dropped_bits": self.histogram.shift, "classes": entries}
 
-    @classmethod
-    def from_json(cls, stored: Any, indexes: Mapping[str, int]) -> Self:
-        counted = cls()
-        edges: list[float] = []
-        classes: list[int] = []
-        copies: list[int] = []
-        for name, entry in stored["classes"].items():
-            counted.by_class[indexes[name]] = Moments(
-                _count(entry["rows"]), _fraction(entry["sum"]), _fraction(entry["sum_of_squares"])
-            )
-            for edge, count in zip(entry["cells"], entry["counts"], strict=True):
-                edges.append(float(edge))
-                classes.append(indexes[name])
-                copies.append(_count(count))
+    @staticmethod
+    def from_json(stored: Any, indexes: Mapping[str, int]) -> NumberCounts:
+        entries = {indexes[name]: entry for name, entry in stored["classes"].items()}
+        by_class = {
+            index: Moments(_count(e["rows"]), _fraction(e["sum"]), _fraction(e["sum_of_squares"]))
+            for index, e in entries.items()
+        }
+        cells = [
+            (float(edge), index, _count(count))
+            for index, entry in entries.items()
+            for edge, count in zip(entry["cells"], entry["counts"], strict=True)
+        ]
+        edges, classes, copies = (np.array([cell[part] for cell in cells]) for part in range(3))
         shift = stored["dropped_bits"]
-        if not (0 <= shift <= MAX_SHIFT and type(shift) is int and all(map(math.isfinite, edges))):
+        if not (0 <= shift <= MAX_SHIFT and type(shift) is int and np.isfinite(edges).all()):
             raise ValueError("a histogram is out of range")
-        counted.histogram = Histogram.of(
-            np.array(edges), np.array(classes, np.intp), np.array(copies, np.int64), shift
-        )
-        return counted
-
-
-def _by_name(indexes: Iterable[int], names: Sequence[str]) -> list[int]:
-    return sorted(indexes, key=names.__getitem__)
+        return NumberCounts(by_class, Histogram.of(edges, classes, copies, shift))
 
 
 def _count(value: object) -> int:

@@ -13,7 +13,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+
+from nbcli.arrays import Array, Floats, Indexes, lengths_of, run_bounds
 
 MAX_CELLS = 1024
 # At this shift the whole range of floats fits in `MAX_CELLS`.
@@ -22,8 +23,8 @@ MAX_SHIFT = 54
 
 class Histogram(NamedTuple):
     shift: int
-    cells: NDArray[np.int64]  # ascending
-    counts: NDArray[np.int64]  # cells by classes
+    cells: Array  # ascending
+    counts: Array  # cells by classes
 
     @classmethod
     def empty(cls) -> Histogram:
@@ -31,17 +32,14 @@ class Histogram(NamedTuple):
 
     @classmethod
     def of(
-        cls,
-        values: NDArray[np.float64],
-        classes: NDArray[np.intp],
-        copies: NDArray[np.int64] | int = 1,
-        shift: int = 0,
+        cls, values: Floats, classes: Indexes, copies: Array | int = 1, shift: int = 0
     ) -> Histogram:
         if not len(values):
             return cls.empty()
         keys = _flip_negatives(values.view(np.int64)) >> shift
         order = np.argsort(keys)
-        excess, cells, positions = _fit(keys[order])
+        excess, cells, bounds = _fit(keys[order])
+        positions = np.arange(len(cells)).repeat(lengths_of(bounds))
         width = int(classes.max()) + 1
         counts = np.zeros(len(cells) * width, np.int64)
         weights = np.broadcast_to(copies, order.shape)[order]
@@ -54,13 +52,13 @@ class Histogram(NamedTuple):
         keys = np.concatenate([part.cells >> (shift - part.shift) for part in (self, other)])
         counts = np.concatenate([self.counts_for(width), sign * other.counts_for(width)])
         order = np.argsort(keys, kind="stable")
-        keys, counts = _sum_runs(keys[order], counts[order])
-        occupied = (counts > 0).any(axis=1)
+        starts = run_bounds(keys[order])[:-1]
+        keys, counts = keys[order[starts]], np.add.reduceat(counts[order], starts).clip(0)
+        occupied = counts.any(axis=1)
         if not occupied.any():
             return self.empty()
-        excess, cells, positions = _fit(keys[occupied])
-        _, counts = _sum_runs(positions, np.maximum(counts[occupied], 0))
-        return Histogram(shift + excess, cells, counts)
+        excess, cells, bounds = _fit(keys[occupied])
+        return Histogram(shift + excess, cells, np.add.reduceat(counts[occupied], bounds[:-1]))
 
     def relabelled(self, mapping: Sequence[int]) -> Histogram:
         counts = np.zeros((len(self.cells), max(mapping, default=-1) + 1), np.int64)
@@ -68,52 +66,38 @@ class Histogram(NamedTuple):
             counts[:, new] += column
         return self._replace(counts=counts)
 
-    def counts_for(self, class_count: int) -> NDArray[np.int64]:
+    def counts_for(self, class_count: int) -> Array:
         counts = np.zeros((len(self.cells), class_count), np.int64)
         counts[:, : self.counts.shape[1]] = self.counts[:, :class_count]
         return counts
 
-    def bounds(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def bounds(self) -> tuple[Floats, Floats]:
         """The least and the greatest number of each cell."""
         first = self.cells << self.shift
         last = first | ((1 << self.shift) - 1)
         return _flip_negatives(first).view(np.float64), _flip_negatives(last).view(np.float64)
 
-    def inner_edges(self) -> NDArray[np.float64]:
+    def inner_edges(self) -> Floats:
         """Each cell's number nearest to zero, which is the shortest to write."""
         least, greatest = self.bounds()
         return np.where(self.cells < 0, greatest, least)
 
 
-def _flip_negatives(bits: NDArray[np.int64]) -> NDArray[np.int64]:
+def _flip_negatives(bits: Array) -> Array:
     """Make the bits of floats sort as the floats do, or undo that."""
-    flipped: NDArray[np.int64] = bits ^ (bits >> 63 & np.iinfo(np.int64).max)
+    flipped: Array = bits ^ (bits >> 63 & np.iinfo(np.int64).max)
     return flipped
 
 
-def _fit(keys: NDArray[np.int64]) -> tuple[int, NDArray[np.int64], NDArray[np.int64]]:
-    """The bits that sorted keys must lose, the cells that remain, and each key's cell."""
+def _fit(keys: Array) -> tuple[int, Array, Indexes]:
+    """The bits that sorted keys must lose, the cells that remain, and the keys' bounds by cell."""
     # Neighbours stay apart for as long as a bit in which they differ is kept.
     differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
     excess = 0
     if len(differences) >= MAX_CELLS:
         excess = int(np.partition(differences, -MAX_CELLS)[-MAX_CELLS]).bit_length()
-    keys = keys >> excess
-    starts = _run_starts(keys)
-    return excess, keys[starts], np.cumsum(starts) - 1
-
-
-def _run_starts(keys: NDArray[np.int64]) -> NDArray[np.bool_]:
-    starts = np.ones(len(keys), np.bool_)
-    starts[1:] = keys[1:] != keys[:-1]
-    return starts
-
-
-def _sum_runs(
-    keys: NDArray[np.int64], counts: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    starts = np.flatnonzero(_run_starts(keys))
-    return keys[starts], np.add.reduceat(counts, starts)
+    bounds = run_bounds(keys := keys >> excess)
+    return excess, keys[bounds[:-1]], bounds
 
 
 MANTISSA_BITS = 53
@@ -146,7 +130,7 @@ class Moments(NamedTuple):
         return max(0.0, _nearest_float(scatter / (self.rows - 1)))
 
 
-def moments_by_class(values: NDArray[np.float64], classes: NDArray[np.intp]) -> dict[int, Moments]:
+def moments_by_class(values: Floats, classes: Indexes) -> dict[int, Moments]:
     """A float is an integer times a power of two, so sum the integers of each power."""
     if not len(values):
         return {}
@@ -158,7 +142,7 @@ def moments_by_class(values: NDArray[np.float64], classes: NDArray[np.intp]) -> 
     sizes = np.bincount(groups)
     occupied = np.flatnonzero(sizes)
 
-    def group_sums(*limbs: NDArray[np.int64]) -> list[int]:
+    def group_sums(*limbs: Array) -> list[int]:
         joined = np.zeros(len(occupied), object)
         for limb in limbs:
             sums = np.zeros(len(sizes), np.int64)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import Array, Floats, Indexes
+from nbcli.arrays import Array, Floats, Indexes, by_group
 
 # The covariance starts as that of so many documents which vary alike in all directions.
 _ROUND_DOCUMENTS = 700
@@ -39,11 +39,7 @@ class VectorSums(NamedTuple):
 
     def regrouped(self, class_count: int, places: Indexes) -> VectorSums:
         """With class `c` as `places[c]`, or dropped where that is negative."""
-        kept = places >= 0
-        documents = np.zeros(class_count, np.int64)
-        sums = np.zeros((class_count, len(self.products)), np.int64)
-        np.add.at(documents, places[kept], self.documents[kept])
-        np.add.at(sums, places[kept], self.sums[kept])
+        documents, sums = (by_group(part, places, class_count) for part in self[:2])
         return VectorSums(documents, sums, self.products)
 
     def changed(self, change: VectorSums, sign: int) -> VectorSums:
