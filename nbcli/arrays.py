@@ -25,7 +25,7 @@ _FEW_CLASSES = 16
 def bounds_of(lengths: Array) -> Indexes:
     """Where consecutive runs of these lengths start, and where the last one ends."""
     bounds = np.zeros(len(lengths) + 1, np.intp)
-    lengths.cumsum(out=bounds[1:])
+    np.add.accumulate(lengths, out=bounds[1:], dtype=np.intp)
     return bounds
 
 
@@ -36,6 +36,8 @@ def lengths_of(bounds: Array) -> Array:
 
 def ranges(starts: Array, lengths: Array) -> Indexes:
     """Every `range(start, start + length)`, end to end."""
+    if len(starts) == 1:  # as for one message, where the steps below cost more than the work
+        return np.arange(starts[0], starts[0] + lengths[0])
     bounds = bounds_of(lengths)
     indexes: Indexes = (starts - bounds[:-1]).repeat(lengths)
     indexes += np.arange(bounds[-1])
@@ -44,7 +46,8 @@ def ranges(starts: Array, lengths: Array) -> Indexes:
 
 def run_bounds(values: Array) -> Indexes:
     """Where each run of equal values starts, and where the last one ends."""
-    changes = np.ones(len(values) + 1, bool)
+    changes = np.empty(len(values) + 1, bool)
+    changes[0] = changes[-1] = True
     np.not_equal(values[1:], values[:-1], out=changes[1:-1])
     return changes.nonzero()[0]
 
@@ -52,7 +55,7 @@ def run_bounds(values: Array) -> Indexes:
 def distinct(values: Array) -> Array:
     """The sorted distinct values; much quicker than `np.unique`, which hashes."""
     ordered = np.sort(values)
-    return ordered[run_bounds(ordered)[:-1]]
+    return ordered.take(run_bounds(ordered)[:-1])
 
 
 def by_group(rows: Array, groups: Indexes, count: int) -> Array:

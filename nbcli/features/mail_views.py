@@ -45,15 +45,15 @@ class Fields(NamedTuple):
 
 
 def fields_of(contents: Sequence[Content]) -> Fields:
+    """All but the subject, which is the start of the text."""
     documents, names, values = fields = Fields([], [], [])
     for number, content in enumerate(contents):
         for name, value in content.fields:
-            if name == "subject":  # It is the start of the text.
-                continue
-            documents.append(number)
-            names.append(name)
-            # The leading word makes a feature of the field's mere presence.
-            values.append("0 " + _undated(name, value))
+            if name != "subject":
+                names.append(name)
+                # The leading word makes a feature of the field's mere presence.
+                values.append("0 " + (_undated(name, value) if _is_dated(name) else value))
+        documents += [number] * (len(names) - len(documents))
     return fields
 
 
@@ -74,13 +74,16 @@ def mail_views(
         yield sequences(View.HEADER_PAIRS, stream, values, 2)
 
 
+@lru_cache(maxsize=4096)
+def _is_dated(name: str) -> bool:
+    return name.endswith("received") or "date" in name or "time" in name or name == "expires"
+
+
 def _undated(name: str, value: str) -> str:
     """Junk folders hold recent mail and archives old mail, so dates would give the label away."""
     if name.endswith("received"):
         return value.rpartition(";")[0] or value
-    if "date" in name or "time" in name or name == "expires":
-        return value.rpartition(":")[2].partition(" ")[2] if name == "date" else ""
-    return value
+    return value.rpartition(":")[2].partition(" ")[2] if name == "date" else ""
 
 
 @lru_cache(maxsize=4096)

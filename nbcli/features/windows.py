@@ -32,7 +32,7 @@ class Found(NamedTuple):
     def entries(self) -> Keys:
         entries = keys_for(self.view, self.hashes)
         entries |= self.stream.documents[: len(entries)]
-        return entries if self.kept is None else entries[self.kept]
+        return entries if self.kept is None else entries.compress(self.kept)
 
     def makers(self) -> list[Indexes]:
         """The tokens that make each of the entries."""
