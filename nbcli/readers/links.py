@@ -4,7 +4,7 @@ import re
 
 # Only a known gateway is believed, or any link could claim to lead to a bank.
 _REWRITTEN = (
-    r"https://(?:[\w-]+\.){0,4}(?i:safelinks\.protection\.(?:outlook\.com|office365\.us)"
+    r"https://(?:[\w-]++\.){0,4}?(?i:safelinks\.protection\.(?:outlook\.com|office365\.us)"
     r"|urldefense\.(?:proofpoint\.com|com|us)|linkprotect\.cudasvc\.com|secure-web\.cisco\.com"
     r"|mimecast(?:protect)?\.com|protection\.sophos\.com|trendmicro\.com|clicktime\.symantec\.com"
     r"|protect\.checkpoint\.com|protect2\.fireeye\.com|google\.com(?=/url\?))(?::443)?"

@@ -45,8 +45,8 @@ _MOST_COPIES, _MOST_COPIED_BYTES = 30_000, 200_000_000
 class Rendering(NamedTuple):
     text: str
     # In order of appearance.
-    tags: list[str]
-    hosts: list[str]
+    tags: Sequence[str] = ()
+    hosts: Sequence[str] = ()
 
 
 def render(html: str, shows_title: bool = False) -> Rendering:

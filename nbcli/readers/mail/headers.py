@@ -36,7 +36,7 @@ def closed_up(data: bytes) -> bytes:
     """The data without the white space that old mailers put before its header's colons."""
     # Without a blank line after them, such lines are more likely the start of a text.
     header = re.match(rb"(?:From .*\n)?(?:(?:[!-9;-~]++[ \t]*+:|[ \t]).*\n)+\r?\n", data)
-    if header and (b" :" in header[0] or b"\t:" in header[0]):
+    if header and re.search(rb"\n[!-9;-~]++[ \t]++:", b"\n" + header[0]):
         return re.sub(rb"(?m)^([!-9;-~]++)[ \t]++:", rb"\1:", header[0]) + data[header.end() :]
     return data
 

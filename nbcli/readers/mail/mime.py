@@ -119,14 +119,15 @@ class Part:
     def shown(self) -> Rendering:
         """The text that a reader sees. Most plain alternatives are never asked for theirs."""
         if self._shown is None:
-            text, is_page = self._text(), self.kind == "text/html"
-            self._shown = render(text) if is_page else Rendering(with_true_links(text), [], [])
+            data, charset = self.data(), self.charset
+            if self.kind == "text/html":
+                charset = charset if codec_named(charset) else charset_of_page(data)
+                self._shown = render(decode(data, charset))
+            else:
+                self._shown = Rendering(with_true_links(self._unwrapped(decode(data, charset))))
         return self._shown
 
-    def _text(self) -> str:
-        data = self.data()
-        is_bare_page = self.kind == "text/html" and not codec_named(self.charset)
-        text = decode(data, charset_of_page(data) if is_bare_page else self.charset)
+    def _unwrapped(self, text: str) -> str:
         if "\r" in text:
             text = text.replace("\r\n", "\n")
         flow = [self.parameters.get(name, "").lower() for name in ("format", "delsp")]
