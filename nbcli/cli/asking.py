@@ -211,6 +211,9 @@ def info_command(model_path: str, format_name: str, top: int, quiet: bool) -> No
 
     It reads the whole file, so with -q it is a check for damage.
     """
+    from nbcli.delivery.account import followed
+    from nbcli.delivery.sorting import status_of
+    from nbcli.render.accounts import status_lines
     from nbcli.render.jsonl import json_lines
     from nbcli.render.models import overview_lines, overview_object
 
@@ -218,7 +221,9 @@ def info_command(model_path: str, format_name: str, top: int, quiet: bool) -> No
     overview = model.info(top)
     if quiet:
         return
+    accounts = [status_of(address, model) for address in followed(model_path)]
     if format_name == "json":
-        stdout().write(json_lines([overview_object(overview)]))
+        stdout().write(json_lines([overview_object(overview) | {"accounts": accounts}]))
     else:
-        stdout().show(overview_lines(model.data, overview))
+        reports = (line for status in accounts for line in status_lines(status))
+        stdout().show([*overview_lines(model.data, overview), *reports])

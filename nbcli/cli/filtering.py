@@ -6,7 +6,6 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -15,10 +14,13 @@ import click
 import nbcli
 from nbcli.cli import complain, describe, options
 from nbcli.cli.inputs import Report
+from nbcli.errors import InputError
 from nbcli.render import percent, plural
 from nbcli.render.screen import Screen, stderr, stdout
 
 if TYPE_CHECKING:
+    from nbcli.delivery.sorting import Decision
+    from nbcli.readers.imap import Login
     from nbcli.results import Explanation
 
 
@@ -59,7 +61,9 @@ def _destinations(
 @click.command(
     "sort",
     epilog=options.examples(
-        "nb sort ~/Maildir", "nb sort --dry-run inbox/ --to bills=bills/ --to letters=letters/"
+        "nb sort ~/Maildir",
+        "nb sort --file imaps://me@mail.example",
+        "nb sort --dry-run inbox/ --to bills=bills/ --to letters=letters/",
     ),
 )
 @click.argument("folder", type=options.PATH)
@@ -69,55 +73,79 @@ def _destinations(
     multiple=True,
     metavar="LABEL=FOLDER",
     callback=_destinations,
-    help="Where the documents of a class go. Repeatable.  [default: a Maildir's spam goes to its "
-    "Junk, at 95%]",
+    help="Where the documents of a class go. Repeatable.",
 )
-@click.option("-n", "--dry-run", is_flag=True, help="List the moves without making them.")
+@click.option(
+    "--file", "is_filing", is_flag=True, help="Also file into each folder that has a class."
+)
+@click.option(
+    "-n", "--dry-run", is_flag=True, help="List the moves, and why suspected mail would stay."
+)
 @options.model
 @options.threshold
+@options.login
 @options.jobs
 @options.quiet
 def sort_command(
     folder: str,
     destinations: list[tuple[str, str]],
+    is_filing: bool,
     dry_run: bool,
     model_path: str,
     threshold: tuple[str, ...],
+    login: Login,
     jobs: int | None,
     quiet: bool,
 ) -> int:
     """Move the mail or files that get a confident verdict.
 
-    FOLDER is a Maildir or a folder of files; its subfolders are left alone. Nothing is overwritten
-    or deleted. A document that has been moved before, or that the model has learned, stays, and so
-    does mail that you have answered or flagged, or whose sender you have written to.
+    FOLDER is a Maildir, an IMAP account or a folder of files. An account's spam goes to Junk at
+    95%, unless you know its sender. Nothing is overwritten or deleted, and whatever has been moved
+    before, or learned, stays.
     """
+    from nbcli.cli.accounts import account_of, mail_model
+    from nbcli.delivery.account import opened
+    from nbcli.delivery.filing import sort_files
     from nbcli.delivery.sorting import Sorter
+    from nbcli.delivery.stores import INBOX
+    from nbcli.readers.imap import is_url
+    from nbcli.readers.maildir import maildir_of
 
-    folder, model_path = os.path.expanduser(folder), mail_model(model_path, [folder])
-    sorter = Sorter(nbcli.load(model_path), model_path, folder, destinations, threshold, jobs)
+    folder = os.path.expanduser(folder)
+    if not (is_url(folder) or os.path.isdir(folder)):
+        raise InputError(f"{folder}: not a folder; name a Maildir or a folder of files")
+    address, model_path = account_of(folder), mail_model(model_path, [folder])
+    if not address and (is_filing or not destinations):
+        raise InputError(f"{folder}: not a Maildir, so say with --to where its files go")
     with Report(nbcli.read(folder), quiet) as report:
-        moves = sorter.preview(report) if dry_run else sorter.sort(report)
-    if sorter.warning:
-        complain(sorter.warning)
+        if not address:
+            model = nbcli.load(model_path)
+            decisions = sort_files(
+                folder, model, destinations, threshold, dry_run, jobs, report, report.fail
+            )
+            documents = report.documents
+        else:
+            with opened(address, model_path, login, report.fail, dry_run) as account:
+                model = nbcli.load(model_path)
+                account.look(model.labels, jobs, report.bar.update)
+                named = folder if is_url(folder) else maildir_of(folder)
+                place = account.store.folder_id(named) if named else INBOX
+                sorter = Sorter(account, place, model, destinations, is_filing, threshold)
+                # cron hears of it once, and a person whenever they ask.
+                if sorter.why_not_junking and (not quiet or sorter.was_junking):
+                    complain(f"nothing is junked, since {sorter.why_not_junking}")
+                decisions = sorter.sort(model_path, dry_run, jobs, report)
+            documents = sorter.documents
+    moves = [decision for decision in decisions if not decision.stays]
     if not quiet:
-        stdout().show(
-            [f"{move.source} -> {move.folder} ({move.label}, {percent(move.probability)})"]
-            for move in moves
-        )
-    done = "Would move" if dry_run else "Moved"
-    return report.conclude([[f"{done} {len(moves):,} of {plural(sorter.documents, 'document')}."]])
+        stdout().show([f"{move.source} -> {move.folder} {_verdict(move)}"] for move in moves)
+    stays = [[f"{d.source} {_verdict(d)} would stay: {d.stays}."] for d in decisions if d.stays]
+    done = f"{'Would move' if dry_run else 'Moved'} {len(moves):,}"
+    return report.conclude([*stays, [f"{done} of {plural(documents, 'document')}."]])
 
 
-def is_model_named() -> bool:
-    source = click.get_current_context().get_parameter_source("model_path")
-    return source is not click.core.ParameterSource.DEFAULT
-
-
-def mail_model(path: str, sources: Sequence[str]) -> str:
-    from nbcli.delivery.following import model_for
-
-    return path if is_model_named() else model_for(sources, path)
+def _verdict(decision: Decision) -> str:
+    return f"({decision.result.label}, {percent(decision.result.probability)})"
 
 
 _LOOPBACK = "127.0.0.1"

@@ -17,6 +17,7 @@ from nbcli.parallel import cores
 if TYPE_CHECKING:
     from nbcli.model import Model
     from nbcli.readers import ReadOptions
+    from nbcli.readers.imap import Login
     from nbcli.render.saving import ResultsFile
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -181,7 +182,8 @@ def _column(name: str, purpose: str) -> Decorator:
 def _read_options(lines: bool, ignore: tuple[str, ...] = (), **columns: Any) -> ReadOptions:
     from nbcli.readers import ReadOptions
 
-    return ReadOptions(lines=lines, columns=Schema(**columns), ignore=ignore)
+    login = _login(**{name: columns.pop(name) for name in ("password_command", "token_command")})
+    return ReadOptions(lines=lines, columns=Schema(**columns), ignore=ignore, login=login)
 
 
 def _chosen(**settings: Any) -> dict[str, Any]:
@@ -200,7 +202,25 @@ class ChosenSettings(TypedDict, total=False):
     encoder: str
 
 
+def _login(**commands: str | None) -> Login:
+    from nbcli.readers.imap import Login
+
+    if all(commands.values()):
+        raise click.UsageError("Give either --password-command or --token-command.")
+    return Login(**commands)
+
+
+_LOGIN = [
+    click.option(
+        f"--{name}-command",
+        metavar="COMMAND",
+        help=f"A command that prints an IMAP account's {secret}. It is remembered.",
+    )
+    for name, secret in (("password", "password"), ("token", "OAuth 2 token"))
+]
+login = group("login", _login, *_LOGIN)
 _READING = [
+    *_LOGIN,
     click.option("--lines", is_flag=True, help="Take each line as a document."),
     _column("--text", "A table column that holds text."),
 ]

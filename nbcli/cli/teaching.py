@@ -10,7 +10,6 @@ import click
 
 import nbcli
 from nbcli.cli import complain, options
-from nbcli.cli.filtering import is_model_named, mail_model
 from nbcli.cli.inputs import Report, is_typed, reader_for, typed_or
 from nbcli.cli.options import ChosenSettings
 from nbcli.errors import ModelError
@@ -62,11 +61,11 @@ def train_command(
     label column, or with --lines a file whose lines start like __label__spam.
     """
     from nbcli import store
-    from nbcli.delivery.following import MailReader
+    from nbcli.cli.accounts import TrainingSources, mail_model
     from nbcli.methods.data import ModelData
     from nbcli.parallel import keep_freed_memory
     from nbcli.readers import ReadOptions
-    from nbcli.render.models import folder_lines, pile_line, summary_lines
+    from nbcli.render.models import pile_line, summary_lines
 
     if update and unlabeled:
         raise click.UsageError("--unlabeled makes a model afresh, so it cannot go with --update.")
@@ -76,11 +75,11 @@ def train_command(
     keep_freed_memory()
     if not force:
         store.check_replaceable(model_path, None)  # before the wait, as far as can be told
-    reader = MailReader(sources, reading, model_path, is_fresh=True)
+    reader = TrainingSources(sources, reading, model_path, is_update=False)
     pile = reader_for(unlabeled, ReadOptions(lines=reading.lines)) if unlabeled else None
-    with Report(reader, quiet, strict=True) as report, reader.following():
+    with Report(reader, quiet, strict=True) as report, reader.following(report):
         model = nbcli.Model(ModelData.empty(Settings(**chosen)))
-        reader.look(model, jobs, report.fail)
+        reader.look(model, jobs, report)
         if reader.is_day_one():
             model.update(reader, jobs=jobs, watch=report)
             model.data = model.data._replace(updated=False)
@@ -94,9 +93,9 @@ def train_command(
                 progress=report.bar.update,
             )
         reader.notes += model.idle_settings(chosen) + _dropped(model_path, model, chosen)
+        reader.prepare(model)
         model.save(model_path, force)
-        reader.conclude(model, is_model_named())
-        outcome = [*folder_lines(reader.folders()), *([pile_line(model.data)] if pile else [])]
+        outcome = [*reader.summary(), *([pile_line(model.data)] if pile else [])]
         return report.conclude([*outcome, *summary_lines(model.data, model_path)])
 
 
@@ -118,22 +117,21 @@ def _update(
     jobs: int | None,
     quiet: bool,
 ) -> int:
-    from nbcli.delivery.following import MailReader
-    from nbcli.render.models import changes_line, folder_lines
+    from nbcli.cli.accounts import TrainingSources
+    from nbcli.render.models import changes_line
 
-    reader = MailReader(sources, reading, path, is_fresh=False)
+    reader = TrainingSources(sources, reading, path, is_update=True)
     reader.drain_pipes()
-    with reader.following(), Report(reader, quiet) as report:
-        if reader.is_model_lost(is_model_named()):
-            complain(f"{path}: starting a new model, since the old one was moved or deleted")
-        with nbcli.editing(path, create=Settings(**chosen)) as model:
-            options.require_kept(chosen, model, path)
-            reader.look(model, jobs, report.fail)
-            changes = model.update(reader, new_class=new_class, jobs=jobs, watch=report)
-            reader.tune(model)
-        reader.conclude(model, is_model_named())
-    changes = changes._replace(unchanged=changes.unchanged + reader.known)
-    return report.conclude([*folder_lines(reader.folders()), changes_line(changes, model.data)])
+    with (
+        Report(reader, quiet) as report,
+        reader.following(report),
+        nbcli.editing(path, create=Settings(**chosen)) as model,
+    ):
+        options.require_kept(chosen, model, path)
+        reader.look(model, jobs, report)
+        changes = model.update(reader, new_class=new_class, jobs=jobs, watch=report)
+        reader.prepare(model)
+    return report.conclude([*reader.summary(), changes_line(reader.counted(changes), model.data)])
 
 
 @click.command(
@@ -161,7 +159,8 @@ def learn_command(
     Without a SOURCE, standard input is one document or an mbox. A missing model
     is started.
     """
-    from nbcli.delivery.following import KeepingReader, telling
+    from nbcli.cli.accounts import mail_model
+    from nbcli.delivery.telling import KeepingReader, telling
     from nbcli.render.models import changes_line
 
     _refuse_slips(verdict, sources)
@@ -169,7 +168,7 @@ def learn_command(
     reader = KeepingReader(typed_or(sources), reading._replace(needs_input=True))
     reader.drain_pipes()
     with (
-        telling(model_path, verdict, "nb learn") as reader.kept,
+        telling(model_path, verdict, "nb learn", complain) as reader.kept,
         nbcli.editing(model_path, create=Settings()) as model,
         Report(reader, quiet, strict=True) as report,
     ):
@@ -204,14 +203,15 @@ def forget_command(
 
     Without a SOURCE, standard input is one document or an mbox.
     """
-    from nbcli.delivery.following import KeepingReader, telling
+    from nbcli.cli.accounts import mail_model
+    from nbcli.delivery.telling import KeepingReader, telling
     from nbcli.render.models import changes_line
 
     model_path = mail_model(model_path, sources)
     reader = KeepingReader(typed_or(sources), reading._replace(needs_input=True))
     reader.drain_pipes()
     with (
-        telling(model_path, None, "nb forget") as reader.kept,
+        telling(model_path, None, "nb forget", complain) as reader.kept,
         nbcli.editing(model_path) as model,
         Report(reader, quiet, strict=True) as report,
     ):

@@ -1,296 +1,230 @@
-"""An account: its folders, what each is for, and the messages that are in them now."""
+"""An account: its folders and their roles, its record, and where each message is now."""
 
 from __future__ import annotations
 
 import os
-import re
-from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import cache, cached_property
-from itertools import starmap
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property
+from itertools import compress
+from typing import Any
 
-from nbcli.delivery.journal import Journal, if_writable, read_record, write_record
-from nbcli.documents import Batch, Receipt
+from nbcli import store
+from nbcli.delivery import released
+from nbcli.delivery.log import Log
+from nbcli.delivery.record import RECORD, Record, read_json, write_json
+from nbcli.delivery.rule import MOVED, PUT, Lesson, Row, lesson_of, seen_in, with_act
+from nbcli.delivery.stores import INBOX, Copy, Envelope, Fail, Folder, MailStore
+from nbcli.delivery.stores.local import MaildirStore
+from nbcli.documents import Content, Parcel, Progress, silently
 from nbcli.documents.labels import label_key
 from nbcli.documents.parsed import identities
 from nbcli.errors import InputError
-from nbcli.parallel import map_batches
-from nbcli.readers import ReadOptions, maildir, split_source
-from nbcli.readers.batches import IN_FOLDER, IN_MAILDIR, FilesParcel, in_groups
-from nbcli.readers.maildir import Role
-from nbcli.readers.streams import regular_size
+from nbcli.readers.imap import Login, is_url
+from nbcli.readers.maildir import HAM, SPAM, Role, is_junk_name
 from nbcli.store import files
 
-# Marks: the Maildir flags that matter here, and letters for two IMAP keywords.
-FLAGGED, ANSWERED, SEEN, JUNK, NOT_JUNK = "FRSjn"
-_KEYWORDS = {b"$junk": JUNK, b"$notjunk": NOT_JUNK}
-SEVERAL = "files of several documents"
-_INDEX = "nb-files.json"
-_UNREADABLE = 0  # in place of an identity
-_ADDRESS = r"""[^\s<>()",;:]+@[^\s<>()",;:]+"""
+_ORDER = list(Role)
+_MOST_GONE = 20_000  # rows of messages that are no longer there, but might come back
 
 
-# By a folder's place. One without a label is left out.
-Labels: TypeAlias = Mapping[str, str | None]
-Fail: TypeAlias = Callable[[str], None]  # hears of a problem that stops nothing
+def store_at(address: str, login: Login) -> MailStore:
+    """`address` is the path of an inbox, or an account's URL."""
+    if not is_url(address):
+        return MaildirStore(address)
+    from nbcli.delivery.stores.remote import ImapStore
+
+    return ImapStore(address, login)
 
 
-class Folder(NamedTuple):
-    path: str
-    place: str  # its path from the inbox, by which the records know it
-    name: str
-    role: Role
-    label: str  # empty if it is left out
-    is_source: bool  # Otherwise only what is moved there counts, not what lies there.
+def _list_path(model_path: str) -> str:
+    folder, name = os.path.split(os.path.realpath(model_path))
+    return os.path.join(folder, f".{name}.mail")
 
 
-class Message(NamedTuple):
-    path: str
-    folder: Folder
-    marks: str
+def followed(model_path: str) -> dict[str, Any]:
+    """The accounts that a model learns from, by their addresses. The list lies beside it."""
+    path, listed = _list_path(model_path), None
+    with suppress(PermissionError):  # The model is someone else's.
+        listed = read_json(path)
+    return {
+        name if is_url(name) else os.path.normpath(os.path.join(path, os.pardir, name)): memory
+        for name, memory in (listed or {}).items()
+    }
 
 
-def is_junk_name(name: str) -> bool:
-    """Of a label, or of a folder's path."""
-    return maildir.role_of(maildir.shown_name(os.path.basename(name.rstrip(os.sep)))) is Role.JUNK
+def follow(model_path: str, accounts: Mapping[str, Any]) -> None:
+    """Change the list. Paths are relative, so that a home folder can move."""
+    path = _list_path(model_path)
+    if accounts != followed(model_path):
+        names = (a if is_url(a) else os.path.relpath(a, os.path.dirname(path)) for a in accounts)
+        with store.locked(model_path):
+            write_json(path, dict(zip(names, accounts.values(), strict=True)))
 
 
-def addresses(fields: Iterable[tuple[str, str]], *names: str) -> list[str]:
-    return re.findall(_ADDRESS, " ".join(value for name, value in fields if name in names).lower())
+def classes_of(roles: Mapping[str, str | None], classes: Sequence[str]) -> tuple[str, str]:
+    """The names of good mail and of spam, given the folders' roles and the model's classes."""
+    given = [label for label in roles.values() if label]
+    in_junk = (label for place, label in roles.items() if label and is_junk_name(place))
+    junk_labels = [*filter(is_junk_name, [*given, *classes]), *in_junk, SPAM]
+    spam = next((label for label in junk_labels if label != roles.get(INBOX)), SPAM)
+    others = sorted({*classes} - {spam, *given})
+    return roles.get(INBOX) or (others[0] if len(others) == 1 else HAM), spam
+
+
+@contextmanager
+def opened(
+    address: str, model_path: str, login: Login, fail: Fail, is_dry: bool = False
+) -> Iterator[Account]:
+    """Hold an account's lock, which is taken before its model's. A dry run changes nothing."""
+    with closing(store_at(address, login)) as mail:
+        os.makedirs(mail.home, 0o700, exist_ok=True)
+        with files.locked(os.path.join(mail.home, RECORD)):
+            yield Account(mail, model_path, fail, is_dry)
 
 
 class Account:
-    def __init__(
-        self,
-        inbox: str,
-        labels: Labels,
-        classes: Sequence[str] = (),
-        only: Container[str] | None = None,
-    ) -> None:
-        """`labels` overrides the folders' roles, and `classes` are the model's.
+    """After `look`, `copies` has where each message is, and `lessons` what the rule says."""
 
-        If the user named `only` some folders as sources, the others may bring no new class.
-        """
-        self.inbox = inbox
-        names = maildir.folders_of(inbox)
-        for place in labels:  # Some may lie elsewhere, or not be there yet.
-            names.setdefault(self.path_of(place), maildir.shown_name(os.path.basename(place)))
-        given = [label for label in labels.values() if label]
-        known = {*classes, *(() if only is None else given)}
-        # The class of spam is the first that has a name for it, or else that of a Junk folder.
-        in_junk = (label for place, label in labels.items() if label and is_junk_name(place))
-        junk_labels = [*filter(is_junk_name, [*given, *classes]), *in_junk, maildir.SPAM]
-        self.spam = next(label for label in junk_labels if label != labels.get("."))
-        # That of good mail is the inbox's, or else the only other one.
-        others = sorted(known - {self.spam})
-        self.ham = labels.get(".") or (others[0] if len(others) == 1 else maildir.HAM)
-        self.classes = {self.ham, self.spam, *given} if only is None else known
-        ignored = tuple(f"{names[self.path_of(p)]}/" for p in labels if labels[p] is None)
-        self.folders: list[Folder] = []
-        for path, name in names.items():
-            place = self.place_of(path)
-            role = Role.INBOX if path == inbox else maildir.role_of(name)
-            usual = role.label and (self.spam if role is Role.JUNK else self.ham)
-            label = labels.get(place, None if name.startswith(ignored) else usual)
-            if labels.get(place) and role not in (Role.INBOX, Role.SENT):
-                role = Role.JUNK if label == self.spam else Role.ARCHIVE  # The user vouches for it.
-            label = label if label and label in self.classes else ""
-            is_source = only is None or place in only
-            self.folders.append(Folder(path, place, name, role, label, is_source))
-        self.in_use = [folder for folder in self.folders if folder.label]
-        self.junk_places = tuple(f.place for f in self.folders if f.role is Role.JUNK)
-
-    def is_junk(self, places: Iterable[str]) -> bool:
-        return any(place in self.junk_places for place in places)
-
-    def may_be_trash(self, folder: Folder) -> bool:
-        """If no folder has a trash's name, any of the user's own may be that."""
-        return folder.role is Role.OWN and all(f.role is not Role.TRASH for f in self.folders)
-
-    def path_of(self, place: str) -> str:
-        return os.path.normpath(os.path.join(self.inbox, place))
-
-    def place_of(self, path: str) -> str:
-        return os.path.relpath(path, self.inbox)
-
-    def folder_called(self, name: str) -> Folder | None:
-        """By its path, its path from the inbox, or its name."""
-        paths = os.path.realpath(os.path.expanduser(name)), self.path_of(name)
-        named = (f for f in self.folders if f.path in paths or label_key(f.name) == label_key(name))
-        return next(named, None)
-
-    def junk(self) -> str:
-        """Of several, the one that was used last. Without any, where it would be."""
-        if found := [f.path for f in self.in_use if f.role is Role.JUNK]:
-            return max(found, key=_last_use)
-        is_beside = os.path.basename(self.inbox).casefold() == "inbox"
-        is_nested = any(not folder.place.startswith(".") for folder in self.folders)
-        return self.path_of("../Junk" if is_beside else "Junk" if is_nested else ".Junk")
-
-    def messages(
-        self, folders: Sequence[Folder], jobs: int | None, fail: Fail, remember: bool
-    ) -> dict[int, list[Message]]:
-        """The copies of each message, by its identity. Only files not seen before are opened.
-
-        `fail` hears of an unreadable file only until it is remembered.
-        """
-        found: dict[int, list[Message]] = {}
-        unread: dict[str, tuple[Message, str]] = {}
-        reported: list[str] = []
-        before = self._index.setdefault("files", {})
-        now: dict[str, dict[str, int]] = {}
-        for folder in folders:
-            known, marks = before.get(folder.place, {}), _mark_reader(folder.path)
-            now[folder.place] = kept = {}
-            for entry in maildir.each_message(folder.path):
-                unique, _, info = entry.name.partition(":")
-                message = Message(entry.path, folder, marks(info or unique))
-                if key := known.get(unique):
-                    kept[unique] = key
-                    found.setdefault(key, []).append(message)
-                else:
-                    kept[unique] = _UNREADABLE
-                    unread[entry.path] = message, unique
-                    reported += [entry.path] if unique in known else []
-
-        def report(receipt: Receipt) -> None:
-            for problem in receipt.problems:
-                if not problem.startswith(tuple(reported)):
-                    fail(problem)
-
-        labelled = ((path, message.folder.role.value) for path, (message, _) in unread.items())
-        for keys, own, recipients in map_batches(_read, parcels_of(labelled), jobs, report):
-            for path, key in keys:
-                message, unique = unread[path]
-                now[message.folder.place][unique] = key
-                found.setdefault(key, []).append(message)
-            for name, people in ("own", own), ("recipients", recipients):
-                self._index.setdefault(name, {}).update(dict.fromkeys(people))
-        if remember and any(before.get(place) != kept for place, kept in now.items()):
-            places = {folder.place for folder in self.folders}
-            self._index["files"] = {p: kept for p, kept in (before | now).items() if p in places}
-            with if_writable(), files.locked(path := os.path.join(self.inbox, _INDEX)):
-                write_record(path, self._index)
-        return found
-
-    def has_written_to(self, fields: Sequence[tuple[str, str]]) -> bool:
-        """Whether a message's sender is among Sent's recipients. Spam often poses as the user."""
-        own = [*self._index.get("own", ()), *addresses(fields, "delivered-to", "x-original-to")]
-        return any(
-            sender in self._index.get("recipients", ()) and sender not in own
-            for sender in addresses(fields, "from")[-1:]  # The name before it may look like one.
-        )
+    def __init__(self, mail: MailStore, model_path: str, fail: Fail, is_dry: bool) -> None:
+        self.store, self.fail, self._is_dry = mail, fail, is_dry
+        self.record, self.log = Record(mail.home), Log(mail.home)
+        self.ham, self.spam = HAM, SPAM
+        self.copies: dict[int, Copy] = {}
+        self.lessons: dict[int, Lesson] = {}
+        if self.record.is_damaged:
+            fail(f"{self.record.path}: this record was damaged, and is mended; check the roles")
+        if mail.home == mail.address:
+            self._carry_over(model_path, is_dry)
 
     @cached_property
-    def _index(self) -> dict[str, Any]:
-        """It only spares reading the files again, so a damaged one is made anew."""
-        with suppress(InputError, PermissionError):
-            return read_record(os.path.join(self.inbox, _INDEX), "")
-        return {}
+    def folders(self) -> list[Folder]:
+        """After `look`, with the roles that the user gave them."""
+        return self.store.folders()
 
+    def has_folder(self, name: str) -> bool:
+        """By the name that a mail reader shows, or by its path or URL."""
+        return self.folder_id(name) in {folder.id for folder in self.folders}
 
-def inbox_named(path: str) -> str | None:
-    """The inbox of the account that a path is a folder of, or that it holds."""
-    box = maildir.maildir_of(path) or maildir.inbox_in(os.path.realpath(path))
-    return box and maildir.inbox_of(box)
+    def folder_id(self, name: str) -> str:
+        """Of the folder that the user names so, whether or not it is there yet."""
+        named = (folder.id for folder in self.folders if label_key(folder.name) == label_key(name))
+        return next(named, None) or self.store.folder_id(name)
 
+    def assign(self, labels: Iterable[tuple[str | None, str]]) -> None:
+        """Give named folders a class, or None to leave them out, from now on."""
+        for label, name in labels:
+            if not (self.has_folder(name) or (label and is_junk_name(name))):
+                names = ", ".join(folder.name for folder in self.folders)
+                raise InputError(f"{name}: no such folder in the account; there are {names}")
+            self.record.roles[self.folder_id(name)] = label
 
-class NamedAccount(NamedTuple):
-    """An account as a command line gives it."""
+    def look(self, classes: Sequence[str], jobs: int | None, progress: Progress = silently) -> None:
+        """List the mail, read what is new, and bring the rows up to date."""
+        record, rows = self.record, self.record.rows
+        if (record.moves or record.lessons) and not self._is_dry:  # The last run was cut short.
+            self.finish(self.store.settle([plan for *_, plan in record.moves]), may_repeat=True)
+        self.ham, self.spam = classes_of(record.roles, classes)
+        self.folders = list(map(self._with_role, self.folders))
+        # A folder that has just been left out is listed until its mail is forgotten.
+        used = [f for f in self.folders if f.role is not Role.LEFT_OUT or f.id in record.keys]
+        record.keys = {folder.id: record.keys.get(folder.id, {}) for folder in used}
+        for folder in sorted(used, key=lambda f: (not f.label, _ORDER.index(f.role))):
+            self._list(folder, jobs, progress)
+        ids = {folder.id for folder in self.folders}
+        run = max((abs(row.act) for row in rows.values()), default=0) + 1
+        for key, (folder, _, flags) in self.copies.items():
+            row = seen_in(rows[key], folder, ids)
+            if lesson := lesson_of(row, folder, flags, self.ham, self.spam):
+                self.lessons[key] = lesson
+            rows[key] = with_act(row, folder, flags, lesson, self.spam, run)
+        for key in [key for key in rows if key not in self.copies][:-_MOST_GONE]:
+            del rows[key]
 
-    inbox: str
-    labels: Labels
-    is_whole: bool  # Otherwise only the labelled folders are sources.
+    def note(self, keys: Iterable[int], facts: int) -> None:
+        """Remember more of these messages."""
+        rows = self.record.rows
+        rows.update({key: rows[key]._replace(facts=rows[key].facts | facts) for key in keys})
 
+    def parcels(self, labels: Mapping[int, str | None]) -> Iterator[Parcel]:
+        """These messages, under these labels."""
+        return self.store.parcels((key, self.copies[key], label) for key, label in labels.items())
 
-def accounts_among(
-    sources: Sequence[str], options: ReadOptions, is_fresh: bool
-) -> tuple[list[NamedAccount], list[str], tuple[str, ...]]:
-    """The accounts, and what remains of the sources and of `--ignore`."""
-    rest, ignore = {source: split_source(source) for source in sources}, list(options.ignore)
-    inboxes = (_inbox_meant(*parts, is_fresh) for parts in rest.values() if not options.lines)
-    named = []
-    for inbox in dict.fromkeys(filter(None, inboxes)):
-        account, is_whole = Account(inbox, {}), False
-        labels: dict[str, str | None] = {}
-        for source, (label, path) in list(rest.items()):
-            box, is_missing = maildir.maildir_of(path), not os.path.lexists(path)
-            is_junk_to_come = is_missing and is_junk_name(path)
-            if not label and (box or inbox_named(path)) == inbox:
-                is_whole = True
-            elif (box or is_missing) and (folder := account.folder_called(box or path)):
-                labels[folder.place] = label or folder.label
-            elif label and (is_junk_to_come or (box and is_junk_name(label) and not is_fresh)):
-                labels[account.place_of(box or os.path.realpath(path))] = label
+    def contents(self, keys: Iterable[int]) -> Iterator[tuple[int, Content]]:
+        """Of those messages that can still be read."""
+        for batch in (parcel.open() for parcel in self.parcels(dict.fromkeys(keys))):
+            yield from zip(identities(batch).tolist(), batch.contents(), strict=True)
+
+    def finish(self, made: Sequence[bool] = (), may_repeat: bool = False) -> None:
+        """Log what came of the record's moves and lessons, and save it without them."""
+        record, lines = self.record, []
+        for key, target, facts, line, _ in compress(record.moves, made):
+            row = record.rows.get(key, Row())
+            record.rows[key] = row._replace(place=target, facts=row.facts | facts | MOVED | PUT)
+            lines.append(line)
+        if record.lessons[2:] and str(store.stamp(record.lessons[0])) != record.lessons[1]:
+            lines += record.lessons[2:]
+        if lines:
+            self.log.add(lines, may_repeat)
+        record.moves, record.lessons = [], []
+        record.save()
+
+    def _with_role(self, folder: Folder) -> Folder:
+        """A folder that is left out takes those inside it along."""
+        roles = self.record.roles
+        outer = tuple(f"{f.name}/" for f in self.folders if roles.get(f.id, "") is None)
+        label = roles.get(folder.id, None if folder.name.startswith(outer) else "")
+        if label is None:
+            return folder._replace(role=Role.LEFT_OUT)
+        if label == self.spam or (not label and folder.role is Role.JUNK):
+            return folder._replace(role=Role.JUNK, label=self.spam)
+        if not label or (
+            label == self.ham and folder.role.label == HAM and folder.role is not Role.OWN
+        ):
+            return folder
+        return folder._replace(role=Role.OWN, label=label)
+
+    def _list(self, folder: Folder, jobs: int | None, progress: Progress) -> None:
+        rows, copies, known = self.record.rows, self.copies, self.record.keys[folder.id]
+        listed = self.store.listing(folder)
+        keys = {handle: key for handle in listed if (key := known.get(handle, 0)) in rows}
+        new = sorted(listed.keys() - keys.keys())
+        for handle, found in self.store.identify(folder, new, jobs, progress):
+            if isinstance(found, str):
+                keys[handle] = 0
+                if handle not in known:
+                    self.fail(found)
             else:
-                continue
-            del rest[source]
-        for name in list(ignore):
-            if ignored := account.folder_called(name):
-                inside = (f for f in account.folders if f"{f.name}/".startswith(f"{ignored.name}/"))
-                labels |= {folder.place: labels.get(folder.place) for folder in inside}
-                ignore.remove(name)
-        named.append(NamedAccount(inbox, labels, is_whole))
-    if named and ignore and not rest:
-        names = ", ".join(folder.name for folder in account.folders)
-        raise InputError(f"--ignore {ignore[0]}: no such folder; there are {names}")
-    return named, [source for source in sources if source in rest], tuple(ignore)
+                keys[handle] = found.key
+                rows[found.key] = self._row(found, folder)
+        self.record.keys[folder.id] = keys
+        for handle, key in keys.items():
+            if first := copies.get(key):
+                copies[key] = first._replace(flags=first.flags + listed[handle])
+            elif key:
+                copies[key] = Copy(folder, handle, listed[handle])
 
+    def _row(self, found: Envelope, folder: Folder) -> Row:
+        row = self.record.rows.get(found.key)
+        if row is None:
+            # Without its record, nb cannot tell its own moves from the user's.
+            is_stamped = is_junk_name(found.stamp) or found.stamp in (
+                self.spam,
+                folder.label or None,
+            )
+            row = Row(facts=PUT * bool(is_stamped or (self.record.is_damaged and folder.label)))
+        if not row.received and row.told != "":
+            row = row._replace(sender=found.sender, received=found.received)
+        return row._replace(contacts=found.contacts) if folder.role is Role.SENT else row
 
-def _inbox_meant(label: str | None, path: str, is_fresh: bool) -> str | None:
-    """A Maildir that was picked out and labelled, to start a model or by itself, is no account."""
-    inbox, box = inbox_named(path), maildir.maildir_of(path)
-    if not inbox or is_junk_name(inbox) or (is_fresh and box not in (inbox, None)):
-        return None
-    gets_mail = (
-        os.path.basename(inbox).casefold() in maildir.INBOX_NAMES
-        or os.path.exists(Journal(inbox).path)
-        or len(maildir.folders_of(inbox)) > 1
-    )
-    return inbox if not label or (box and gets_mail) else None
-
-
-class _WholeFilesParcel(FilesParcel):
-    """Only the documents that are a file each. Its batch notes the others."""
-
-    def open(self) -> Batch:
-        batch = super().open()
-        paths, uses = {path for path, *_ in self.files}, Counter(batch.sources)
-        mboxes = {source.rpartition(":")[0] for source in uses if source not in paths}
-        whole = [at for at, path in enumerate(batch.sources) if path in paths and uses[path] == 1]
-        files = batch.take(whole)
-        files.problems = batch.problems
-        files.skipped = batch.skipped + Counter([SEVERAL] * len(mboxes))
-        return files
-
-
-def parcels_of(
-    files: Iterable[tuple[str, str | None]], is_maildir: bool = True
-) -> Iterator[FilesParcel]:
-    """`files` are paths with their labels."""
-    origin = IN_MAILDIR if is_maildir else IN_FOLDER
-    held = ((path, label, origin) for path, label in files)
-    return starmap(_WholeFilesParcel, in_groups(held, lambda file: regular_size(file[0]) or 0))
-
-
-def _mark_reader(box: str) -> Callable[[str], str]:
-    """Gives the marks that the end of a file's name stands for in this folder."""
-    names = maildir.keywords(box)
-    marks = {letter: _KEYWORDS.get(name.lower(), "") for letter, name in names.items()}
-    marks |= {flag: flag for flag in (FLAGGED, ANSWERED, SEEN)}
-    return cache(lambda end: "".join(marks.get(flag, "") for flag in maildir.flags(f":{end}")))
-
-
-def _read(batch: Batch) -> tuple[list[tuple[str, int]], list[str], list[str]]:
-    """Each file's identity, then the senders and the recipients of those from Sent."""
-    sent = batch.take([at for at, role in enumerate(batch.labels) if role == Role.SENT.value])
-    fields = [field for content in sent.contents() for field in content.fields]
-    keys = list(zip(batch.sources, identities(batch).tolist(), strict=True))
-    return keys, addresses(fields, "from"), addresses(fields, "to", "cc", "bcc")
-
-
-def _last_use(box: str) -> tuple[bool, float]:
-    times = map(os.path.getmtime, maildir.message_folders(box))
-    return any(maildir.each_message(box)), max(times, default=0)
+    def _carry_over(self, model_path: str, is_dry: bool) -> None:
+        record, inbox = self.record, self.store.address
+        models = {model_path, os.path.join(inbox, record.model or released.model_of(inbox))}
+        memories = {path: memory for path in models if (memory := followed(path).get(inbox))}
+        old = released.carry_over(record, inbox, self.folders, memories.values())
+        if (old or memories) and not is_dry:
+            record.save()
+            for path in old:
+                os.unlink(path)
+            for path in memories:
+                follow(path, followed(path) | {inbox: {}})

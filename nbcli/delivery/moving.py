@@ -8,8 +8,9 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import count
 from string import ascii_lowercase
 from typing import NamedTuple
@@ -25,18 +26,94 @@ _STALE_SECONDS = 120
 _PATIENCE_SECONDS = 10
 
 
-def make_folder(path: str, is_for_mail: bool) -> bool:
-    """Make whatever is missing. Returns whether it is a Maildir, as a new folder for mail is.
+def planned(key: int, source: str, folder: str, promised: Container[str] = ()) -> Move:
+    """A move into a folder, which is made if need be: as a Maildir, if the source is in one.
 
-    Mail is private; other folders follow the umask.
+    Mail is private; other folders follow the umask. `promised` are the targets of other moves.
     """
-    is_maildir = maildir.is_maildir(path) or (is_for_mail and _can_become_maildir(path))
-    for folder in [path, *(os.path.join(path, part) for part in maildir.PARTS if is_maildir)]:
-        if not os.path.isdir(folder):
-            os.makedirs(folder, 0o700 if is_maildir else 0o777, exist_ok=True)
+    source, folder = os.path.abspath(source), maildir.maildir_of(folder) or os.path.realpath(folder)
+    home = maildir.maildir_of(os.path.dirname(source))
+    is_maildir = maildir.is_maildir(folder) or bool(home and _can_become_maildir(folder))
+    for path in [folder, *(os.path.join(folder, part) for part in maildir.PARTS if is_maildir)]:
+        if not os.path.isdir(path):
+            os.makedirs(path, 0o700 if is_maildir else 0o777, exist_ok=True)
             if is_maildir:
-                hand_over(folder, like=os.path.dirname(folder))
-    return is_maildir
+                _hand_over(path, like=os.path.dirname(path))
+    target = _in_maildir(source, home, folder) if is_maildir else _free(source, folder, promised)
+    changed, token = os.stat(source).st_ctime_ns, int.from_bytes(os.urandom(6))
+    return Move(key, source, target, is_maildir, changed, token)
+
+
+def carry_out(moves: Sequence[Move], fail: Callable[[str], None]) -> list[bool]:
+    """Says which were made."""
+    made = [False] * len(moves)
+    for at, move in enumerate(moves):
+        with going_on(move.source, fail):
+            move.make()
+            made[at] = True
+    for folder in {os.path.dirname(path) for m in moves for path in (m.target, m.source)}:
+        with suppress(FileNotFoundError):
+            sync_folder(folder)
+    return made
+
+
+def settled(moves: Sequence[Move]) -> list[bool]:
+    """After an interruption, leave one copy of each file. Says which moves were made."""
+
+    @cache
+    def listing(box: str) -> dict[str, str]:
+        return {_unique(entry.path): entry.path for entry in maildir.each_message(box)}
+
+    def find(path: str) -> str | None:
+        """Reading a message moves it to `cur/` and changes its flags."""
+        if os.path.exists(path):
+            return path
+        box = maildir.maildir_of(os.path.dirname(path))
+        return box and listing(box).get(_unique(path))
+
+    return [move.settle(find) for move in moves]
+
+
+@contextmanager
+def going_on(source: str, fail: Callable[[str], None]) -> Iterator[None]:
+    """One file that cannot be moved does not stop the others. One that has gone is no problem."""
+    try:
+        yield
+    except InputError as error:
+        fail(f"{source} stays: {error}")
+    except OSError as error:
+        if os.path.lexists(source):
+            cause = f"{error.filename2 or error.filename}: {error.strerror}"
+            fail(f"{source} stays: {cause}; mend that and sort again")
+
+
+def write_like_folder(path: str, data: bytes) -> None:
+    """Replace a file, under a lock that covers it. A new one is private to the folder's owner."""
+    is_new = not os.path.exists(path)
+    with _naming(path):
+        replace(path, [data])
+    if is_new:
+        _hand_over(path, like=os.path.dirname(os.path.abspath(path)))
+
+
+def subscribe(inbox: str, name: str) -> None:
+    """Add a Maildir++ folder to Dovecot's list of those that mail readers show."""
+    path, listed = os.path.join(inbox, "subscriptions"), b""
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        listed = file.read()
+    line = os.fsencode(name.replace(".", "\t") if listed.startswith(b"V\t2") else name)
+    if line not in (lines := listed.splitlines()):
+        write_like_folder(path, b"\n".join([*lines, line, b""]))
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    """A full disk names no file."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or path
+        raise
 
 
 def _can_become_maildir(folder: str) -> bool:
@@ -44,20 +121,19 @@ def _can_become_maildir(folder: str) -> bool:
     return not os.path.exists(folder) or set(os.listdir(folder)) <= set(maildir.PARTS)
 
 
-def hand_over(path: str, like: str) -> None:
+def _hand_over(path: str, like: str) -> None:
     """What root makes in a user's mailbox must be the user's, or the mail server cannot use it."""
     owner = os.stat(like)
     with suppress(PermissionError):
         os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 
-def in_maildir(source: str, box: str) -> str:
+def _in_maildir(source: str, home: str | None, box: str) -> str:
     """A fresh path for a message: a sync tool would take the old name's `,U=` for this folder's."""
     folder, name = os.path.split(source)
     seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
     host = re.sub(r"[^\w.-]", "_", os.uname().nodename)
     fresh = f"{seconds}.M{microseconds}P{os.getpid()}R{os.urandom(8).hex()}.{host}"
-    home = maildir.maildir_of(folder)
     if home is None:
         return os.path.join(box, "new", fresh)
     fresh += "".join(_SIZES.findall(name))
@@ -66,7 +142,7 @@ def in_maildir(source: str, box: str) -> str:
     return os.path.join(box, os.path.basename(folder), fresh)
 
 
-def in_plain_folder(source: str, folder: str, promised: Container[str]) -> str:
+def _free(source: str, folder: str, promised: Container[str]) -> str:
     """The same name if it is free, or else one like `report-2.txt`."""
     path = os.path.join(folder, os.path.basename(source))
     stem, suffix = os.path.splitext(path)
@@ -76,25 +152,8 @@ def in_plain_folder(source: str, folder: str, promised: Container[str]) -> str:
     return path
 
 
-class Finder:
-    """Where files are now. Reading a message moves it to `cur/` and changes its flags."""
-
-    def __init__(self) -> None:
-        self._listings: dict[str, dict[str, str]] = {}
-
-    def __call__(self, path: str) -> str | None:
-        if os.path.exists(path):
-            return path
-        box = maildir.maildir_of(os.path.dirname(path))
-        if box is None:
-            return None
-        if box not in self._listings:
-            self._listings[box] = {_unique(e.name): e.path for e in maildir.messages(box)}
-        return self._listings[box].get(_unique(os.path.basename(path)))
-
-
-def _unique(name: str) -> str:
-    return re.split(r"[:;!,]", name, maxsplit=1)[0]
+def _unique(path: str) -> str:
+    return re.split(r"[:;!,]", os.path.basename(path), maxsplit=1)[0]
 
 
 class Move(NamedTuple):
@@ -106,7 +165,6 @@ class Move(NamedTuple):
     is_fresh: bool  # The target is in a Maildir, under a name that nothing else can have.
     changed: int  # the source's ctime, in nanoseconds, before the move
     token: int  # random
-    logged: str = ""  # its line for the log
 
     @property
     def draft(self) -> str:
@@ -126,17 +184,18 @@ class Move(NamedTuple):
                     raise
         before = _contents_stamp(self.source)
         if not _linked(self.source, self.target):
-            self._copy()
+            with _naming(self.target):
+                self._copy()
         try:
             sync_folder(os.path.dirname(self.target))
             if _contents_stamp(self.source) != before:
-                raise OSError(errno.EBUSY, "it is still being written")
+                raise OSError(errno.EBUSY, "it is still being written", self.source)
             os.unlink(self.source)
         except OSError:
             os.unlink(self.target)  # The original is in use, or someone else has moved it.
             raise
 
-    def settle(self, find: Finder) -> bool:
+    def settle(self, find: Callable[[str], str | None]) -> bool:
         """After an interruption, leave one copy. Returns whether the move was made."""
         with suppress(FileNotFoundError):
             os.unlink(self.draft)
@@ -156,7 +215,7 @@ class Move(NamedTuple):
             with open(self.source, "rb") as original, open(self.draft, "r+b") as copy:
                 shutil.copyfileobj(original, copy)
                 copy.flush()
-                hand_over(self.draft, like=self.source)
+                _hand_over(self.draft, like=self.source)
                 shutil.copystat(self.source, self.draft)
                 sync_file(copy.fileno())
             if not _linked(self.draft, self.target):
@@ -213,8 +272,8 @@ def _add_keyword(name: bytes, box: str) -> str:
             raise InputError(f"{path}: all 26 keywords are in use; move the message by hand")
         names[letter] = name
         before = os.path.getmtime(path) if os.path.exists(path) else 0
-        replace(path, [b"%d %s\n" % (ascii_lowercase.index(c), names[c]) for c in sorted(names)])
-        hand_over(path, like=box)
+        lines = (b"%d %s\n" % (ascii_lowercase.index(c), names[c]) for c in sorted(names))
+        write_like_folder(path, b"".join(lines))
         # Dovecot reads the list again only if its time differs by a whole second.
         changed = max(time.time(), before + 1)
         os.utime(path, (changed, changed))

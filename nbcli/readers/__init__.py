@@ -24,6 +24,7 @@ from nbcli.readers.batches import (
     NumberedSources,
     in_groups,
 )
+from nbcli.readers.imap import Login, folder_parcels, is_url
 from nbcli.readers.mail.mbox import SEPARATOR_BYTES, envelope_length, split_messages
 from nbcli.readers.sniffing import BinaryError, converter_for, is_binary, table_suffix_of
 from nbcli.readers.streams import (
@@ -54,6 +55,7 @@ class ReadOptions(NamedTuple):
     columns: Schema = Schema()
     # The table columns that the user left out.
     ignore: tuple[str, ...] = ()
+    login: Login = Login()
     # Where labels may be, in a table without the model's label column. None leaves it open.
     label_fallbacks: tuple[str, ...] | None = None
 
@@ -117,7 +119,12 @@ class Reader:
         """Raises InputError for a table that is unfit, and for labels that are wanted in vain."""
         self._files, self._files_size = [], 0
         for label, path in self._sources:
-            if not _is_folder(path):
+            if is_url(path):
+                if label is None and self._options.labelled:
+                    raise InputError("give each folder's class, as in spam=imaps://USER@HOST/Junk")
+                yield from self._flush()
+                yield from folder_parcels(path, label, self._options.login)
+            elif not _is_folder(path):
                 yield from self._named_file(path, label)
             elif label is None and self._options.labelled:
                 yield from self._corpus(path)

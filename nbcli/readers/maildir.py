@@ -20,17 +20,21 @@ _MESSAGE_FOLDERS = ("new", "cur")
 
 
 class Role(Enum):
-    INBOX = "inbox"
+    """What a folder is for. Of a message's copies, the one that comes first here says most."""
+
     JUNK = "junk"
     SENT = "sent"
     ARCHIVE = "archive"
+    INBOX = "inbox"
     OWN = "own folder"
     TRASH = "trash"
-    DRAFTS = "drafts"
+    ALL = "all mail"
+    LEFT_OUT = "left out"
 
     @property
     def label(self) -> str | None:
-        return SPAM if self is Role.JUNK else None if self in (Role.TRASH, Role.DRAFTS) else HAM
+        """The class of its mail, where the folders are taken as they are."""
+        return SPAM if self is Role.JUNK else None if self in (Role.TRASH, Role.LEFT_OUT) else HAM
 
 
 # What mail clients and providers call these folders.
@@ -52,7 +56,7 @@ _NAMES = {
         çöp kutusu, silinmiş öğeler, διαγραμμένα, корзина, удаленные, кошик, видалені, אשפה,
         المهملات, العناصر المحذوفة, thùng rác, ゴミ箱, ごみ箱, 削除済みアイテム, 已删除, 已删除邮件,
         废纸篓, 垃圾桶, 刪除的郵件, 휴지통, 지운 편지함""",
-    Role.DRAFTS: """draft, drafts, outbox, templates, entwürfe, entwurf, brouillons, borradores,
+    Role.LEFT_OUT: """draft, drafts, outbox, templates, entwürfe, entwurf, brouillons, borradores,
         bozze, rascunhos, concepten, utkast, kladder, luonnokset, szkice, wersje robocze,
         kopie robocze, koncepty, piszkozatok, taslaklar, πρόχειρα, черновики, чернетки, טיוטות,
         مسودات, المسودات, 下書き, 草稿, 草稿箱, 임시 보관함""",
@@ -66,6 +70,8 @@ _NAMES = {
     Role.ARCHIVE: """archive, archives, archiv, archivo, archivados, archivio, arquivo,
         arquivo morto, archief, arkiv, arkisto, archiwum, archívum, arşiv, архив, архів, アーカイブ,
         存档, 归档, 封存, 보관함""",
+    Role.ALL: """all mail, alle nachrichten, tous les messages, todos, tutti i messaggi,
+        todos os e-mails, вся почта, уся пошта, すべてのメール, 所有邮件, 전체보관함""",
 }
 INBOX_NAMES = ("maildir", ".maildir", "inbox")
 # Levels of a folder's name that only hold the folders.
@@ -143,10 +149,14 @@ def inbox_in(folder: str) -> str | None:
     return next(filter(is_maildir, paths), None)
 
 
+def top_of(inbox: str) -> str:
+    """The folder that holds an account's other folders."""
+    return os.path.dirname(inbox) if os.path.basename(inbox).casefold() == "inbox" else inbox
+
+
 def folders_of(inbox: str) -> dict[str, str]:
     """The path of each folder of an account, and its name as a mail reader shows it."""
-    top = os.path.dirname(inbox) if os.path.basename(inbox).casefold() == "inbox" else inbox
-    found = {inbox: "Inbox"}
+    top, found = top_of(inbox), {inbox: "Inbox"}
     for box in _maildirs_below(top):
         found.setdefault(os.path.realpath(box), shown_name(os.path.relpath(box, top)))
     return found
@@ -158,7 +168,7 @@ def role_of(name: str) -> Role:
     first, *lower = [_roles().get(_plain(level), Role.OWN) for level in levels] or [Role.OWN]
     # Junk/Keep or Work/Spam may hold anything.
     is_unclear = lower and Role.JUNK in (first, *lower)
-    return Role.TRASH if is_unclear else next((role for role in lower if not role.label), first)
+    return Role.LEFT_OUT if is_unclear else next((r for r in lower if not r.label), first)
 
 
 @cache
@@ -179,6 +189,20 @@ def shown_name(path: str) -> str:
         )
 
     return re.sub(r"&([A-Za-z0-9+,]*)-", decoded, re.sub(r"[./]+", "/", path).strip("/"))
+
+
+def stored_name(name: str, is_dotted: bool) -> str:
+    """The reverse of `shown_name`, for Maildir++ if it `is_dotted`, or else for a sync tool."""
+    if not is_dotted:
+        return name
+    from imapclient.imap_utf7 import encode
+
+    return name if name.startswith(".") else "." + encode(name.replace("/", ".")).decode()
+
+
+def is_junk_name(name: str) -> bool:
+    """Of a label, or of a folder's path."""
+    return role_of(shown_name(os.path.basename(name.rstrip(os.sep)))) is Role.JUNK
 
 
 def _maildirs_below(top: str, may_pass: bool = True) -> Iterator[str]:

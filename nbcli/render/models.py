@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from nbcli.decision import accuracy_interval
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
 _CLASSES_SUMMARISED = 25
 _FEW_LABELS = 100  # documents a class
 _LOPSIDED = 2  # times as many documents in one class as in another
-_LEFT_OUT = ("left out", "", "")
 
 
 def summary_lines(data: ModelData, path: str) -> list[Line]:
@@ -45,15 +43,6 @@ def summary_lines(data: ModelData, path: str) -> list[Line]:
         tip = "With so few labels, English text is likely to gain from nb train --encoder english."
         lines += [[], [Styled(tip, QUIET)]]
     return lines
-
-
-def folder_lines(folders: Sequence[tuple[str, str | None, int, int]]) -> list[Line]:
-    """What each folder of an account is taken for."""
-    rows = [
-        [name, *([label, f"{size:,}", f"{rest:,}"] if label else _LEFT_OUT)]
-        for name, label, size, rest in folders
-    ]
-    return [*table(["folder", "role", "messages", "not learned"], rows, "<<>>"), []] if rows else []
 
 
 def pile_line(data: ModelData) -> Line:

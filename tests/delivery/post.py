@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import time
 from contextlib import contextmanager
+from copy import copy
 from functools import cache
 from itertools import count
 
@@ -18,9 +19,10 @@ DAY = 24 * 60 * 60
 _numbers = count()
 
 
-def letter(text, number=None):
+def letter(text, number=None, sender=None):
     number = next(_numbers) if number is None else number
-    header = f"From: someone@example.org\nMessage-ID: <{number}@example.org>\nSubject: hello\n"
+    sender = sender or f"someone+{number}@example.org"
+    header = f"From: {sender}\nMessage-ID: <{number}@example.org>\nSubject: hello\n"
     return f"{header}\n{text}\n".encode()
 
 
@@ -28,12 +30,20 @@ def _text(label, seed):
     return " ".join(text for _, text in made_up(3, [label], seed, own_share=0.6))
 
 
-def ham():
-    return letter(_text("ham", 1000 + next(_numbers)))
+def ham(sender=None):
+    return letter(_text("ham", 1000 + next(_numbers)), sender=sender)
 
 
-def spam():
-    return letter(_text("spam", 1000 + next(_numbers)))
+def spam(sender=None):
+    return letter(_text("spam", 1000 + next(_numbers)), sender=sender)
+
+
+def bill(sender="billing@power.example"):
+    return letter(_text("bill", 1000 + next(_numbers)), sender=sender)
+
+
+def sent(to, sender="me@example.org", number="mine"):
+    return f"From: {sender}\nTo: {to}\nMessage-ID: <{number}@example.org>\n\nhello\n".encode()
 
 
 def _training(size):
@@ -56,10 +66,8 @@ def give_model(nb, ham="ham", spam="spam", size=40):
 
 def learned_as(nb, message):
     """The label under which the model knows the message, or None."""
-    for label in "ham", "spam":
-        if nbcli.load(nb.folder / "nb-model.json").learn(label, message).unchanged:
-            return label
-    return None
+    model = nbcli.load(nb.folder / "nb-model.json")
+    return next((c for c in model.labels if copy(model).learn(c, message).unchanged), None)
 
 
 def scored_between(nb, least, most):

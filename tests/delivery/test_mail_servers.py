@@ -19,6 +19,7 @@ from homes import USER, Home, connected, mirror, nb_for_the_user, recipe, wait_f
 from post import Box, give_model, ham, learned_as, letter, needs, scored_between, spam
 
 UNPACKED = ROOT / "build/mail-servers"
+DOVECOT = ("dovecot", "sievec", "/usr/lib/dovecot/imap", "/usr/lib/dovecot/lmtp")
 GROUP = grp.getgrgid(USER.pw_gid).gr_name
 
 
@@ -136,13 +137,13 @@ class Imap(imaplib.IMAP4):
         self.check()
 
 
-@needs("dovecot")
+@needs(*DOVECOT)
 def test_dovecot_filters_what_comes_by_lmtp(home):
     with dovecot(home) as deliver:
         home.check_delivery(deliver)
 
 
-@needs("dovecot")
+@needs(*DOVECOT)
 def test_dovecot_teaches_what_is_dragged_but_not_what_is_deleted(home):
     attachment = base64.encodebytes(random.Random(0).randbytes(10 << 20)).decode()
     text = ham().partition(b"\n\n")[2].decode()
@@ -167,7 +168,7 @@ def test_dovecot_teaches_what_is_dragged_but_not_what_is_deleted(home):
     assert labels == ["spam", "ham", None], home.log()
 
 
-@needs("dovecot")
+@needs(*DOVECOT)
 def test_cron_follows_imap_copies_and_keywords(home):
     copied, filed, marked = ham(), spam(), ham()
     cron = "nb train -q --update ~/Maildir && nb sort -q ~/Maildir"
@@ -179,8 +180,10 @@ def test_cron_follows_imap_copies_and_keywords(home):
         imap.login("b@example.org", "secret")
         imap.create("Archive")
         imap.act("INBOX", copied, "COPY", "Junk")
+        imap.act("Junk", filed, "STORE", "+FLAGS", r"(\Seen)")
         imap.act("Junk", filed, "COPY", "Archive")
-        imap.act("INBOX", marked, "STORE", "+FLAGS", "($Junk)")
+        imap.act("Junk", filed, "STORE", "+FLAGS", r"(\Deleted)")
+        imap.act("INBOX", marked, "STORE", "+FLAGS", r"(\Seen $Junk)")
         assert max(path.stat().st_nlink for path in home.inbox.files()) == 2
         for _ in range(2):
             home.run(cron)

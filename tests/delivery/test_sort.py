@@ -5,7 +5,7 @@ import stat
 import subprocess
 
 import pytest
-from post import TRAINING, Box, give_model, ham, spam, with_startup_code
+from post import TRAINING, Box, give_model, ham, scored_between, spam, with_startup_code
 
 SORT = ("sort", "Maildir", "--to", "spam=Maildir/.Junk")
 PLAIN = ("sort", "in", "--to", "spam=junk")
@@ -23,7 +23,7 @@ os.link, os.rename = refusing(os.link), refusing(os.rename)
 # Each fork is killed one step later than the last, and its folder is kept.
 KILLED_AT_EVERY_STEP = """
 import itertools, os, shutil, sys
-import nbcli.delivery.sorting, nbcli.readers.markup
+import nbcli.cli.accounts, nbcli.delivery.filing, nbcli.readers.markup
 from nbcli.cli import run
 
 def killing(call, steps):
@@ -102,17 +102,37 @@ def test_a_message_stays_if_its_keyword_cannot_go_with_it(nb, inbox):
     assert (inbox.messages(), junk.messages()) == ([staying], [moving])
 
 
-def test_a_message_dragged_back_stays_and_the_journal_rests(nb, inbox):
+def test_a_message_dragged_back_stays_and_the_record_rests(nb, inbox):
     inbox.put(message := spam())
     nb(*SORT)
     Box(inbox.path / ".Junk").drag(message, inbox)
-    journal = inbox.path / "nb-sorted.json"
-    before = journal.stat()
     assert nb(*SORT, "-q").stdout == b""
+    before = (record := inbox.path / "nb-account.json").stat()
+    nb(*SORT)
     assert inbox.messages() == [message]
-    assert (journal.stat().st_mtime_ns, stat.S_IMODE(before.st_mode)) == (before.st_mtime_ns, 0o600)
-    journal.write_text("{")
-    assert "damaged" in nb.refuses(*SORT)
+    assert (record.stat().st_ino, stat.S_IMODE(before.st_mode)) == (before.st_ino, 0o600)
+
+
+@pytest.mark.parametrize("listed", ["", "V\t2\n\nSent\n"])
+def test_a_bare_name_is_a_folder_of_the_account_and_is_subscribed(nb, inbox, listed):
+    (nb.folder / "Müll").mkdir()
+    nb.write("Maildir/subscriptions", listed)
+    inbox.put(message := spam())
+    nb("sort", "Maildir", "--to", "spam=Müll/Neu")
+    assert Box(inbox.path / ".M&APw-ll.Neu").messages() == [message]
+    added = "M&APw-ll\tNeu\n" if listed else "M&APw-ll.Neu\n"
+    assert (inbox.path / "subscriptions").read_text() == listed + added
+
+
+def test_junking_needs_95_percent_whatever_else_is_sorted(nb, inbox):
+    give_model(nb, size=400)
+    inbox.put(likely := scored_between(nb, 0.82, 0.94))
+    inbox.put(good := ham())
+    inbox.put(bad := spam())
+    assert "below the 95% threshold" in nb(*SORT, "-n").err
+    nb("sort", "Maildir", "--to", "ham=Good")
+    held = [Box(inbox.path / name).messages() for name in ("", ".Good", ".Junk")]
+    assert held == [[likely], [good], [bad]]
 
 
 def test_plain_files_are_never_overwritten_and_some_never_move(nb):
@@ -157,7 +177,7 @@ def test_a_full_disk_leaves_the_message_for_next_time(nb, inbox):
         ("Maildir --to spma=junk", "did you mean 'spam'"),
         ("Maildir --to junk", "LABEL=FOLDER"),
         ("Maildir --to spam=a --to Spam=b", "twice"),
-        ("Maildir --to spam=nb-model.json", "not a folder"),
+        ("Maildir --to spam=./nb-model.json", "not a folder"),
         ("missing --to spam=junk", "not a folder"),
     ],
 )
@@ -197,7 +217,7 @@ def test_a_kill_at_any_step_loses_and_duplicates_nothing(nb, monkeypatch, comman
         files = [
             path
             for path in folder.rglob("*")
-            if path.is_file() and not re.match(r"\.*nb[-.][sfl]", path.name)
+            if path.is_file() and not re.match(r"\.*(nb[-.][sal]|subscriptions)", path.name)
         ]
         return sorted(("junk" in str(p.relative_to(folder)).lower(), p.read_bytes()) for p in files)
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from nbcli import api, store
 from nbcli.decision import thresholds
-from nbcli.delivery.following import telling
 from nbcli.delivery.spamd.protocol import PONG, Refusal, Request, expanded, reply
+from nbcli.delivery.telling import telling
 from nbcli.documents.labels import find_class
 from nbcli.errors import InputError, NbError
 from nbcli.model import Model
@@ -85,6 +85,7 @@ class Answerer:
                 return reply(spam)
             case "PROCESS" | "HEADERS":
                 status = f"score={points:.1f} required={_VERDICT_POINTS:.1f}"
+                status += " tests=NB_SPAM" * is_spam  # so that cron does not learn from it
                 fields = [f"X-Spam-Status: {'Yes' if is_spam else 'No'}, {status}"]
                 # spamass-milter takes any X-Spam-Flag at all for a yes.
                 fields += ["X-Spam-Flag: YES"] * is_spam
@@ -114,7 +115,7 @@ class Answerer:
         path, message = self._policy.model_path, without_verdicts(expanded(request))
         label = self._loaded.spam if kind == "spam" else self._ham(self._loaded.model)
         with (
-            telling(path, None if removes else label, "spamc -L") as parcels,
+            telling(path, None if removes else label, "spamc -L", self._complain) as parcels,
             api.editing(path) as model,
             self._turn,
         ):
