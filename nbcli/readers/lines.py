@@ -52,6 +52,8 @@ class LineFormat(NamedTuple):
 
 
 class LinesParcel(NamedTuple):
+    """Whole lines, from number `first` on. Those that are `urgent` must not wait for more."""
+
     data: bytes
     layout: LineFormat
     path: str
@@ -76,6 +78,7 @@ class LinesParcel(NamedTuple):
         return batch
 
     def has_prefixes(self) -> bool:
+        """Whether any line may start with a label, as fastText writes it."""
         return LABEL_PREFIX.encode() in self.data
 
     def raw_lines(self) -> list[bytes]:
@@ -139,6 +142,7 @@ def _label_of(prefixes: str) -> str:
 
 
 def line_parcels(source: Input, label: str | None, needs_labels: bool) -> Iterator[LinesParcel]:
+    """The lines of a file or a pipe. `label` overrules any label that a line starts with."""
     number = 1
     # Lines that are not UTF-8 share one guess, which is final once the sample is full.
     sample, legacy = b"", "utf-8"
