@@ -37,12 +37,7 @@ _META_CHARSET = rb"""(?i)<meta\s[^<>]*?charset\s*+=[\s"']*+(?!utf|unicode|ucs)([
 # Mailers put a charset's extensions under its old name.
 _WIDER = {"gbk": "gb18030", "euc_jp": "euc_jis_2004", "iso2022_jp": "iso2022_jp_2"}
 # The escapes of ISO-2022-JP for which Python has a codec of their own.
-_EXTENSIONS = {
-    b"(I": "iso2022_jp_ext",
-    b"$(O": "iso2022_jp_3",
-    b"$(P": "iso2022_jp_2004",
-    b"$(Q": "iso2022_jp_2004",
-}
+_EXTENSIONS = {b"(I": "ext", b"$(O": "3", b"$(P": "2004", b"$(Q": "2004"}
 
 
 def decode(data: bytes, declared: str = "") -> str:
@@ -136,8 +131,8 @@ def codec_named(charset: str) -> str | None:
 
 def _japanese(stretch: bytes) -> str:
     """A stretch of ISO-2022-JP in one character set."""
-    codec = _EXTENSIONS.get(stretch[1:3]) or _EXTENSIONS.get(stretch[1:4], "iso2022_jp_2")
-    return stretch.decode(codec, "replace")
+    extension = _EXTENSIONS.get(stretch[1:3]) or _EXTENSIONS.get(stretch[1:4], "2")
+    return stretch.decode(f"iso2022_jp_{extension}", "replace")
 
 
 def is_ascii(data: bytes) -> bool:
