@@ -33,13 +33,14 @@ _HOST = r"\0\s*(?:[a-zA-Z]+:)?//(?:[^/?#@\0]*@)?([\w.%-]+)"
 _TAGS_A_PIECE = 3000
 # Another is a tag with many attributes. Unless it ends after 32, they are made a comment.
 _ATTRIBUTE = rb"""[\s/]*+[^\s/<>][^\s/<>=]*+(?:\s*+=\s*+(?>"[^"]*+"|'[^']*+'|[^\s<>]*+))?"""
-_CROWDED_TAG = (
-    rb'</?+[a-zA-Z][^\s/<>]*+(?!>|(?>(?> [a-z-]++="[^"]*+"|%s){0,32})[\s/]*+>)' % _ATTRIBUTE
-)
-# The last is these tags, which it copies into each later block if they are left open, or merges.
-# Where that could cost too much, they are made empty elements. Only one <a> is open at a time.
-_COPIED_TAGS = frozenset("b big code em font i nobr s small strike strong tt u html body".split())  # noqa: SIM905
-_MOST_COPIES, _MOST_COPIED_BYTES = 30_000, 200_000_000
+_REST_OF_TAG = rb'(?>(?> [a-z-]++="[^"]*+"|%s){0,32})[\s/]*+>' % _ATTRIBUTE
+_CROWDED_TAG = rb"</?+[a-zA-Z][^\s/<>]*+(?!>|%s)" % _REST_OF_TAG
+# The last is these tags, which it copies into each later block if they are left open, and <html>
+# and <body>, which it merges. Where that could cost too much, they are made empty elements.
+_COPIED = "b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u"
+_COSTLY_TAGS = frozenset((*_COPIED.split("|"), "html", "body"))
+_COSTLY_TAG = rb"(?i)<(?:html|body|(a|%s)(?!%s[^<]*+</\1>))(?=[\s/>])"
+_MOST_COPIED_BYTES = 200_000_000
 
 
 class Rendering(NamedTuple):
@@ -107,8 +108,9 @@ def _parse(html: bytes, names: list[str]) -> LexborHTMLParser:
     from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
     html = re.sub(_CROWDED_TAG, rb"\g<0>><?", html)
-    copies = len(names) * sum(map(_COPIED_TAGS.__contains__, names))
-    if copies > _MOST_COPIES or len(names) * len(html) > _MOST_COPIED_BYTES:
-        html = re.sub(rb"(?i)<(?:a|%s)(?=[\s/>])" % "|".join(_COPIED_TAGS).encode(), b"<wbr", html)
+    # Only one <a> is open at a time.
+    tags, costly = html.count(b"<"), 1 + sum(map(_COSTLY_TAGS.__contains__, names))
+    if tags * costly > len(html) or tags * len(html) > _MOST_COPIED_BYTES:
+        html = re.sub(_COSTLY_TAG % (_COPIED.encode(), _REST_OF_TAG), b"<wbr", html)
     # The tag keeps white space at the start, which may be all that parts two pieces' words.
     return LexborHTMLParser(b"<body>" + html, options=LexborDocumentOptions.WO_EVENTS)

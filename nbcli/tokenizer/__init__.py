@@ -48,10 +48,12 @@ class Tokens(NamedTuple):
         return found
 
     def after_line_breaks(self) -> Indexes:
+        """The number of the token that follows each line break."""
         breaks: Indexes = (self.traits == chars.LINE_BREAK).nonzero()[0]
         return self.starts.searchsorted(breaks)
 
     def spell(self, chosen: Indexes) -> list[str]:
+        """The chosen tokens as text, in folded case."""
         return chars.folded_text(self.letters(chosen)[0]).split(" ")[1:]
 
     def spans_in(self, text: str, chosen: Indexes) -> Array:
@@ -68,6 +70,7 @@ class Tokens(NamedTuple):
 
 
 def tokenize(texts: Sequence[str]) -> Tokens:
+    """Cut texts into words and punctuation: "Don't wait!!!" gives `don't`, `wait` and `!!`."""
     if not all(map(str.isascii, texts)):
         from nbcli.tokenizer.normalise import normalise
 

@@ -47,6 +47,7 @@ _table = np.zeros(sys.maxunicode + 1, np.uint32)
 
 
 def traits_of(text: str) -> Array:
+    """One integer for each character of the text."""
     traits = np.empty(len(text), np.uint32)
     for start in range(0, len(text), _BLOCK):
         encoded = text[start : start + _BLOCK].encode("utf-32-le", "surrogatepass")

@@ -18,7 +18,8 @@ SCRAMBLE = np.uint64(0xD1342543DE82EF95)
 
 _BASE = 0x9E3779B97F4A7C15
 _BLOCK = 1 << 15  # characters at a time, to stay in the processor's cache
-_powers: tuple[Keys, Keys] = (np.zeros(0, np.uint64), np.zeros(0, np.uint64))
+_POWERS = np.full(_BLOCK + LONGEST_TOKEN, _BASE, np.uint64).cumprod()
+_INVERSES = np.full(_BLOCK, pow(_BASE, -1, 1 << 64), np.uint64).cumprod() * SCRAMBLE
 
 
 class Hashes(NamedTuple):
@@ -40,10 +41,9 @@ def hash_spans(traits: Array, starts: Indexes, ends: Indexes) -> Hashes:
 
 
 def _hash_block(traits: Array, starts: Indexes, ends: Indexes, out: Keys) -> None:
-    powers, inverses = _powers_up_to(len(traits))
     exact, masked, stem = out
     sums = np.zeros(len(traits) + 1, np.uint64)
-    np.multiply(traits >> CODE_SHIFT, powers, out=sums[1:])
+    np.multiply(traits >> CODE_SHIFT, _POWERS[: len(traits)], out=sums[1:])
     sums.cumsum(out=sums)
     before = sums.take(starts)
     np.subtract(sums.take(ends), before, out=masked)
@@ -56,17 +56,7 @@ def _hash_block(traits: Array, starts: Indexes, ends: Indexes, out: Keys) -> Non
         inside = (owners >= 0) & (digits < ends[owners])
         digits = digits[inside]
         values = (traits[digits] & DIGIT) >> DIGIT_SHIFT
-        np.add.at(exact, owners[inside], values * powers[digits])
+        np.add.at(exact, owners[inside], values * _POWERS[digits])
 
-    out *= inverses.take(starts)
+    out *= _INVERSES.take(starts)
     out ^= out >> 32
-
-
-def _powers_up_to(length: int) -> tuple[Keys, Keys]:
-    global _powers
-    powers, inverses = _powers
-    if len(powers) < length:
-        powers = np.full(length, _BASE, np.uint64).cumprod()
-        inverses = np.full(length, pow(_BASE, -1, 1 << 64), np.uint64).cumprod() * SCRAMBLE
-        _powers = powers, inverses
-    return powers[:length], inverses

@@ -65,13 +65,13 @@ def normalise(text: str) -> str:
 def restore_offsets(text: str, spans: Array) -> None:
     """Move spans of `normalise(text)` to where they are in `text`."""
     characters = set(text)
-    marks = "\u0301" + "".join(filter(_joins, characters))
-    odd = marks + "".join(c for c in characters if len(_respell(c)) != 1)
+    joining = "\u0301" + "".join(filter(_joins, characters))
+    odd = joining + "".join(c for c in characters if len(_respell(c)) != 1)
     # Each stretch that changes its length: its end when normalised, and its end in the text.
     new_ends, ends = array("q", [0]), array("q", [0])
     length_of = lru_cache(maxsize=4096)(lambda stretch: len(_respell(stretch)))
-    for run in re.finditer(f"[{odd}][{marks}]*", text):
-        stretch = text[max(run.start() - (run[0][0] in marks), 0) : run.end()]
+    for run in re.finditer(f"[{odd}][{joining}]*", text):
+        stretch = text[max(run.start() - (run[0][0] in joining), 0) : run.end()]
         if growth := length_of(stretch) - len(stretch):
             new_ends.append(new_ends[-1] + run.end() - ends[-1] + growth)
             ends.append(run.end())

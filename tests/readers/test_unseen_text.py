@@ -67,6 +67,10 @@ def test_a_long_page_keeps_its_style_sheet():
     assert words(f"<style>.a{{display:none}}</style>{rows}") == ["word"] * 4000
 
 
+def test_many_hidden_letters_inside_words_are_left_out():
+    assert words("wo<font style='display:none'>x</font>rd " * 500) == ["word"] * 500
+
+
 def test_the_cells_of_a_long_table_stay_apart():
     assert words("<table>" + "<tr><td>one</td><td>two</td>" * 2000) == ["one", "two"] * 2000
 

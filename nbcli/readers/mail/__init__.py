@@ -82,13 +82,13 @@ def as_mail(data: bytes) -> Mail | None:
         data = _with_unix_line_ends(data)
     data = data.lstrip(b"\n").rstrip()
     start = envelope_length(data)
-    has_envelope = start > 0
     end = header_end(data, start)
     if end <= start:
         return None
     header = b"\n" + data[start:end].removesuffix(b"\n")
     lowered = header.lower()
-    if not (has_envelope or _is_lone_subject(lowered) or _TELLTALE_FIELD.search(lowered)):
+    is_lone_subject = lowered.startswith(b"\nsubject:") and lowered.rfind(b"\n") == 0
+    if not (start or is_lone_subject or _TELLTALE_FIELD.search(lowered)):
         everyday = re.match(_EVERYDAY_FIELDS, lowered)
         lowered = everyday[0] if everyday else b""
         if b"\nsubject:" not in lowered:
@@ -105,10 +105,6 @@ def _with_unix_line_ends(data: bytes) -> bytes:
         return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     # Ten times as fast as replacing the pair.
     return data.replace(b"\r", b"")
-
-
-def _is_lone_subject(lowered: bytes) -> bool:
-    return lowered.startswith(b"\nsubject:") and lowered.rfind(b"\n") == 0
 
 
 class Body:

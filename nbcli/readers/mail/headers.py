@@ -56,20 +56,16 @@ def split_fields(header: str) -> list[tuple[str, str]]:
 def parameters(value: str) -> dict[str, str]:
     """Those of a field such as Content-Type: `text/html; Charset="big5"` has a charset of big5."""
     found: dict[str, str] = {}
-    sections = []
-    for name, number, star, quoted, bare in re.findall(_PARAMETER, value[:_LONGEST_PARAMETERS]):
-        text = quoted or bare.strip()
+    written = re.findall(_PARAMETER, value[:_LONGEST_PARAMETERS])
+    # RFC 2231 cuts a long value into numbered sections, which may come in any order.
+    for name, number, star, quoted, bare in sorted(written, key=lambda one: int(one[1] or 0)):
+        name, text = name.lower(), quoted or bare.strip()
         if star:  # Only its ASCII is wanted, so its charset does not matter.
             text = re.sub(r"%([2-7][0-9a-fA-F])", lambda byte: chr(int(byte[1], 16)), text)
             text = text.split("'", 2)[-1]
-        if number or star:
-            sections.append((int(number or 0), name.lower(), text))
-        else:
-            found.setdefault(name.lower(), text)
-    joined: dict[str, str] = {}
-    for _, name, text in sorted(sections):
-        joined[name] = joined.get(name, "") + text
-    return found | joined
+        if name not in found or star or number:
+            found[name] = found.get(name, "") + text if int(number or 0) else text
+    return found
 
 
 def decode_words(value: str) -> str:
