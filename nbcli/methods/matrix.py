@@ -23,7 +23,7 @@ from nbcli.arrays import (
 from nbcli.counts import Counts
 from nbcli.counts.table import Table
 from nbcli.features import Features
-from nbcli.features.keys import View, slots_of, view_bounds, views_of, with_slots
+from nbcli.features.keys import View, view_bounds, views_of
 
 _BLOCK_VALUES = 1 << 17  # weights worked out at a time, to stay in the processor's cache
 _LEAST_FEATURES = 64
@@ -115,13 +115,6 @@ class Match:
         if not (self.is_small and len(views) > 1 and len(self.keys)):
             return self.each(views)
         return [FeatureMatrix(self, range(views[0], views[-1] + 1))]
-
-    def new_words(self, classes: Indexes) -> Indexes:
-        """How many free words each document has that the given class has never had."""
-        entries = self.features.free_words
-        owners = slots_of(entries)
-        is_new = self.table.at(with_slots(entries, classes[owners])) == 0
-        return np.bincount(owners[is_new], minlength=self.features.documents)
 
     @cached_property
     def familiarity(self) -> Floats:

@@ -42,9 +42,9 @@ def read_blend(member: dict[str, Any]) -> Calibration:
     }
     require(all(len(values) == len(starting_factors(g)) for g, values in factors.items()))
     member = Calibration._field_defaults | member
-    biases, floors, tilts = (
+    biases, floors = (
         {label: finite_number(value) for label, value in member[name].items()}
-        for name in ("biases", "floors", "tilts")
+        for name in ("biases", "floors")
     )
     temperature = Temperature(
         *(finite_number(member["temperature"][n]) for n in Temperature._fields)
@@ -52,7 +52,7 @@ def read_blend(member: dict[str, Any]) -> Calibration:
     require(temperature.scale > 0 and 0 <= temperature.damping < 1)
     hard_below, fitted_at = finite_number(member["hard_below"]), whole_number(member["fitted_at"])
     limits = finite_number(member["opening_share"]), finite_number(member["usual_words"])
-    return Calibration(factors, biases, floors, temperature, hard_below, fitted_at, *limits, tilts)
+    return Calibration(factors, biases, floors, temperature, hard_below, fitted_at, *limits)
 
 
 def with_current_limits(data: ModelData, member: dict[str, Any]) -> ModelData:

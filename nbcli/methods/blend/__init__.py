@@ -147,8 +147,6 @@ def formula(data: ModelData) -> Formula:
     bias = by_class(blend.biases, counts.labels) + blend.of(PRIOR)[0] * log_sizes(counts)
     if data.settings.has_uniform_prior:
         bias -= log_prior(counts) / blend.temperature.scale
-    else:
-        bias += by_class(blend.tilts, counts.labels)
     return Formula(bias, [Members(counts, [blend.of(group_of(view)) for view in BLENDED_VIEWS])])
 
 

@@ -136,8 +136,6 @@ class Calibration(NamedTuple):
     opening_share: float = 0.0
     # A text with more distinct words than this may have boilerplate in it.
     usual_words: float = 0.0
-    # Log odds to add, where a class is commoner among new mail than among the learned documents.
-    tilts: Mapping[str, float] = {}
 
     def of(self, group: str) -> Sequence[float]:
         return self.factors.get(group) or starting_factors(group)
