@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from math import ceil
@@ -59,6 +59,13 @@ def in_order(
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs cannot be {jobs}; give 1 or more, or None to use every core")
+    if isinstance(tasks, list):  # Workers inherit the list, so only positions need to be sent.
+        listed: Sequence[T] = tasks
+        positions = range(len(listed))
+        yield from in_order(
+            lambda at: work(listed[at]), positions, jobs, lambda at: size(listed[at])
+        )
+        return
     jobs = jobs or (cores() if _is_alone() else 1)
     remaining = iter(tasks)
     held: list[T] = []

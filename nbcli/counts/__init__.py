@@ -145,11 +145,11 @@ def count(
     batch: ParsedBatch,
     features: Features,
     copies: Indexes | None = None,
-    marks: Array | None = None,
+    hard: Array | None = None,
 ) -> Counts:
     """The counts of labelled documents that have these features, without spellings.
 
-    `marks` say how many times each counts as hard.
+    `hard` says how many times each counts as hard.
     """
     labels = class_names(batch.labels)
     classes = class_numbers(batch.labels, labels)
@@ -164,16 +164,16 @@ def count(
     vectors = None
     if batch.vectors is not None:
         vectors = VectorSums.of(batch.vectors[rows], classes[rows], len(labels))
-    table, hard = count_features(features.in_ordinary_views(), classes, copies), Ledger()
-    if marks is not None and marks.any():
-        table = table.followed_by(count_hard(features, classes, marks))
-        hard = Ledger.of(batch.digests(), classes, marks)
+    table, hard_ledger = count_features(features.in_ordinary_views(), classes, copies), Ledger()
+    if hard is not None and hard.any():
+        table = table.followed_by(count_hard(features, classes, hard))
+        hard_ledger = Ledger.of(batch.digests(), classes, hard)
     return Counts(
         labels,
         np.bincount(classes[rows], minlength=len(labels)),
         FeatureCounts.of(table, len(labels)),
         Ledger.of(batch.digests()[rows], classes[rows]),
-        hard,
+        hard_ledger,
         columns,
         vectors=vectors,
     )

@@ -77,11 +77,11 @@ class FeatureCounts(NamedTuple):
         return FeatureCounts(self.table, totals, sizes)
 
 
-def count_hard(features: Features, classes: Indexes, marks: Array) -> Table:
-    """Count each document in the hard views as many times as it is marked, mostly never."""
+def count_hard(features: Features, classes: Indexes, copies: Array) -> Table:
+    """Count each document in the hard views so many times, which is mostly none."""
     hard = features.in_hard_views()
-    marked = hard._replace(entries=hard.entries[marks.take(slots_of(hard.entries)) > 0])
-    return count_features(marked, classes, marks)
+    counted = hard._replace(entries=hard.entries[copies.take(slots_of(hard.entries)) > 0])
+    return count_features(counted, classes, copies)
 
 
 def count_features(features: Features, classes: Indexes, copies: Array | None = None) -> Table:

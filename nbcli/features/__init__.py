@@ -12,7 +12,7 @@ from nbcli.arrays import SLOTS, Indexes, Keys, lengths_of, run_bounds
 from nbcli.documents import Content
 from nbcli.features.keys import HARD_VIEWS, View, hard_start, keys_among, moved_to
 from nbcli.features.mail_views import Fields, fields_of, mail_views
-from nbcli.features.text_views import free_words, plain_words, text_views
+from nbcli.features.text_views import plain_words, text_views
 from nbcli.features.windows import Found
 from nbcli.tokenizer import Tokens, tokenize
 
@@ -36,8 +36,6 @@ class Features(NamedTuple):
     documents: int
     entries: Keys  # sorted
     repeats: Indexes  # for the first entries, those of `View.OCCURRENCES`
-    # Where asked for, the entries of `View.WORDS` that would be news to a class that lacks them.
-    free_words: Keys = np.zeros(0, np.uint64)
 
     def keys(self) -> Keys:
         return keys_among(self.entries)
@@ -77,7 +75,7 @@ class Extraction:
         if self.fields.names:
             yield from mail_views(tokens, words, self._bounds[self.documents :], self.fields, views)
 
-    def features(self, with_free_words: bool = False) -> Features:
+    def features(self) -> Features:
         words = self.words.entries()
         words.sort()
         runs = run_bounds(words)
@@ -95,7 +93,4 @@ class Extraction:
                 by_view[hard] = moved_to(hard, by_view[view])
         entries = np.concatenate([by_view[view] for view in sorted(by_view)])
         repeats = repeats if View.OCCURRENCES in self.views else repeats[:0]
-        if not with_free_words:
-            return Features(self.documents, entries, repeats)
-        free = _distinct_entries([free_words(self.tokens, self.words)])
-        return Features(self.documents, entries, repeats, free)
+        return Features(self.documents, entries, repeats)

@@ -22,7 +22,7 @@ from nbcli.features.windows import (
     sequences,
     stream_of,
 )
-from nbcli.tokenizer import Tokens, hash_words
+from nbcli.tokenizer import Tokens
 from nbcli.tokenizer.characters import CAPITAL, CODE_SHIFT
 
 PAIRED_TOKENS = 120
@@ -38,23 +38,11 @@ CLOSING_PAIRED_TOKENS = 30
 PLACED_WORDS = 3
 LONGEST_LINE = 200
 LINE_STEP = 8
-_JOINERS = "/\\._@-"
-_DATE_WORDS = "mon tue wed thu fri sat sun jan feb mar apr may jun jul aug sep oct nov dec am pm"
 
 
 def plain_words(tokens: Tokens, words: Indexes, bounds: Indexes) -> Found:
     stream = stream_of(words[: bounds[-1]], lengths_of(bounds))
     return Found(View.WORDS, stream, tokens.hashes.exact.take(stream.tokens))
-
-
-def free_words(tokens: Tokens, words: Found) -> Found:
-    """Those of the plain words that are no number or date, and no tail of a path or a name."""
-    chosen = words.stream.tokens
-    starts = tokens.starts.take(chosen)
-    kept = ~tokens.have_digits(chosen)
-    kept &= ~np.isin(tokens.traits.take(starts - 1) >> CODE_SHIFT, list(map(ord, _JOINERS)))
-    kept &= ~np.isin(words.hashes, hash_words(_DATE_WORDS.split()))
-    return words._replace(kept=kept)
 
 
 def text_views(

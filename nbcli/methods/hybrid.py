@@ -16,7 +16,6 @@ from nbcli.errors import require_extra
 from nbcli.features import ORDINARY_VIEWS, Extraction
 from nbcli.features.keys import View, with_slots
 from nbcli.methods import blend
-from nbcli.methods.blend import BLENDED_VIEWS
 from nbcli.methods.blend.calibration import LINEAR
 from nbcli.methods.data import ModelData
 from nbcli.methods.formula import Budget, FittedWeights, Formula, Term
@@ -33,10 +32,9 @@ _SMALLEST_WEIGHT = 0.008  # smaller ones change no verdict, and are most of the 
 class Fitted(Term):
     """Weights on features that are scaled by their rarity, and then to unit length."""
 
-    views = sorted(ORDINARY_VIEWS - {View.OCCURRENCES})
-
     def __init__(self, counts: Counts, table: Table, factor: float = 1.0) -> None:
         self.size, self.table, self.factor = counts.size, table, factor
+        self.views = sorted(counts.features.views & ORDINARY_VIEWS - {View.OCCURRENCES})
         self.width = len(counts.labels) + 1
 
     def rarity(self, block: FeatureBlock) -> Floats:
@@ -95,16 +93,12 @@ def _vectors(part: ParsedBatch, counts: Counts, keys: Keys) -> Any:
     """The documents as `Fitted` sees them, with a column for each of `keys`."""
     from scipy import sparse
 
-    match = Match(
-        Extraction(part.contents(), counts.features.views & ORDINARY_VIEWS).features(), counts
-    )
+    term = Fitted(counts, Table.empty())
+    match = Match(Extraction(part.contents(), set(term.views)).features(), counts)
     values: list[Floats] = [np.zeros(0)]
     owners: list[Indexes] = [np.zeros(0, np.int32)]
     columns: list[Indexes] = [np.zeros(0, np.int32)]
-    for view in BLENDED_VIEWS:
-        matrix, term = match[view], Fitted(counts, Table.empty())
-        if not len(matrix):
-            continue
+    for matrix in match.each(term.views):
         rarity = np.concatenate([weights[:, 0] for _, weights in matrix.weights(term.rarity, 1)])
         entries = rarity.repeat(lengths_of(matrix.bounds))
         entries /= np.sqrt(np.maximum(np.bincount(matrix.owners, entries**2), 1))[matrix.owners]

@@ -16,6 +16,7 @@ from nbcli.parallel import map_batches
 from nbcli.readers.given import Documents, unlabelled_source
 from nbcli.training.counting import accumulated
 from nbcli.training.finishing import finish
+from nbcli.training.near_copies import Families, Prints
 
 
 def parse_all(source: Source, jobs: int | None, watch: Watcher = strictly) -> ParsedBatch:
@@ -33,8 +34,12 @@ def train(
     progress: Progress = silently,
     pile: Documents | None = None,
     inspect: Callable[[Counts, ParsedBatch], None] | None = None,
+    keep: Callable[[Prints], None] = lambda prints: None,
 ) -> ModelData:
-    """`pile` is unlabelled documents to learn from too. `inspect` sees the counts and a sample."""
+    """`pile` is unlabelled documents to learn from too.
+
+    `inspect` is given the counts and a sample, and `keep` the documents' min-hashes.
+    """
     data = ModelData.empty(settings)
     if data.method.fit and pile is not None:
         raise InputError(f"--unlabeled does not go with --method {settings.method}; drop one")
@@ -42,9 +47,11 @@ def train(
     everything = parse_all(source, jobs, watch) if data.method.fit else None
     if everything is None:
         encoded = partial(data.encoded, jobs=jobs, progress=progress)
-        accumulator = accumulated(source, data, data.processes(jobs), watch, encoded)
+        accumulator = accumulated(source, data, data.processes(jobs), watch, encoded, sampling=True)
     else:
-        accumulator = accumulated(data.encoded(everything, jobs, progress), data, jobs)
+        accumulator = accumulated(
+            data.encoded(everything, jobs, progress), data, jobs, sampling=True
+        )
     counts = accumulator.counts()
     # Only now is it known whether `bug, ui` is one label or two.
     data = data._replace(settings=data.settings.fitting(counts.labels))
@@ -56,7 +63,8 @@ def train(
     _require_classes(classes)
     if counts.vectors and not counts.vectors.documents.any():
         raise InputError("--encoder needs text; name a table's text column with --text, or drop it")
-    families = accumulator.families(counts.ledger)
+    families = Families.among(prints := accumulator.prints(), counts.ledger)
+    keep(prints)
     sampled = families.joined(accumulator.reservoir.documents(scores_for(classes)))
     everything = everything and families.joined(everything)
     for documents in filter(None, (sampled, everything)):

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from nbcli.arrays import KEY, SLOTS, Array, Indexes
 from nbcli.counts import Counts, count, total
-from nbcli.counts.ledger import Ledger
 from nbcli.counts.vocabulary import Speller
 from nbcli.documents import PARCEL_BYTES, Batch, Source, Watcher, strictly
 from nbcli.documents.parsed import ParsedBatch, in_parcels
@@ -19,7 +18,7 @@ from nbcli.features.mail_views import fields_of
 from nbcli.methods.data import ModelData
 from nbcli.methods.formula import Budget
 from nbcli.parallel import map_batches
-from nbcli.training.near_copies import Families, Prints
+from nbcli.training.near_copies import Prints
 
 _LONGEST_CHARGED = 4000  # characters; most views look only at a document's start
 _FIXED_WORK = 4  # on each character, as so many classes
@@ -70,7 +69,7 @@ class Reservoir:
         return self._parts[0]
 
 
-_LEAST_WAITING_CELLS = 8_000_000
+_LEAST_WAITING_CELLS = 3_000_000
 _MOST_CHARACTERS = 3 * PARCEL_BYTES  # counted in one piece
 
 
@@ -81,59 +80,61 @@ class Tally(NamedTuple):
 
 
 class Accumulator:
-    """Workers `tally` batches. It adds those up, seldom for speed but enough to bound memory."""
+    """Workers `tally` batches. It adds those up, seldom for speed but enough to bound memory.
 
-    def __init__(self, data: ModelData) -> None:
+    If `sampling`, it also keeps what it takes to hold documents out: a sample, and min-hashes.
+    """
+
+    def __init__(self, data: ModelData, sampling: bool = False) -> None:
         self.reservoir = Reservoir(data.method.budget)
-        self._views, self._is_new = data.views, not data.counts.labels
+        self._views, self._is_new, self._sampling = data.views, not data.counts.labels, sampling
         self._speller = Speller()  # It spells a word only once, so every tally must be added.
         self._parts = [Counts.empty()]
         self._prints: list[Prints] = []
         self._waiting = 0
 
     def tally(
-        self, batch: Batch, copies: Indexes | None = None, marks: Array | None = None
-    ) -> Tally:
+        self, batch: Batch, copies: Indexes | None = None, hard: Array | None = None
+    ) -> list[Tally]:
+        """Count each document `copies` times, and `hard` times in the hard views."""
         corpus = ParsedBatch.of(batch)
-        lengths, candidates = corpus.lengths(), self.reservoir.candidates(corpus)
-        if len(corpus) <= SLOTS and lengths.sum() <= _MOST_CHARACTERS:
-            counts, prints = self._count(corpus, copies, marks)
-            return Tally(counts, candidates, prints)
-        # A parcel of files can hold far more than it promised: mailboxes, or compressed text.
-        parts = [
-            self._count(corpus.take(part), _among(copies, part), _among(marks, part))
-            for part in in_parcels(lengths)
-        ]
-        all_counts, all_prints = zip(*parts, strict=True)
-        return Tally(total(all_counts), candidates, Prints.joined(all_prints))
+        lengths = corpus.lengths()
+        if len(corpus) > SLOTS or lengths.sum() > _MOST_CHARACTERS:
+            # A parcel of files can hold far more than it promised: mailboxes, or compressed text.
+            parts = in_parcels(lengths)
+            return [self._tally(corpus.take(p), _among(copies, p), _among(hard, p)) for p in parts]
+        return [self._tally(corpus, copies, hard)]
 
-    def add(self, tally: Tally) -> None:
-        self.reservoir.add(tally.candidates)
-        self._parts.append(tally.counts)
-        self._prints.append(tally.prints)
-        self._waiting += len(tally.counts.features.table) + len(tally.counts.ledger.table)
+    def add(self, tallies: Iterable[Tally]) -> None:
+        """Take in what `tally` gave."""
+        for counts, candidates, prints in tallies:
+            self.reservoir.add(candidates)
+            self._parts.append(counts)
+            self._prints.append(prints)
+            self._waiting += len(counts.features.table) + len(counts.ledger.table)
         if self._waiting > max(_LEAST_WAITING_CELLS, len(self._parts[0].features.table)):
             self.counts()
 
     def counts(self) -> Counts:
+        """Of all that was added."""
         parts, self._parts = self._parts, []
         self._parts, self._waiting = [total(parts)], 0
         return self._parts[0]
 
-    def families(self, ledger: Ledger) -> Families:
-        """`ledger` has the documents that were added."""
-        return Families.among(Prints.joined(self._prints), ledger)
+    def prints(self) -> Prints:
+        """The min-hashes of all that was added."""
+        return Prints.joined(self._prints)
 
-    def _count(
-        self, corpus: ParsedBatch, copies: Indexes | None, marks: Array | None
-    ) -> tuple[Counts, Prints]:
-        views = self._views & ORDINARY_VIEWS if marks is None else self._views
+    def _tally(self, corpus: ParsedBatch, copies: Indexes | None, hard: Array | None) -> Tally:
+        views = self._views & ORDINARY_VIEWS if hard is None else self._views
         if self._is_new and fields_of(corpus.contents()[:1]).names:
             views &= MAIL_VIEWS  # `ModelData.starting_from` would drop the rest.
         extraction = Extraction(corpus.contents(), views)
-        counts = count(corpus, extraction.features(), copies, marks)
+        counts = count(corpus, extraction.features(), copies, hard)
         counts = counts._replace(vocabulary=self._speller(extraction).itself)
-        return counts, Prints.of(corpus, extraction)
+        if not self._sampling:
+            return Tally(counts, corpus.take([]), Prints.joined([]))
+        return Tally(counts, self.reservoir.candidates(corpus), Prints.of(corpus, extraction))
 
 
 def _among(values: Array | None, positions: Indexes) -> Array | None:
@@ -146,9 +147,11 @@ def accumulated(
     jobs: int | None,
     watch: Watcher = strictly,
     encoded: Callable[[Batch], Batch] = lambda batch: batch,
+    sampling: bool = False,
 ) -> Accumulator:
-    accumulator = Accumulator(data)
+    """A whole source, counted in the views of this model."""
+    accumulator = Accumulator(data, sampling)
     parcels = source.parcels()
-    for tally in map_batches(lambda batch: accumulator.tally(encoded(batch)), parcels, jobs, watch):
-        accumulator.add(tally)
+    for found in map_batches(lambda batch: accumulator.tally(encoded(batch)), parcels, jobs, watch):
+        accumulator.add(found)
     return accumulator

@@ -19,7 +19,7 @@ from nbcli.documents.parsed import identities
 from nbcli.parallel import map_batches
 from nbcli.readers.batches import DocumentBatch
 
-_SHELF_MEMORY = 32 << 20
+_SPOOL_MEMORY = 32 << 20
 _NONE = np.zeros(0, np.uint64)
 
 
@@ -42,7 +42,7 @@ class Survey(NamedTuple):
         return self._replace(sources=sources, labels=labels, keys=keys, parcels=parcels)
 
 
-class Shelf:
+class Spool:
     """Keeps parcels for a second pass, since a pipe cannot be read twice. Large ones go to disk."""
 
     def __init__(self) -> None:
@@ -50,7 +50,7 @@ class Shelf:
         self._offsets: list[int] = []
 
     def put(self, parcel: Parcel) -> Parcel:
-        if isinstance(self._file, io.BytesIO) and self._file.tell() > _SHELF_MEMORY:
+        if isinstance(self._file, io.BytesIO) and self._file.tell() > _SPOOL_MEMORY:
             from tempfile import TemporaryFile  # slow to import
 
             held, self._file = self._file.getvalue(), TemporaryFile()  # noqa: SIM115
@@ -76,7 +76,7 @@ def as_known_to(ledger: Ledger, batch: Batch) -> Batch:
 
 
 def take_survey(
-    source: Source, ledger: Ledger, shelf: Shelf, jobs: int | None, watch: Watcher
+    source: Source, ledger: Ledger, spool: Spool, jobs: int | None, watch: Watcher
 ) -> Survey:
     def look(batch: Batch) -> tuple[Sequence[str], Sequence[str | None], Keys, bool]:
         return batch.sources, batch.labels, identities(as_known_to(ledger, batch)), batch.has_rows
@@ -85,7 +85,7 @@ def take_survey(
     labels: list[str | None] = []
     keys, rows = [], [_NONE]
     for names, given, found, are_rows in map_batches(
-        look, map(shelf.put, source.parcels()), jobs, watch
+        look, map(spool.put, source.parcels()), jobs, watch
     ):
         sources += names
         labels += given

@@ -23,7 +23,8 @@ from nbcli.training.blend.refitting import with_sample
 from nbcli.training.counting import Accumulator, Tally
 from nbcli.training.finishing import choose_densities
 from nbcli.training.held_out import hold_out_sample, sample_shares
-from nbcli.training.survey import Plan, Shelf, Survey, as_known_to, plan_for, take_survey
+from nbcli.training.near_copies import Families
+from nbcli.training.survey import Plan, Spool, Survey, as_known_to, plan_for, take_survey
 
 # May drop or relabel entries before they count.
 Review = Callable[[Survey], Survey]
@@ -38,7 +39,7 @@ class Changes(NamedTuple):
     unchanged: int = 0  # known already or, when forgetting, never learned
 
 
-class _Errand(NamedTuple):
+class _Task(NamedTuple):
     parcel: Parcel
     plan: Plan  # for documents that the parcel holds
     size: int
@@ -54,8 +55,8 @@ def update(
 ) -> tuple[ModelData, Changes]:
     """Give the documents the labels that they come with, and forget those without any."""
     data.require_counts("be updated exactly", "run nb train --force on all the documents instead")
-    with closing(Shelf()) as shelf:
-        survey = review(take_survey(source, data.counts.ledger, shelf, jobs, watch))
+    with closing(Spool()) as spool:
+        survey = review(take_survey(source, data.counts.ledger, spool, jobs, watch))
         if not data.counts.labels:
             data = data._replace(settings=data.settings.fitting(set(filter(None, survey.labels))))
         survey = survey._replace(labels=as_classes(survey.labels, data.settings.multi_label))
@@ -66,14 +67,14 @@ def update(
         if not data.counts.labels:
             schema = source.schema or Schema()
             data = ModelData(data.settings, schema, Counts.empty(), encoder=data.encoder)
-        adding, removing = _count(data, _errands(survey, plan, shelf), jobs)
+        adding, removing = _count(data, _tasks(survey, plan, spool), jobs)
     added, removed = adding.counts(), removing.counts()
 
     changed = _recounted(data, added, removed)
     changes = _changes(survey, added.ledger, removed.ledger)
     # Hold the new documents out, to learn from them what training would.
     new = added.with_labels(changed.counts.labels).ledger
-    families = adding.families(new)
+    families = Families.among(adding.prints(), new)
     sampled = families.joined(adding.reservoir.documents(scores_for(changed.counts.labels)))
     holding = families.counted_in(changed)
     shares = sample_shares(holding, sampled, new) if added.size else []
@@ -104,36 +105,36 @@ def _recounted(data: ModelData, added: Counts, removed: Counts) -> ModelData:
     return data._replace(counts=counts, updated=data.updated or bool(added.size))
 
 
-def _errands(survey: Survey, plan: Plan, shelf: Shelf) -> Iterator[_Errand]:
+def _tasks(survey: Survey, plan: Plan, spool: Spool) -> Iterator[_Task]:
     """Send each document that changes to the first parcel that has it."""
     keys, firsts = np.unique(survey.keys, return_index=True)
     tables = plan.additions, plan.removals
     homes = [survey.parcels[firsts[keys.searchsorted(table.cell_keys())]] for table in tables]
     for number in distinct(np.concatenate(homes)).tolist():
-        parcel = shelf.get(number)
+        parcel = spool.get(number)
         additions, removals = (t[home == number] for t, home in zip(tables, homes, strict=True))
         share = (len(additions) + len(removals)) / np.count_nonzero(survey.parcels == number)
-        yield _Errand(parcel, Plan(plan.labels, additions, removals), int(parcel.size * share))
+        yield _Task(parcel, Plan(plan.labels, additions, removals), int(parcel.size * share))
 
 
 def _count(
-    data: ModelData, errands: Iterable[_Errand], jobs: int | None
+    data: ModelData, tasks: Iterable[_Task], jobs: int | None
 ) -> tuple[Accumulator, Accumulator]:
     """What to add, and what to remove."""
-    adding, removing = sums = Accumulator(data), Accumulator(data)
+    adding, removing = sums = Accumulator(data, sampling=True), Accumulator(data)
 
-    def work(errand: _Errand) -> list[Tally]:
-        batch = as_known_to(data.counts.ledger, errand.parcel.open())
-        labels, tables = errand.plan.labels, errand.plan[1:]
+    def work(task: _Task) -> list[list[Tally]]:
+        batch = as_known_to(data.counts.ledger, task.parcel.open())
+        labels, tables = task.plan.labels, task.plan[1:]
         keys = identities(batch)
         if data.encoder:  # A document that moves is in both tables, and most are in neither.
             wanted = np.isin(keys, np.concatenate([table.cell_keys() for table in tables]))
             batch, keys = data.encoded(batch.take(wanted.nonzero()[0].tolist()), jobs), keys[wanted]
         (new, copies), (old, old_copies) = (_documents_for(t, labels, batch, keys) for t in tables)
-        marks = data.counts.marks_of(old)
-        return [adding.tally(new, copies), removing.tally(old, old_copies, marks)]
+        hard = data.counts.marks_of(old)
+        return [adding.tally(new, copies), removing.tally(old, old_copies, hard)]
 
-    for tallies in in_order(work, errands, data.processes(jobs)):
+    for tallies in in_order(work, tasks, data.processes(jobs)):
         for accumulator, tally in zip(sums, tallies, strict=True):
             accumulator.add(tally)
     return sums
