@@ -30,12 +30,13 @@ def bounds_of(lengths: Array) -> Indexes:
 
 
 def lengths_of(bounds: Array) -> Array:
+    """The reverse of `bounds_of`: [0, 2, 5] gives [2, 3]."""
     lengths: Array = bounds[1:] - bounds[:-1]
     return lengths
 
 
 def ranges(starts: Array, lengths: Array) -> Indexes:
-    """Every `range(start, start + length)`, end to end."""
+    """Every `range(start, start + length)`, end to end: [5, 0] and [2, 1] give [5, 6, 0]."""
     if len(starts) == 1:  # as for one message, where the steps below cost more than the work
         return np.arange(starts[0], starts[0] + lengths[0])
     bounds = bounds_of(lengths)
@@ -45,7 +46,7 @@ def ranges(starts: Array, lengths: Array) -> Indexes:
 
 
 def run_bounds(values: Array) -> Indexes:
-    """Where each run of equal values starts, and where the last one ends."""
+    """Where each run of equal values starts, and the last ends: [7, 7, 9] gives [0, 2, 3]."""
     changes = np.empty(len(values) + 1, bool)
     changes[0] = changes[-1] = True
     np.not_equal(values[1:], values[:-1], out=changes[1:-1])
@@ -66,6 +67,7 @@ def by_group(rows: Array, groups: Indexes, count: int) -> Array:
 
 
 def logistic(log_odds: Floats) -> Floats:
+    """Log odds to probabilities."""
     chances: Floats = np.exp(-np.logaddexp(0, -log_odds))
     return chances
 

@@ -44,6 +44,7 @@ class Counts(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The number of documents."""
         return int(self.documents.sum())
 
     @property
@@ -54,6 +55,7 @@ class Counts(NamedTuple):
 
     @property
     def vocabulary_size(self) -> int:
+        """The number of distinct plain words."""
         return int(self.features.sizes[View.OCCURRENCES])
 
     @property

@@ -21,6 +21,7 @@ class FeatureCounts(NamedTuple):
 
     @staticmethod
     def of(table: Table, classes: int) -> FeatureCounts:
+        """A table, with its totals worked out."""
         totals, sizes = np.zeros((VIEWS, classes), np.int64), np.zeros(VIEWS, np.int64)
         for view, (start, end) in enumerate(pairwise(view_bounds(table.cells).tolist())):
             cells = table.cells[start:end]

@@ -19,6 +19,7 @@ class Ledger(NamedTuple):
 
     @staticmethod
     def of(identities: Keys, classes: Indexes, copies: Array | int = 1) -> Ledger:
+        """So many copies of each document, under its class."""
         return Ledger(Table.tally(with_slots(identities, classes).repeat(copies)))
 
     @staticmethod
@@ -36,6 +37,7 @@ class Ledger(NamedTuple):
         return known
 
     def copies(self, identities: Keys, classes: Indexes) -> Array:
+        """How many of each document there are under the given class."""
         return self.table.at(with_slots(identities, classes))
 
     def entries(self, identities: Keys) -> Table:
@@ -59,9 +61,11 @@ class Ledger(NamedTuple):
         return Table(held.cells, copies.astype(np.uint32))[copies > 0]
 
     def plus(self, other: Ledger) -> Ledger:
+        """With the other's copies too."""
         return Ledger(self.table.plus(other.table))
 
     def minus(self, other: Ledger) -> Ledger:
+        """Without the other's copies."""
         return Ledger(self.table.minus(other.table))
 
     def relabelled(self, classes: Indexes) -> Ledger:

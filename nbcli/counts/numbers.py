@@ -34,6 +34,7 @@ class Histogram(NamedTuple):
     def of(
         cls, values: Floats, classes: Indexes, copies: Array | int = 1, shift: int = 0
     ) -> Histogram:
+        """Count each value under its class, `copies` times over."""
         if not len(values):
             return cls.empty()
         keys = _flip_negatives(values.view(np.int64)) >> shift
@@ -47,6 +48,7 @@ class Histogram(NamedTuple):
         return cls(shift + excess, cells, counts.reshape(-1, width))
 
     def plus(self, other: Histogram, sign: int = 1) -> Histogram:
+        """On the coarser of the two grids. A sign of -1 subtracts, stopping at zero."""
         shift = max(self.shift, other.shift)
         width = max(self.counts.shape[1], other.counts.shape[1])
         keys = np.concatenate([part.cells >> (shift - part.shift) for part in (self, other)])
@@ -67,6 +69,7 @@ class Histogram(NamedTuple):
         return self._replace(counts=counts)
 
     def counts_for(self, class_count: int) -> Array:
+        """As cells by this many classes."""
         counts = np.zeros((len(self.cells), class_count), np.int64)
         counts[:, : self.counts.shape[1]] = self.counts[:, :class_count]
         return counts
@@ -112,6 +115,7 @@ class Moments(NamedTuple):
     squares: Fraction = Fraction(0)
 
     def plus(self, other: Moments, sign: int = 1) -> Moments:
+        """A sign of -1 subtracts."""
         rows = self.rows + sign * other.rows
         if rows <= 0:
             return Moments()

@@ -70,12 +70,15 @@ class Table:
         return keys_among(self.cells)
 
     def cell_keys(self) -> Keys:
+        """The key of each cell."""
         return self.cells & KEY
 
     def cell_classes(self) -> Indexes:
+        """The class of each cell."""
         return slots_of(self.cells)
 
     def in_view(self, view: View) -> Table:
+        """Just the cells of one view."""
         return self[view_slice(self.cells, view)]
 
     def by_key(self) -> tuple[Array, Indexes]:
@@ -115,18 +118,15 @@ class Table:
         return Table(np.append(self.cells, other.cells), np.append(self.values, other.values))
 
     def plus(self, other: Table) -> Table:
+        """The sum of two tables; quicker than `total` when the other is small."""
         if not len(other):
             return self
         positions, present = self._locate(other.cells)
-        is_new = ~present
-        positions += is_new.cumsum() - is_new
-        is_old = np.ones(len(self) + np.count_nonzero(is_new), bool)
-        is_old[positions[is_new]] = False
-        cells, values = np.empty(len(is_old), np.uint64), np.zeros(len(is_old), self.values.dtype)
-        cells[is_old], values[is_old] = self.cells, self.values
-        cells[positions] = other.cells
-        values[positions] += other.values
-        return Table(cells, values)
+        values, places, new = self.values.copy(), positions[~present], other[~present]
+        values[positions[present]] += other.values[present]
+        return Table(
+            np.insert(self.cells, places, new.cells), np.insert(values, places, new.values)
+        )
 
     def minus(self, other: Table) -> Table:
         """A count stops at zero, and its cell is then dropped."""

@@ -25,6 +25,7 @@ class VectorSums(NamedTuple):
 
     @staticmethod
     def of(vectors: Array, classes: Indexes, class_count: int) -> VectorSums:
+        """The sums of documents' vectors, by their classes."""
         exact = vectors.astype(float)  # Floats multiply far faster, and hold these sums exactly.
         products = (exact.T @ exact).astype(np.int64)
         return VectorSums(_have_text(vectors), vectors, products).regrouped(class_count, classes)
@@ -43,6 +44,7 @@ class VectorSums(NamedTuple):
         return VectorSums(documents, sums, self.products)
 
     def changed(self, change: VectorSums, sign: int) -> VectorSums:
+        """With `change` added, or for a sign of -1 subtracted."""
         documents, *rest = (mine + sign * its for mine, its in zip(self, change, strict=True))
         return VectorSums(documents.clip(0), *rest)
 

@@ -23,11 +23,13 @@ class Vocabulary(NamedTuple):
 
     @staticmethod
     def of(words: Sequence[str]) -> Vocabulary:
+        """Of words as `Tokens.spell` gives them."""
         keys = keys_for(View.OCCURRENCES, hash_words(words))
         return Vocabulary.union([Vocabulary(keys, np.array(words, object))])
 
     @staticmethod
     def union(parts: Iterable[Vocabulary]) -> Vocabulary:
+        """Each word of the parts once."""
         keys, words = map(np.concatenate, zip(*parts, strict=True))
         firsts = _one_of_each(keys)
         return Vocabulary(keys.take(firsts), words.take(firsts))

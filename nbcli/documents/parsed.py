@@ -40,11 +40,13 @@ class ParsedBatch(Batch):
 
     @classmethod
     def of(cls, batch: Batch) -> Self:
+        """Parse a batch."""
         parts = batch.contents(), identities(batch), batch.numbers(), batch.categories()
         return cls(batch.sources, batch.labels, *parts, getattr(batch, "vectors", None))
 
     @classmethod
     def joined(cls, parts: Sequence[ParsedBatch]) -> Self:
+        """One after another. A column that a part lacks is missing in its rows."""
         numbers = dict.fromkeys(name for part in parts for name in part.numbers())
         categories = dict.fromkeys(name for part in parts for name in part.categories())
         vectors = [part.vectors for part in parts if part.vectors is not None]

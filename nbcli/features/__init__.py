@@ -10,7 +10,7 @@ import numpy as np
 
 from nbcli.arrays import SLOTS, Indexes, Keys, lengths_of, run_bounds
 from nbcli.documents import Content
-from nbcli.features.keys import HARD_VIEWS, View, hard_start, keys_among, moved_to
+from nbcli.features.keys import HARD_VIEWS, View, keys_among, moved_to, view_bounds
 from nbcli.features.mail_views import Fields, fields_of, mail_views
 from nbcli.features.text_views import plain_words, text_views
 from nbcli.features.windows import Found
@@ -38,13 +38,20 @@ class Features(NamedTuple):
     repeats: Indexes  # for the first entries, those of `View.OCCURRENCES`
 
     def keys(self) -> Keys:
+        """Each feature once, whichever documents have it."""
         return keys_among(self.entries)
 
     def in_ordinary_views(self) -> Features:
-        return self._replace(entries=self.entries[: hard_start(self.entries)])
+        """Without the hard views."""
+        return self._replace(entries=self.entries[: view_bounds(self.entries)[View.HARD_WORDS]])
 
     def in_hard_views(self) -> Features:
-        return Features(self.documents, self.entries[hard_start(self.entries) :], self.repeats[:0])
+        """Only the hard views."""
+        return Features(
+            self.documents,
+            self.entries[view_bounds(self.entries)[View.HARD_WORDS] :],
+            self.repeats[:0],
+        )
 
 
 def _distinct_entries(finds: Iterable[Found]) -> Keys:
@@ -76,6 +83,7 @@ class Extraction:
             yield from mail_views(tokens, words, self._bounds[self.documents :], self.fields, views)
 
     def features(self) -> Features:
+        """In all the views that were asked for."""
         words = self.words.entries()
         words.sort()
         runs = run_bounds(words)

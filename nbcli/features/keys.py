@@ -61,6 +61,7 @@ _VIEW_STARTS = np.arange(VIEWS + 1, dtype=np.uint64) << _VIEW_SHIFT
 
 
 def keys_for(view: View, hashes: Keys) -> Keys:
+    """The keys of the features that have these hashes in a view."""
     keys: Keys = hashes >> np.uint64(64 - _VIEW_SHIFT)
     keys &= _HASH
     keys |= _VIEW_STARTS[view]
@@ -80,26 +81,27 @@ def keys_among(ordered: Keys) -> Keys:
 
 
 def views_of(keys: Keys) -> Indexes:
+    """The view of each key, entry or cell."""
     return (keys >> _VIEW_SHIFT).view(np.int64)
 
 
 def slots_of(keys: Keys) -> Indexes:
+    """The document of each entry, or the class of each cell."""
     return (keys & SLOT).view(np.int64)
 
 
 def with_slots(keys: Keys, slots: Array) -> Keys:
+    """Entries or cells: the same keys with these documents or classes."""
     filled: Keys = keys & KEY
     filled |= slots.astype(np.uint64, copy=False)
     return filled
 
 
 def view_bounds(ordered: Keys) -> Indexes:
+    """Where each view starts in a sorted array, and where the last one ends."""
     return ordered.searchsorted(_VIEW_STARTS)
 
 
-def hard_start(ordered: Keys) -> int:
-    return int(ordered.searchsorted(_VIEW_STARTS[View.HARD_WORDS]))
-
-
 def view_slice(ordered: Keys, view: View) -> slice:
+    """One view's part of a sorted array."""
     return slice(*ordered.searchsorted(_VIEW_STARTS[view : view + 2]))

@@ -41,6 +41,7 @@ LINE_STEP = 8
 
 
 def plain_words(tokens: Tokens, words: Indexes, bounds: Indexes) -> Found:
+    """Every word of each text, repeats included."""
     stream = stream_of(words[: bounds[-1]], lengths_of(bounds))
     return Found(View.WORDS, stream, tokens.hashes.exact.take(stream.tokens))
 

@@ -30,6 +30,7 @@ class Found(NamedTuple):
     kept: Mask | None = None
 
     def entries(self) -> Keys:
+        """Unsorted, and with repeats."""
         entries = keys_for(self.view, self.hashes)
         entries |= self.stream.documents[: len(entries)]
         return entries if self.kept is None else entries.compress(self.kept)
@@ -48,6 +49,7 @@ def opening(tokens: Indexes | None, bounds: Indexes, limit: int) -> Window:
 
 
 def closing(tokens: Indexes | None, bounds: Indexes, limit: int) -> Window:
+    """Like `opening`, for the last few."""
     lengths = np.minimum(lengths_of(bounds), limit)
     return stream_of(_among(tokens, ranges(bounds[1:] - lengths, lengths)), lengths)
 

@@ -15,6 +15,7 @@ _WAYS_OUT = "add to it with --update, save elsewhere with -m, or replace it with
 
 
 def load(path: str) -> ModelData:
+    """Open a model. Its large parts are read when they are first needed."""
     try:
         return deserialise(ModelFile(path))
     except FileNotFoundError as error:
@@ -26,10 +27,12 @@ def load(path: str) -> ModelData:
 
 
 def to_bytes(data: ModelData) -> bytes:
+    """The content of the model's file."""
     return b"".join(serialise(data).pieces)
 
 
 def from_bytes(content: bytes) -> ModelData:
+    """The reverse of `to_bytes`."""
     return deserialise(ModelFile("the pickled model", content))
 
 

@@ -26,6 +26,7 @@ from nbcli.store.packing import StoredTable, pack, pack_counts
 
 
 def serialise(data: ModelData) -> Text:
+    """The text of the model's file."""
     counts = data.counts
     sizes = zip(counts.labels, counts.documents.tolist(), counts.words.tolist(), strict=True)
     header = {
@@ -88,12 +89,10 @@ _CHECKED_WHOLE = 1 << 18  # bytes; a file this small costs nothing to check at o
 
 
 def deserialise(file: ModelFile) -> ModelData:
-    def on_demand(read: Callable[[], T]) -> Callable[[], T]:
-        return cache(lambda: checked(read))
+    """The model in a file of any released version."""
 
-    def checked(read: Callable[[], T]) -> T:
-        with file.checking():
-            return read()
+    def on_demand(read: Callable[[], T]) -> Callable[[], T]:
+        return cache(file.checking()(read))
 
     label_samples = on_demand(lambda: file.value("label_samples"))
 
@@ -136,16 +135,10 @@ def deserialise(file: ModelFile) -> ModelData:
 
 def verify(data: ModelData) -> None:
     """Read every part that has not been read yet."""
-    data.counts.vocabulary()
-    data.sample()
-    for fit in data.label_fits.values():
-        fit.sample()
-    for table in (
-        data.counts.features.table,
-        data.counts.ledger.table,
-        data.counts.hard.table,
-        data.fitted,
-    ):
+    counts = data.counts
+    for read in counts.vocabulary, data.sample, *(fit.sample for fit in data.label_fits.values()):
+        read()
+    for table in counts.features.table, counts.ledger.table, counts.hard.table, data.fitted:
         if table:
             table.keys()
 

@@ -42,10 +42,12 @@ class Reservoir:
         self._waiting = self._characters = 0
 
     def candidates(self, corpus: ParsedBatch) -> ParsedBatch:
+        """Those of the documents that can still get in."""
         low = corpus.take((corpus.digests() <= self._limit).nonzero()[0])
         return low.take((low.lengths() <= _LONGEST_KEPT).nonzero()[0])
 
     def add(self, corpus: ParsedBatch) -> None:
+        """Take in `candidates`."""
         self._parts.append(corpus)
         self._waiting += len(corpus)
         self._characters += corpus.size

@@ -18,6 +18,7 @@ from nbcli.training.blend.refitting import averaged, with_sample
 
 
 def merge(parts: Sequence[ModelData]) -> ModelData:
+    """One model with the counts of all the parts, and the average of their blends."""
     for data in parts:
         data.require_counts("be merged", "run nb train on all the documents instead")
         _require_alike(parts[0], data)

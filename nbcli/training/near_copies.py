@@ -35,6 +35,7 @@ class Prints(NamedTuple):
 
     @staticmethod
     def of(batch: ParsedBatch, extraction: Extraction) -> Prints:
+        """The min-hashes of each document that has a word."""
         stream, hashes = extraction.words.stream, extraction.words.hashes
         owners = stream.texts.view(np.int64)
         kept = ~extraction.tokens.have_digits(stream.tokens)
@@ -63,6 +64,8 @@ class Prints(NamedTuple):
 
 
 def prints_of(corpus: ParsedBatch, jobs: int | None) -> Prints:
+    """The min-hashes of a whole corpus."""
+
     def prints(part: ParsedBatch) -> Prints:
         return Prints.of(part, Extraction(part.contents(), frozenset()))
 
@@ -78,6 +81,7 @@ class Families(NamedTuple):
 
     @staticmethod
     def among(prints: Prints, ledger: Ledger) -> Families:
+        """`ledger` has the documents that the min-hashes are of."""
         keys, classes = ledger.table.cell_keys(), ledger.table.cell_classes()
         heads = prints.lowest_alike(keys)
         groups = keys.searchsorted(heads)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import pickle
 from collections.abc import Sequence
 from typing import IO, NamedTuple
@@ -19,7 +18,6 @@ from nbcli.documents.parsed import identities
 from nbcli.parallel import map_batches
 from nbcli.readers.batches import DocumentBatch
 
-_SPOOL_MEMORY = 32 << 20
 _NONE = np.zeros(0, np.uint64)
 
 
@@ -30,42 +28,17 @@ class Survey(NamedTuple):
     # None for a document that is to be forgotten, unless another entry gives it a label.
     labels: Sequence[str | None]
     keys: Keys
-    parcels: Indexes  # where each can be read again
+    parcels: Indexes  # where the parcel of each is in the spool
     rows: Keys = _NONE  # the identities of those that are rows of a table
     are_new: bool = False  # All are further copies, whatever the model holds.
 
     def take(self, positions: Sequence[int]) -> Survey:
+        """Just these entries."""
         chosen = np.asarray(positions, np.intp)
         sources = [self.sources[position] for position in positions]
         labels = [self.labels[position] for position in positions]
         keys, parcels = self.keys[chosen], self.parcels[chosen]
         return self._replace(sources=sources, labels=labels, keys=keys, parcels=parcels)
-
-
-class Spool:
-    """Keeps parcels for a second pass, since a pipe cannot be read twice. Large ones go to disk."""
-
-    def __init__(self) -> None:
-        self._file: IO[bytes] = io.BytesIO()
-        self._offsets: list[int] = []
-
-    def put(self, parcel: Parcel) -> Parcel:
-        if isinstance(self._file, io.BytesIO) and self._file.tell() > _SPOOL_MEMORY:
-            from tempfile import TemporaryFile  # slow to import
-
-            held, self._file = self._file.getvalue(), TemporaryFile()  # noqa: SIM115
-            self._file.write(held)
-        self._offsets.append(self._file.tell())
-        pickle.dump(parcel, self._file)
-        return parcel
-
-    def get(self, number: int) -> Parcel:
-        self._file.seek(self._offsets[number])
-        parcel: Parcel = pickle.load(self._file)
-        return parcel
-
-    def close(self) -> None:
-        self._file.close()
 
 
 def as_known_to(ledger: Ledger, batch: Batch) -> Batch:
@@ -76,8 +49,19 @@ def as_known_to(ledger: Ledger, batch: Batch) -> Batch:
 
 
 def take_survey(
-    source: Source, ledger: Ledger, spool: Spool, jobs: int | None, watch: Watcher
+    source: Source, ledger: Ledger, spool: IO[bytes], jobs: int | None, watch: Watcher
 ) -> Survey:
+    """Identify the documents without parsing them, and pickle their parcels into `spool`.
+
+    That is for the second pass, since a pipe cannot be read twice.
+    """
+    offsets = []
+
+    def kept(parcel: Parcel) -> Parcel:
+        offsets.append(spool.tell())
+        pickle.dump(parcel, spool)
+        return parcel
+
     def look(batch: Batch) -> tuple[Sequence[str], Sequence[str | None], Keys, bool]:
         return batch.sources, batch.labels, identities(as_known_to(ledger, batch)), batch.has_rows
 
@@ -85,7 +69,7 @@ def take_survey(
     labels: list[str | None] = []
     keys, rows = [], [_NONE]
     for names, given, found, are_rows in map_batches(
-        look, map(spool.put, source.parcels()), jobs, watch
+        look, map(kept, source.parcels()), jobs, watch
     ):
         sources += names
         labels += given
@@ -95,7 +79,7 @@ def take_survey(
         sources,
         labels,
         np.concatenate([_NONE, *keys]),
-        np.arange(len(keys)).repeat(np.array(list(map(len, keys)), np.intp)),
+        np.array(offsets, np.intp).repeat(np.array(list(map(len, keys)), np.intp)),
         np.concatenate(rows),
     )
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
-from typing import NamedTuple
+from tempfile import SpooledTemporaryFile
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -24,8 +25,9 @@ from nbcli.training.counting import Accumulator, Tally
 from nbcli.training.finishing import choose_densities
 from nbcli.training.held_out import hold_out_sample, sample_shares
 from nbcli.training.near_copies import Families
-from nbcli.training.survey import Plan, Spool, Survey, as_known_to, plan_for, take_survey
+from nbcli.training.survey import Plan, Survey, as_known_to, plan_for, take_survey
 
+_SPOOLED_IN_MEMORY = 32 << 20  # bytes
 # May drop or relabel entries before they count.
 Review = Callable[[Survey], Survey]
 
@@ -55,7 +57,7 @@ def update(
 ) -> tuple[ModelData, Changes]:
     """Give the documents the labels that they come with, and forget those without any."""
     data.require_counts("be updated exactly", "run nb train --force on all the documents instead")
-    with closing(Spool()) as spool:
+    with SpooledTemporaryFile(_SPOOLED_IN_MEMORY) as spool:
         survey = review(take_survey(source, data.counts.ledger, spool, jobs, watch))
         if not data.counts.labels:
             data = data._replace(settings=data.settings.fitting(set(filter(None, survey.labels))))
@@ -105,15 +107,16 @@ def _recounted(data: ModelData, added: Counts, removed: Counts) -> ModelData:
     return data._replace(counts=counts, updated=data.updated or bool(added.size))
 
 
-def _tasks(survey: Survey, plan: Plan, spool: Spool) -> Iterator[_Task]:
+def _tasks(survey: Survey, plan: Plan, spool: IO[bytes]) -> Iterator[_Task]:
     """Send each document that changes to the first parcel that has it."""
     keys, firsts = np.unique(survey.keys, return_index=True)
     tables = plan.additions, plan.removals
     homes = [survey.parcels[firsts[keys.searchsorted(table.cell_keys())]] for table in tables]
-    for number in distinct(np.concatenate(homes)).tolist():
-        parcel = spool.get(number)
-        additions, removals = (t[home == number] for t, home in zip(tables, homes, strict=True))
-        share = (len(additions) + len(removals)) / np.count_nonzero(survey.parcels == number)
+    for offset in distinct(np.concatenate(homes)).tolist():
+        spool.seek(offset)
+        parcel = pickle.load(spool)
+        additions, removals = (t[home == offset] for t, home in zip(tables, homes, strict=True))
+        share = (len(additions) + len(removals)) / np.count_nonzero(survey.parcels == offset)
         yield _Task(parcel, Plan(plan.labels, additions, removals), int(parcel.size * share))
 
 
