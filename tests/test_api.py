@@ -91,3 +91,17 @@ def test_a_very_large_batch_scores_as_single_documents_do(method):
     batch = model.classify_many(texts, jobs=1)
     assert_same(batch.log_scores[::250], one_by_one(model, texts[::250]))
     assert batch.verdicts[::250] == [model.classify(text).verdict for text in texts[::250]]
+
+
+@pytest.mark.parametrize(
+    "pairs", [made_up(30), [("spam", "cheap pills"), ("ham", "lunch at noon")]]
+)
+def test_swapped_pairs_are_an_error(pairs):
+    with pytest.raises(ValueError, match="the label comes first"):
+        nbcli.train((text, label) for label, text in pairs)
+
+
+def test_integer_labels_come_back_as_integers():
+    pairs = [(int(label == "spam"), text) for label, text in made_up(40)]
+    found = nbcli.train(pairs).classify_many(text for _, text in pairs).to_dict()
+    assert found["nb_label"].tolist() == [label for label, _ in pairs]

@@ -205,3 +205,17 @@ def test_a_closed_pipe_ends_it_quietly(nb, jobs):
     nb.write("big.txt", f"{SPAM}\n" * 100_000)
     run = nb.shell(f"nb classify --lines --jobs {jobs} < big.txt | head -1")
     assert run.out.startswith("spam") and run.err == ""
+
+
+@pytest.mark.parametrize("options", [[], ["--text", "text"]])
+def test_json_rows_on_an_open_pipe_are_answered_as_they_arrive(nb, options):
+    with_model(nb, "tickets.csv")
+    texts = {"I was charged twice, 20 €": "billing", "My parcel is late": "shipping"}
+    with nb.start("classify", "-f", "json", *options, stdin=PIPE, stdout=PIPE) as process:
+        for number, (text, team) in enumerate(texts.items()):
+            row = {"id": number, "text": text}
+            process.stdin.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
+            process.stdin.flush()
+            assert select.select([process.stdout], [], [], 60)[0]
+            result = json.loads(process.stdout.readline())
+            assert (result["row"], result["label"]) == (row, team)

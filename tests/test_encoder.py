@@ -325,3 +325,27 @@ def test_the_real_encoder_knows_english(nb):
     for text in texts:
         model.forget(text)
     assert sums_of(model) == before
+
+
+def test_the_public_encoder_is_fetched_without_a_token_and_only_once(tiny, tmp_path, monkeypatch):
+    import huggingface_hub
+
+    revision, asked = "0" * 40, []
+    cached = tmp_path / "hub/models--some--tiny/snapshots" / revision
+
+    def download(source, name, **options):
+        asked.append(options["token"])
+        shutil.copytree(tiny, cached, dirs_exist_ok=True)
+        if not (cached / name).exists():
+            raise huggingface_hub.errors.EntryNotFoundError(name)
+        return cached / name
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    own = encoding.Encoder("some/tiny", revision, encoding.find_encoder(tiny).network)
+    monkeypatch.setitem(encoding.ENCODERS, "public", own)
+    encoding.find_encoder("public")
+    assert asked and all(token is False for token in asked)
+    asked.clear()
+    encoding.find_encoder("public")
+    assert asked == []

@@ -4,10 +4,13 @@ import random
 import re
 import shlex
 
+import numpy as np
 import pytest
 from conftest import made_up
 from scipy.stats import binomtest
 from sklearn import metrics
+from sklearn.metrics import precision_recall_curve
+from support import labelled_lines
 
 import nbcli
 
@@ -222,3 +225,25 @@ def test_a_recurring_row_takes_out_only_the_copies_that_are_evaluated(nb):
     assert nb.json("eval", "year.csv")[0]["classes"]["rent"]["recall"] == 0
     write_rows(nb, "year.csv", [*made_up(40), *[rent] * 12, ("spam", rent[1])])
     assert "rent" not in [f["label"] for f in nb.json("audit", "year.csv") if f["kind"] == "label"]
+
+
+def test_the_threshold_for_a_precision_is_the_lowest_that_reaches_it(nb):
+    model = nbcli.train(made_up(150, "abc", own_share=0.1))
+    model.save(nb.folder / "nb-model.json")
+    pairs = made_up(400, "abc", seed=1, own_share=0.1)
+    nb.write("test.txt", labelled_lines(pairs))
+    (report,) = nb.json("eval", "--lines", "test.txt", "--precision", "90%")
+    found = report["precision"]
+    results = model.classify_many((text for _, text in pairs), 0)
+    for label, reach in [(None, found["overall"]), *found["classes"].items()]:
+        own = [(r, truth) for r, (truth, _) in zip(results, pairs, strict=True) if r.confident]
+        own = [(r.probability, r.label == truth) for r, truth in own if label in (None, r.label)]
+        chances, right = map(np.array, zip(*own, strict=True))
+        precision, _, levels = precision_recall_curve(right, chances)
+        lowest = levels[precision[:-1] >= 0.9].min()
+        assert reach["verdicts"] == (chances >= lowest).sum()
+        assert label or reach["verdicts"] < len(own)
+        assert reach["coverage"] == reach["verdicts"] / len(pairs)
+        verdicts = model.classify_many((text for _, text in pairs), reach["option"]).verdicts
+        assert sum(v == label if label else v != "unsure" for v in verdicts) == reach["verdicts"]
+    assert "Precision of 90%" in nb("eval", "--lines", "test.txt", "--precision", "90").out

@@ -246,3 +246,14 @@ def test_several_labels_in_each_form(nb):
     text = nb("explain", *asked, "--html", "page.html").out
     assert text.count("new.txt:1") == 1 and "not bug" in text and "not ui" in text
     assert "in 2 documents" in (nb.folder / "page.html").read_text()
+
+
+@pytest.mark.parametrize("name", ["out.xlsx", "out.csv"])
+@pytest.mark.parametrize("rows", [1, 300])
+def test_a_file_that_cannot_grow_is_a_plain_error_with_a_path(nb, name, rows):
+    nb.write("in.csv", "text\n" + f"{CHARGED * 40}\n" * rows)
+    said = nb.shell(
+        f"ulimit -f 1; nb classify -j 1 in.csv -o {name}", b"", 2, {"TMPDIR": str(nb.folder)}
+    ).err
+    assert said == f"nb: {nb.folder if name.endswith('xlsx') else name}: File too large\n"
+    assert not (nb.folder / name).exists()

@@ -25,6 +25,7 @@ COMMANDS = {
     "info": "asking",
     "eval": "measuring",
     "audit": "measuring",
+    "label": "labelling",
     "learn": "teaching",
     "forget": "teaching",
     "rename": "teaching",

@@ -92,6 +92,10 @@ def train_command(
                 watch=report,
                 progress=report.bar.update,
             )
+        if any("nb_test" in note for note in reader.notes):  # the answers of nb label
+            from nbcli.labelling import with_fair_estimate
+
+            model.data = with_fair_estimate(model.data, sources)
         reader.notes += model.idle_settings(chosen) + _dropped(model_path, model, chosen)
         reader.prepare(model)
         model.save(model_path, force)

@@ -232,7 +232,7 @@ def _pairs(given: Iterable[Any]) -> Iterator[tuple[str, Any]]:
         map(size, texts)
     ):
         raise InputError(
-            f"{labels[0]!r:.40} looks like a text and {texts[0]!r:.40} like its label; "
+            f"{labels[0][:40]!r} looks like a text and {texts[0][:40]!r} like its label; "
             "the label comes first, so give zip(labels, texts)"
         )
     yield from chain(first, pairs)

@@ -129,7 +129,7 @@ def _workbook(first: Sheet, others: Iterable[Sheet]) -> bytes:
     from xlsxwriter.exceptions import FileCreateError
 
     content = BytesIO()
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, naming(os.path.dirname(folder)):
         book = Workbook(content, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         _fill(book, first.header, chain([first], others))
         try:

@@ -1,0 +1,147 @@
+"""Active learning: ask for the labels that teach most, one document at a time."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from itertools import chain
+
+from nbcli.api import editing
+from nbcli.decision import DEFAULT_THRESHOLD, thresholds
+from nbcli.documents.labels import as_set, class_names, find_class, label_key, members_of
+from nbcli.errors import InputError
+from nbcli.explanation import explanations
+from nbcli.labelling.answers import Answer, AnswersFile, labelled_batch
+from nbcli.labelling.learner import Learner, tested
+from nbcli.labelling.pool import Pool
+from nbcli.methods.data import ModelData
+from nbcli.readers.tables.cells import labels_of
+from nbcli.render import inert
+from nbcli.render.questions import Question
+
+_FIRST_RANDOM = 20  # answers; a model of fewer has doubts that mean little
+_TEST_EVERY = 5
+_PATIENCE = 0.1  # seconds to wait for a round, before going by the last one
+
+
+def holds_other_work(data: ModelData, answers: AnswersFile) -> bool:
+    """Whether the model has anything that training on the answers would lose."""
+    data.require_counts("take more labels", "name a new model with -m")
+    answered = labelled_batch(answers.labelled(), answers.schema).digests()
+    return data.updated or int(data.counts.ledger.entries(answered).values.sum()) < data.counts.size
+
+
+def with_fair_estimate(data: ModelData, sources: Sequence[str]) -> ModelData:
+    """A model that `nb train` has made of answers, with its accuracy as `nb label` shows it."""
+    tests: list[Answer] = []
+    for path in filter(os.path.isfile, sources):
+        with suppress(InputError):  # It is some other source.
+            tests += [a for a in AnswersFile(path, data.schema).labelled() if a.is_test]
+    return tested(data, labelled_batch(tests, data.schema)) if data.fitted is None else data
+
+
+class Labelling:
+    """One sitting. The model is trained again in a thread, so that no question waits for it."""
+
+    def __init__(
+        self, pool: Pool, answers: AnswersFile, start: ModelData, classes: Sequence[str]
+    ) -> None:
+        self._pool, self._answers, self._start = pool, answers, start
+        self._named = [*map(_storable, classes), *start.labels]
+        self._learner = Learner(pool, answers.schema, start)
+        self._thread = ThreadPoolExecutor(1)
+        self._studied = answers.labelled()
+        self._latest = self._learner.round(self._studied, set(answers.keys))
+        self._next = self._thread.submit(lambda: self._latest)
+        self._history: list[Question] = []
+
+    @property
+    def classes(self) -> list[str]:
+        """Those that were named, and then those of the answers, in an order that stays."""
+        used = dict.fromkeys(answer.label or "" for answer in self._answers.labelled())
+        names: dict[str, str] = {}
+        for label in chain(self._named, *map(self._members, used)):
+            names.setdefault(label_key(label), label)
+        return list(names.values())
+
+    def question(self) -> Question | None:
+        """The next document to ask about, or None if none is left."""
+        self._catch_up()
+        pool, asked, count = self._pool, set(self._answers.keys), len(self._answers.labelled())
+        is_test = (count + 1) % _TEST_EVERY == 0
+        is_due = is_test or count + self._start.counts.size < _FIRST_RANDOM
+        ranked = (at for at in self._latest.ranking if pool.keys[at] not in asked)
+        at = hardest = None if is_due else next(ranked, None)
+        if (
+            at is None
+            and (at := next((i for i, k in enumerate(pool.keys) if k not in asked), None)) is None
+        ):
+            return None
+        document, explanation, estimate = pool.documents.take([at]), None, None
+        if model := self._latest.model:
+            levels, estimate = thresholds(DEFAULT_THRESHOLD, model.labels), model.data.estimate
+            encoded = self._learner.encoded(document)
+            explanation = next(
+                explanations(model.scorer, encoded, levels, None, None, False, with_flip=False)
+            )
+        cells = dict(zip(pool.schema.feature_columns, pool.cells[at], strict=True))
+        facts = hardest is None, is_test, explanation, estimate, count
+        return Question(pool.keys[at], document, pool.places[at], cells, pool.schema.text, *facts)
+
+    def answer(self, question: Question, label: str, new_class: bool) -> None:
+        """Write the label to the file. An empty one skips the document."""
+        classes, named = self.classes, []
+        for member in self._members(label) if label.strip() else ():
+            is_new = new_class and label_key(member) not in map(label_key, classes)
+            way_out = "To add the class, give --new-class."
+            named.append(
+                _storable(member) if is_new else classes[find_class(member, classes, way_out)]
+            )
+        answer = Answer(
+            ", ".join(named) or label.strip(), [*question.cells.values()], question.is_test
+        )
+        self._answers.add(answer, question.document.sources[0])
+        self._history.append(question)
+
+    def undo(self) -> Question | None:
+        """Take back the last answer of this sitting, and return its question."""
+        if not self._history:
+            return None
+        self._answers.remove(self._history[-1].key)
+        return self._history.pop()
+
+    def save(self, path: str) -> ModelData | None:
+        """Teach the answers to the model as it is by now. None if it is too soon for a model."""
+        self._thread.shutdown(wait=False)
+        with editing(path, create=self._start.settings) as model:
+            start, learner = model.data, self._learner
+            if not holds_other_work(start, self._answers):
+                start = ModelData.empty(self._start.settings)
+            elif start.encoder != self._start.encoder:
+                learner = Learner(self._pool, self._answers.schema, start)
+            answers = self._answers.labelled()
+            if data := learner.learned(start, answers, answers):
+                model.data = data
+        return data
+
+    def _catch_up(self) -> None:
+        """Start a round on the latest answers, unless one is under way, and wait a moment."""
+        if self._next.done() and self._studied != (answers := self._answers.labelled()):
+            self._latest, self._studied = self._next.result(), answers
+            self._next = self._thread.submit(self._learner.round, answers, set(self._answers.keys))
+        if wait([self._next], _PATIENCE).done:
+            self._latest = self._next.result()
+
+    def _members(self, label: str) -> list[str]:
+        return (
+            members_of(as_set(label, self._named)) if self._start.settings.multi_label else [label]
+        )
+
+
+def _storable(label: str) -> str:
+    (name,) = class_names([label])
+    if labels_of(inert(name), True) != name:
+        raise InputError(f"'{name}' cannot be a class, since a table would not keep it as it is")
+    return name
