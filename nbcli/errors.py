@@ -8,7 +8,7 @@ class NbError(Exception):
     """A fault in what nb was given. The message names the file, the cause and the way out."""
 
 
-class InputError(NbError):
+class InputError(NbError, ValueError):
     """A source that cannot be read, or that is past a limit."""
 
 

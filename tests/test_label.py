@@ -19,6 +19,7 @@ import nbcli
 
 PAIRS = made_up(300, ("ham", "spam", "eggs"), own_share=0.15)
 TRUTH = {text: label for label, text in PAIRS}
+STYLE = re.compile(r"\x1b\[[\d;]*m")
 
 
 @pytest.fixture
@@ -61,7 +62,7 @@ def test_the_answers_make_the_model_that_train_would(nb):
 
 
 def test_after_a_kill_it_goes_on_and_never_asks_twice(nb):
-    odd = ["=1+1 oba", "@oca\x1b[2J\x00 oda", 'two\r\n"lines", é', "NA", "text"]
+    odd = ["=1+1 oba", "@oca\x1b[2J\x00 oda", 'two\r\n"lines", é', "NA", "label"]
     with open(nb.folder / "odd.csv", "w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([["id", "text"], *enumerate([*odd, *odd, " ", "a", "b", "c"])])
     labels = iter(["@home", "", "b", "B ", "@home", "b", "b", "b"])
@@ -151,9 +152,9 @@ def terminal(nb, *arguments):
 
     def press(keys, awaited):
         os.write(ours, keys.encode())
-        shown = ""
-        while awaited not in shown or not shown.endswith("\x1b[J") and keys != "q":
-            assert select.select([ours], [], [], 60)[0], shown
+        shown, end = "", "\n" if keys == "q" else "\x1b[J"
+        while not (awaited in STYLE.sub("", shown) and shown.endswith(end)):
+            assert select.select([ours], [], [], 30)[0], shown
             shown += os.read(ours, 1 << 16).decode(errors="replace")
         return shown.rpartition("\x1b[H")[2]
 
