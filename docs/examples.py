@@ -19,6 +19,7 @@ from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
+from unittest.mock import patch
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -49,7 +50,13 @@ class Example(NamedTuple):
 def run_page(text: str, name: str) -> list[Example]:
     """The page's commands, with what they printed. A Python block that fails raises."""
     examples, namespace = [], {"__name__": "__main__"}
-    with TemporaryDirectory() as folder, chdir(folder), _shell() as run:
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with (
+        TemporaryDirectory() as folder,
+        chdir(folder),
+        patch.dict(os.environ, PATH=path),
+        _shell() as run,
+    ):
         shutil.copytree(ROOT / "sample_data", "sample_data")
         for block in _BLOCK.finditer(text):
             if block[1] == "python":
@@ -73,7 +80,7 @@ def refreshed(text: str, name: str) -> str:
 @contextmanager
 def _shell() -> Iterator[Callable[[str], str]]:
     env = {name: value for name, value in os.environ.items() if not name.startswith("NB_")}
-    env |= {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}", "HOME": os.getcwd()}
+    env["HOME"] = os.getcwd()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
 
     def run(command: str) -> str:
