@@ -14,7 +14,7 @@ from nbcli.methods.blend.limits import with_limits
 from nbcli.training.blend.regression import fit_softmax
 
 _RIDGE = 20.0
-_FEW_DOCUMENTS_RIDGE = 20000.0  # divided by the number of documents
+_FEW_DOCUMENTS_RIDGE = 40000.0  # divided by the number of documents
 _LEAST_SPREAD = 1e-3
 # Members that hardly vary, such as the prior, tell when a document was learned, and with that
 # often its class. Counting them as this wide keeps the fit from magnifying them.
@@ -53,8 +53,11 @@ def fit_blend(
     squares = np.einsum("dcm,dcm->dm", members, members) / len(labels)
     spreads = squares.sum(axis=0) / np.maximum(np.count_nonzero(squares, axis=0), 1)
     spreads += _DRIFTING_SPREAD if drifting else _LEAST_SPREAD
-    ridge = (_RIDGE + _FEW_DOCUMENTS_RIDGE / (weights.sum() + 1) + trust) * spreads
     offsets = Calibration(start.factors).scores(sample, labels)
+    # Only the documents in doubt pull on the factors, so a task with few needs a lighter penalty.
+    error_rate = (np.count_nonzero(offsets.argmax(axis=1) != classes) + 2) / sample.size
+    penalty = (_RIDGE + _FEW_DOCUMENTS_RIDGE / (weights.sum() + 1)) * np.sqrt(error_rate)
+    ridge = (penalty + trust) * spreads
     changes, biases, optimism = fit_softmax(members, classes, weights, offsets, ridge)
     steps = iter(changes.tolist())
     factors = {g: [_rounded(f + next(steps)) for f in start.of(g)] for g in sample.scores}
