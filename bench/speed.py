@@ -2,26 +2,29 @@
 
 python bench/speed.py CORPORA [WORD...]     only the rows that mention one of the words
 
-The encoder's rows need PEER_PYTHON, a Python that has sentence-transformers.
+The encoder's rows need PEER_PYTHON, a Python that has sentence-transformers. BENCH_FOLDER names a
+folder in which to keep the inputs from one run to the next.
 """
 
 import compileall
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, nullcontext
 from pathlib import Path
 
 from timing import Command, shell, side_by_side
-from workloads import lay_out
+from workloads import INPUTS, link_corpora
 
 import nbcli
 
 PEERS = {"bogofilter": "bogofilter-bdb", "fasttext": "fasttext", "spamc": "spamc"}
-SKLEARN = "python peer_sklearn.py"
+HERE = Path(__file__).resolve().parent
+SKLEARN = f"python {HERE}/peer_sklearn.py"
 FASTTEXT = "fasttext supervised -epoch 25 -lr 1 -wordNgrams 2 -dim 50 -verbose 0"
 FASTTEXT += f" -thread {os.cpu_count()}"
 START = Command("python imports.py")
@@ -43,7 +46,7 @@ def bogofilter_train(name, folder="scratch"):
 
 
 ONE_MESSAGE = Command("nb classify -m learned.json {}", mix="mixed")
-MAIL = {"mail": "100 MB of mail", "html": "100 MB of multipart and HTML mail"}
+MAIL = {"news": "100 MB of newsletters", "mail": "100 MB of older mail"}
 CRON = "nb train -q --update -m maildir.json Maildir; nb sort -q -m maildir.json Maildir"
 DELIVER = "for n in $(seq 10); do (cat mixed/$n; date +%N) > Maildir/new/$(date +%s.%N); done"
 EMOTIONS = ("anger", "disgust", "fear", "joy", "sadness", "surprise")
@@ -89,8 +92,8 @@ CONTESTS = [
     ),
     ("classify one message", ONE_MESSAGE, "`import click, regex`", START, 4),
     (
-        "classify one multipart HTML message",
-        ONE_MESSAGE._replace(mix="mixed-html"),
+        "classify one newsletter",
+        ONE_MESSAGE._replace(mix="mixed-news"),
         "`import click, regex`",
         START,
         4,
@@ -134,7 +137,7 @@ CONTESTS = [
 ]
 
 if peer_python := os.environ.get("PEER_PYTHON"):
-    ENCODER_PEER = f"{peer_python} {Path(__file__).resolve().with_name('peer_encoder.py')}"
+    ENCODER_PEER = f"{peer_python} {HERE}/peer_encoder.py"
     # The second of each pair classifies with the model that the first has trained.
     CONTESTS += [
         (
@@ -155,6 +158,13 @@ ALONE = {
     "`--help`": Command("nb --help"),
     "classify the 350,000 lines ten times over": Command(
         "for n in $(seq 10); do cat lines.txt; done | nb classify -m mr.json --lines -f label"
+    ),
+    "classify 8,000 texts with 200 labels": Command(
+        "nb classify -m tagged.json -f label tagged-test.csv"
+    ),
+    "learn ten messages into a model of 100 MB of mail": Command(
+        "nb learn -q -m scratch.json spam " + " ".join(f"mixed/{n}" for n in range(10)),
+        "cp mail.json scratch.json; sync",
     ),
     "explain one message": Command("nb explain -m learned.json {}", mix="mixed"),
     "classify a 6 MB document": Command("nb classify -m learned.json large.txt"),
@@ -182,30 +192,62 @@ ALONE = {
     "train on ukr (Ukrainian)": train("ukr/train.csv"),
     "train `--unlabeled` on 20news": train("few --unlabeled 20news/train"),
     "train `--method hybrid` on 20news": train("20news/train --method hybrid"),
-    "Python: `classify_many` on 350,000 lines": Command("python batch.py"),
+    "Python: `classify_many` on 350,000 lines": Command("python batch.py mr.json lines.txt"),
 }
 
 
-def prepare(corpora):
-    compileall.compile_dir(Path(nbcli.__file__).parent, quiet=1)
-    lay_out(corpora)
-    shutil.copy(Path(__file__).with_name("peer_sklearn.py"), ".")
-    Path("imports.py").write_text("import click, regex")
-    Path("batch.py").write_text(
-        "import nbcli; nbcli.load('mr.json').classify_many(open('lines.txt')).verdicts"
-    )
-    commands = [train(name, f"{name}.json") for name in ("learned", "mail")]
-    commands += [train(f"--lines {n}-classes.txt", f"{n}.json") for n in (1000, 10_000)]
-    commands += [bogofilter_train("learned", "learned.db"), train("Maildir", "maildir.json")]
-    for command in [*commands, train("mr/train.csv", "mr.json")]:
-        shell(f"{command.prepare}; {command.line}")
-    shell(
-        f"{SKLEARN} text learned.pickle learned; {FASTTEXT} -input mr.txt -output mr; {CRON}; sync"
-    )
+SIZES = {"a model of spamassassin/train": "spamassassin.json", "a model of 20news": "20news.json"}
+
+# What the commands need beyond `INPUTS`, and the line that makes it.
+MADE = {
+    **{
+        model: f"nb train -q -m {model} {source}"
+        for model, source in {
+            "learned.json": "learned",
+            "mail.json": "mail",
+            "mr.json": "mr/train.csv",
+            "spamassassin.json": "spamassassin/train",
+            "20news.json": "20news/train",
+            "tagged.json": "--multi-label tagged-train.csv",
+            "1000.json": "--lines 1000-classes.txt",
+            "10000.json": "--lines 10000-classes.txt",
+        }.items()
+    },
+    "maildir.json": f"nb train -q -m maildir.json Maildir; {CRON}",
+    "learned.db": "mkdir learned.db; " + bogofilter_train("learned", "learned.db").line,
+    "learned.pickle": f"{SKLEARN} text learned.pickle learned",
+    "mr.bin": f"{FASTTEXT} -input mr.txt -output mr",
+}
+SCRIPTS = {
+    "imports.py": "import click, regex",
+    "batch.py": "import sys, nbcli\n"
+    "nbcli.load(sys.argv[1]).classify_many(open(sys.argv[2])).verdicts",
+}
+
+
+def provide(*lines, making=()):
+    """Make whatever these lines name that is not there yet."""
+    for word in re.findall(r"(?<![\w/.-])[\w.-]+", " ".join(lines)):
+        name = re.sub(r"\.(all|ham|spam)$", "", word)  # A folder comes with lists of its files.
+        if os.path.exists(name) or name in making:
+            continue
+        if name in INPUTS:
+            INPUTS[name](name)
+        elif name in MADE:
+            provide(MADE[name], making=(*making, name))
+            shell(MADE[name])
+
+
+def measured(commands, runs):
+    provide(*(part for command in commands for part in command))
+    os.sync()
+    with serving() if "nb.socket" in commands[0].line else nullcontext():
+        return side_by_side(commands, runs)
 
 
 @contextmanager
 def serving():
+    provide("learned.json")
     with subprocess.Popen(
         ["nb", "serve", "-q", "-m", "learned.json", "--socket", "nb.socket"]
     ) as nb:
@@ -217,11 +259,14 @@ def serving():
             nb.terminate()
 
 
+def duration(seconds):
+    return f"{seconds:.2f} s" if seconds >= 0.5 else f"{1000 * seconds:.3g} ms"
+
+
 def shown(measure):
-    seconds = measure.seconds
-    took = f"{seconds:.2f} s" if seconds >= 0.5 else f"{1000 * seconds:.3g} ms"
-    # The quickest commands end before their memory can be read.
-    return took + f", {measure.megabytes:,.0f} MB" * (seconds > 0.02)
+    # The quickest commands end before their memory can be read, and may leave the work to a server.
+    more = f", {duration(measure.cpu_seconds)} of CPU, {measure.megabytes:,.0f} MB"
+    return duration(measure.seconds) + more * (measure.seconds > 0.02)
 
 
 def report(words):
@@ -231,14 +276,18 @@ def report(words):
     print("| work | nb | peer | its time | nb is as fast |\n|---|---|---|---|---|")
     for work, command, peer, theirs, runs in CONTESTS:
         if is_wanted(work):
-            ours, other = side_by_side([command, theirs], runs)
+            ours, other = measured([command, theirs], runs)
             ratio = other.seconds / ours.seconds
             print(
                 f"| {work} | {shown(ours)} | {peer} | {shown(other)} | {ratio:.2f}× |", flush=True
             )
     print("\n| work | nb |\n|---|---|")
     for work in filter(is_wanted, ALONE):
-        print(f"| {work} | {shown(*side_by_side([ALONE[work]], 1))} |", flush=True)
+        print(f"| {work} | {shown(*measured([ALONE[work]], 1))} |", flush=True)
+    for model, path in SIZES.items():
+        if is_wanted(work := f"the size of {model}"):
+            provide(path)
+            print(f"| {work} | {os.path.getsize(path) / 1e6:.1f} MB |", flush=True)
 
 
 def main(corpora, *words):
@@ -248,9 +297,16 @@ def main(corpora, *words):
     if not (corpora / "spamassassin").is_dir():
         sys.exit(f"{corpora}: the corpora are not there; see docs/figures.md")
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        prepare(corpora)
-        with serving():
+    compileall.compile_dir(Path(nbcli.__file__).parent, quiet=1)
+    with tempfile.TemporaryDirectory() as scratch:
+        os.makedirs(folder := os.environ.get("BENCH_FOLDER", scratch), exist_ok=True)
+        with chdir(folder):
+            link_corpora(corpora)
+            for name, script in SCRIPTS.items():
+                Path(name).write_text(script)
+            for name in MADE:
+                if name.endswith(".json"):  # Another nb may have made it.
+                    Path(name).unlink(missing_ok=True)
             report(words)
 
 

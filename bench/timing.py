@@ -1,16 +1,20 @@
-"""Time whole commands: the least wall time of several runs, and the peak memory of one more."""
+"""Time whole commands: the least times of several runs, and the peak memory of the first."""
 
+import resource
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
-from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
 import psutil
 
 
 class Measure(NamedTuple):
     seconds: float
+    cpu_seconds: float  # of the command and its workers
     megabytes: float
 
 
@@ -27,10 +31,10 @@ class Command(NamedTuple):
 def side_by_side(commands, runs):
     """The commands take turns, so that a busy moment slows them all."""
     cases = [command.each() for command in commands]
-    times = [[list(map(_seconds, each)) for each in cases] for _ in range(runs)]
+    rounds = [[[_run(case, n == 0) for case in each] for each in cases] for n in range(runs)]
     return [
-        Measure(fmean(map(min, zip(*own, strict=True))), max(map(_megabytes, each[:5])))
-        for each, own in zip(cases, zip(*times, strict=True), strict=True)
+        Measure(*own[..., :2].min(axis=0).mean(axis=0).tolist(), float(own[..., 2].max()))
+        for own in map(np.array, zip(*rounds, strict=True))
     ]
 
 
@@ -55,23 +59,30 @@ def _finish(process):
         raise SystemExit(f"failed: {' '.join(process.args)}")
 
 
-def _seconds(command):
-    process, began = _start(command)
-    _finish(process)
-    return time.perf_counter() - began
+def _run(command, with_memory):
+    with ThreadPoolExecutor(1) as watcher:
+        process, began = _start(command)
+        before = _children_cpu_seconds()
+        peak = with_memory and watcher.submit(_megabytes, process, began)
+        _finish(process)
+        seconds = time.perf_counter() - began
+        return Measure(seconds, _children_cpu_seconds() - before, peak and peak.result())
 
 
-def _megabytes(command):
+def _children_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def _megabytes(process, began):
     """Of all the command's processes together, counting shared pages once where the system can."""
-    process, _ = _start(command)
-    root, peak = psutil.Process(process.pid), 0
-    while process.poll() is None:
-        try:
+    peak = 0
+    while process.returncode is None:
+        with suppress(psutil.Error):
+            root = psutil.Process(process.pid)
             sizes = [member.memory_full_info() for member in (root, *root.children(True))]
-        except psutil.Error:
-            continue
-        shared_once = sum(getattr(size, "pss", size.uss) for size in sizes)
-        peak = max(peak, shared_once, *(size.rss for size in sizes))
-        time.sleep(0.002)
-    _finish(process)
+            shared_once = sum(getattr(size, "pss", size.uss) for size in sizes)
+            peak = max(peak, shared_once, *(size.rss for size in sizes))
+        # Looking takes time too, so a long command is looked at seldom.
+        time.sleep(0.005 + min(time.perf_counter() - began, 10) / 20)
     return peak / 1e6

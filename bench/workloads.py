@@ -1,61 +1,79 @@
-"""Lay the benchmark's inputs out in the current folder."""
+"""The benchmark's inputs, each made in the current folder when a command first names it."""
 
 import csv
 import os
 import random
+import re
 import time
+from functools import cache
 from itertools import cycle, islice, product
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
 
+CORPORA = ("20news", "banking77", "emotions", "mr", "r8", "spamassassin", "ukr", "waimai")
 MAIL_BYTES = 100_000_000
 MIXED_MESSAGES = 20
 MAILDIR_MESSAGES = 50_000
 LINES = 350_000
 ROWS = 1_000_000
+TAGGED_TEXTS, TAGS = 8000, 200
+
+# Each is called with its own name.
+INPUTS = {
+    "mail": lambda name: _folders(name, _up_to(MAIL_BYTES, _copies(_old_mail()))),
+    "news": lambda name: _folders(name, _up_to(MAIL_BYTES, _copies(_newsletters()))),
+    "learned": lambda name: _folders(name, _old_mail()[: len(_old_mail()) // 2]),
+    "mixed": lambda name: _messages(name, _old_mail()[-MIXED_MESSAGES:]),
+    "mixed-news": lambda name: _messages(name, _newsletters()[-MIXED_MESSAGES:]),
+    "Maildir": lambda name: _maildir(name, islice(_copies(_old_mail()), MAILDIR_MESSAGES)),
+    "few": lambda name: _few(name, _posts(Path("20news/train")), 15),
+    "20news.txt": lambda name: _fasttext_text(name, _posts(Path("20news/train"))),
+    "mr.txt": lambda name: _fasttext_text(name, _rows("mr/train.csv")),
+    "lines.txt": lambda name: _lines(name, islice(cycle(_reviews()), LINES)),
+    "200-lines.txt": lambda name: _lines(name, _reviews()[:200]),
+    "large.txt": lambda name: _lines(name, islice(cycle(_reviews()), 52_000)),  # 6 MB
+    "1000-classes.txt": lambda name: _many_classes(name, 1000),
+    "10000-classes.txt": lambda name: _many_classes(name, 10_000),
+    "tagged-train.csv": lambda name: _tagged(name, _rows("banking77/train.csv")),
+    "tagged-test.csv": lambda name: _tagged(name, _rows("banking77/test.csv")),
+    "table.csv": lambda name: _table(name),
+}
 
 
-def lay_out(corpora):
-    for name in ("20news", "banking77", "emotions", "mr", "r8", "spamassassin", "ukr", "waimai"):
-        os.symlink(corpora / name, name)
+def link_corpora(corpora):
+    for name in (*CORPORA, "newsletters"):
+        if not os.path.lexists(name):
+            os.symlink(corpora / name, name)
+
+
+@cache
+def _old_mail():
     mail = [(f.parent.name, f.read_bytes()) for f in sorted(Path("spamassassin").glob("*/*/*"))]
     random.Random(0).shuffle(mail)
-    marked_up = [(label, message) for label, message in mail if _is_marked_up(message)]
-    _folders("mail", _up_to(MAIL_BYTES, _copies(mail)))
-    _folders("html", _up_to(MAIL_BYTES, _copies(marked_up)))
-    _folders("learned", mail[: len(mail) // 2])
-    _messages("mixed", mail[-MIXED_MESSAGES:])
-    _messages("mixed-html", marked_up[-MIXED_MESSAGES:])
-    _maildir("Maildir", islice(_copies(mail), MAILDIR_MESSAGES))
-    _fasttext_text("20news.txt", _posts(Path("20news/train")))
-    _fasttext_text("mr.txt", reviews := _rows("mr/train.csv"))
-    texts = [text for _, text in reviews + _rows("mr/test.csv")]
-    Path("lines.txt").write_text("".join(texts[n % len(texts)] + "\n" for n in range(LINES)))
-    _table("table.csv")
-    Path("large.txt").write_text("\n".join((texts * 6)[:52_000]))  # 6 MB
-    for classes in 1000, 10_000:
-        rows = (
-            f"__label__c{n % classes} {texts[n % len(texts)]} item{n % classes}\n"
-            for n in range(3 * classes)
-        )
-        Path(f"{classes}-classes.txt").write_text("".join(rows))
-    Path("200-lines.txt").write_text("\n".join(texts[:200]))
-    for number, (label, text) in enumerate(_first_of_each(_posts(Path("20news/train")), 15)):
-        Path("few", label).mkdir(parents=True, exist_ok=True)
-        Path("few", label, str(number)).write_text(text, "latin-1")
+    return mail
 
 
-def _is_marked_up(message):
-    header = message.partition(b"\n\n")[0].lower()
-    return b"multipart/" in header or b"text/html" in header
+@cache
+def _newsletters():
+    """None is spam, so for training their senders are dealt into two classes."""
+    messages = [file.read_bytes() for file in sorted(Path("newsletters/ham").iterdir())]
+    senders = (re.search(rb"(?mi)^from:.*", message)[0] for message in messages)
+    return [(("ham", "spam")[crc32(s) % 2], m) for s, m in zip(senders, messages, strict=True)]
+
+
+@cache
+def _reviews():
+    return [text for _, text in _rows("mr/train.csv") + _rows("mr/test.csv")]
 
 
 def _copies(mail):
     """The messages over and over, each copy with a header and a last line of its own."""
     for number, (label, message) in enumerate(cycle(mail)):
-        yield label, message.replace(b"\n\n", b"\nX-Copy: %d\n\n" % number, 1) + b"\n%d\n" % number
+        copy = re.sub(rb"(\r?\n)(?=\r?\n)", rb"\1X-Copy: %d\1" % number, message, count=1)
+        yield label, copy + b"\n%d\n" % number
 
 
 def _up_to(size, mail):
@@ -97,9 +115,38 @@ def _posts(folder):
     return [(file.parent.name, file.read_text("latin-1")) for file in sorted(folder.glob("*/*"))]
 
 
-def _first_of_each(pairs, count):
-    labels = sorted({label for label, _ in pairs})
-    return [pair for label in labels for pair in [p for p in pairs if p[0] == label][:count]]
+def _few(name, pairs, count):
+    """Class folders with the first few of each class."""
+    for label in {label for label, _ in pairs}:
+        Path(name, label).mkdir(parents=True)
+        for number, text in enumerate([text for own, text in pairs if own == label][:count]):
+            Path(name, label, str(number)).write_text(text, "latin-1")
+
+
+def _lines(path, lines):
+    Path(path).write_text("".join(f"{line}\n" for line in lines), "utf-8")
+
+
+def _many_classes(path, classes):
+    numbered = zip(cycle(range(classes)), _reviews() * 3, strict=False)
+    _lines(path, (f"__label__c{n} {text} item{n}" for n, text in islice(numbered, 3 * classes)))
+
+
+def _tagged(path, questions):
+    """One to three questions a text. A question's tag is its intent, cut in three by its start."""
+    chance = random.Random(0)
+    intents = sorted({intent for intent, _ in questions})
+
+    def tag(intent, question):
+        return f"tag{(3 * intents.index(intent) + crc32(question[:3].encode()) % 3) % TAGS}"
+
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        rows = csv.writer(file)
+        rows.writerow(["label", "text"])
+        for _ in range(TAGGED_TEXTS):
+            asked = chance.sample(questions, chance.randint(1, 3))
+            tags = sorted({tag(*pair) for pair in asked})
+            rows.writerow([",".join(tags), " ".join(question for _, question in asked)])
 
 
 def _rows(path):
@@ -108,9 +155,9 @@ def _rows(path):
 
 
 def _fasttext_text(path, pairs):
-    lines = [f"__label__{label} {' '.join(text.lower().split())}\n" for label, text in pairs]
+    lines = [f"__label__{label} {' '.join(text.lower().split())}" for label, text in pairs]
     random.Random(0).shuffle(lines)
-    Path(path).write_text("".join(lines), "utf-8")
+    _lines(path, lines)
 
 
 def _table(path):
