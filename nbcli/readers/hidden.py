@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -11,11 +12,16 @@ if TYPE_CHECKING:
 
 _HIDING_VALUES = {"display": "none", "visibility": "hidden"}
 _MAY_HIDE = "[hidden],[style*=display i][style*=none i],[style*=visibility i]"
-_DECLARATION = r";\s*+(display|visibility)\s*+:([^;!]*+)(!?)"
+_MAY_REAPPEAR = r"[style*=visible i],[style*=initial i],[style*='\\']"
+# A browser drops a whole rule for one selector that it does not know.
+_PLAIN_SELECTORS = r"(?:(?:^\s*+|\s*+[,>]\s*+|\s++|(?=[.#]))[.#]?+-?[a-zA-Z_][\w-]*+){1,200}\s*"
+# `all`, or a name with an escape in it, may set either property.
+_DECLARATION = r";\s*+(display|visibility|all|[\w-]*+\\[^:;]*+)\s*+:([^;]*+)"
 # Comments, strings and arguments may hold anything.
 _OPAQUE = r"""(?s)/\*.*?(?:\*/|$)|<!--|-->|"[^"]*+"|'[^']*+'|\([^()]*+\)"""
-# By property, the value that wins and whether it is !important.
-_Declared = dict[str, tuple[str, bool]]
+_FOR_SCREENS = {("type", "text/css"), ("media", "all"), ("media", "screen")}
+# By property, whether the value that wins hides, and whether it is !important.
+_Declared = dict[str, tuple[bool, bool]]
 
 
 class HidingRules:
@@ -29,14 +35,16 @@ class HidingRules:
 
     def add_sheet(self, style: LexborNode) -> None:
         """Take in the rules of a <style> element."""
-        is_certain = {*style.attributes.values()} <= {"text/css", "all", "screen"}
+        is_certain = style.attributes.items() <= _FOR_SCREENS
         depth = 0
-        for rule in re.sub(_OPAQUE, "", style.text()).split("}"):
+        for rule in _masked(style.text()).split("}"):
             depth += rule.count("{")
-            if "display" in (lowered := rule.lower()) or "visibility" in lowered:
+            low = rule.lower()
+            if "display" in low or "visibility" in low or "all:" in low or "\\" in low:
                 selectors, _, body = rule.rpartition("{")
                 self._add_rule(selectors.rpartition("{")[2], body, is_certain and depth == 1)
-            depth = max(depth - 1, 0)
+            is_certain &= depth > 0  # A stray brace spoils the next rule.
+            depth -= depth > 0
 
     def remove_hidden(self, tree: LexborHTMLParser) -> None:
         """Take the hidden elements out of the tree."""
@@ -52,15 +60,16 @@ class HidingRules:
                 node.decompose(recursive=False)
             elif self._hides(node, "visibility", inline):
                 if may_reappear is None:
-                    shown = tree.css_first("[style*=visible i],[style*=initial i]")
+                    shown = tree.css_first(_MAY_REAPPEAR)
                     may_reappear = bool(shown or self._showing["visibility"])
                 if not may_reappear:
                     node.replace_with(" ")  # It still takes up room.
 
     def _add_rule(self, selectors: str, body: str, is_certain: bool) -> None:
-        for name, (value, is_important) in _declared(body).items():
+        is_certain = is_certain and re.fullmatch(_PLAIN_SELECTORS, selectors) is not None
+        for name, (hides, is_important) in _declared(body).items():
             for selector in map(str.strip, selectors.split(",")):
-                if value != _HIDING_VALUES[name]:
+                if not hides:
                     shown, subject = self._showing[name], _subject(selector)
                     shown[subject] = shown.get(subject) or is_important
                 elif is_certain and re.fullmatch(r"\.[\w-]+", selector):
@@ -71,7 +80,7 @@ class HidingRules:
         attributes = node.attrs
         classes = (attributes.get("class") or "").split()
         if name in inline:
-            is_hidden = inline[name][0] == _HIDING_VALUES[name]
+            is_hidden = inline[name][0]
         else:
             is_hidden = name == "display" and "hidden" in attributes
             is_hidden |= any(name in self._hiding.get(each, ()) for each in classes)
@@ -83,13 +92,24 @@ class HidingRules:
         return not (any(rivals) if name in inline else rivals)
 
 
+@lru_cache(maxsize=64)
 def _declared(style: str) -> _Declared:
-    found = re.findall(_DECLARATION, ";" + re.sub(_OPAQUE, "", style.lower()))
-    found.sort(key=lambda declaration: declaration[2])
-    return {name: (value.strip(), bool(important)) for name, value, important in found}
+    declared: _Declared = {}
+    for written, text in re.findall(_DECLARATION, ";" + _masked(style.lower())):
+        value, is_important = re.subn(r"!\s*+important\s*+$", "", text)
+        for name in [written] if written in _HIDING_VALUES else _HIDING_VALUES:
+            if is_important or not declared.get(name, (False, False))[1]:
+                hides = name == written and value.strip() == _HIDING_VALUES[name]
+                declared[name] = hides and "{" not in style, bool(is_important)
+    return declared
+
+
+def _masked(css: str) -> str:
+    """With a space for each comment, and a question mark for each string or argument."""
+    return re.sub(_OPAQUE, lambda opaque: " " if opaque[0][0] in "/<-" else "?", css)
 
 
 def _subject(selector: str) -> str:
     """A class, id or tag that every element has which the selector matches, or else `*`."""
-    plain = re.sub(r"\[[^\]]*+\]?|:[\w-]*", "", selector.lower())
+    plain = re.sub(r"\[[^\]]*+\]?|:[\w-]*|\?", "", selector.lower())
     return re.split(r"[\s>+~.#]", plain)[-1] or "*"

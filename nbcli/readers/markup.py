@@ -24,17 +24,22 @@ _BLOCK_TAGS = frozenset(
     """.split()  # noqa: SIM905
 )
 _UNSHOWN_TAGS = frozenset(("script", "style", "template", "iframe", "noembed", "noframes", "title"))
-_START_TAG = rb"<([a-zA-Z][a-zA-Z0-9]{0,19}+)[\s/>]"
 # Links are searched as one text, each after a NUL, which parsed HTML never holds.
 _HOST = r"\0\s*(?:[a-zA-Z]+:)?//(?:[^/?#@\0]*@)?([\w.%-]+)"
 
 # Three things take the parser quadratic time, and it cannot be stopped once it has begun.
 # One is deep nesting, so a long page goes in pieces.
 _TAGS_A_PIECE = 3000
-# Another is a tag with many attributes. Unless it ends after 32, they are made a comment.
-_ATTRIBUTE = rb"""[\s/]*+[^\s/<>][^\s/<>=]*+(?:\s*+=\s*+(?>"[^"]*+"|'[^']*+'|[^\s<>]*+))?"""
-_REST_OF_TAG = rb'(?>(?> [a-z-]++="[^"]*+"|%s){0,32})[\s/]*+>' % _ATTRIBUTE
-_CROWDED_TAG = rb"</?+[a-zA-Z][^\s/<>]*+(?!>|%s)" % _REST_OF_TAG
+# Another is a tag with many attributes. If it has over 32, or a huge one, they are made a comment.
+_VALUE = rb""""[^"]{0,4000}+"|'[^']{0,4000}+'|(?!["'])[^\s<>]{0,4000}+(?=[\s>])"""
+_ATTRIBUTE = rb"[\s/]*+[^\s/<>][^\s/<>=]*+(?:\s*+=\s*+(?>%s)|(?!\s*+=))" % _VALUE
+_REST_OF_TAG = rb'(?>(?> [a-z-]++="[^"]{0,4000}+"|%s){0,32})[\s/]*+>' % _ATTRIBUTE
+_CROWDED = rb"/?+[a-zA-Z][^\s/<>]*+(?!>|%s)" % _REST_OF_TAG
+# Gives the name of each start tag, and an empty name for a tag that is crowded.
+_START_TAG = rb"<(?:([a-zA-Z][a-zA-Z0-9]{0,19}+)(?=>|(?=[\s/])%s)|(?=%s))" % (
+    _REST_OF_TAG,
+    _CROWDED,
+)
 # The last is these tags, which it copies into each later block if they are left open, and <html>
 # and <body>, which it merges. Where that could cost too much, they are made empty elements.
 _COPIED = "b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u"
@@ -55,10 +60,13 @@ def render(html: str, shows_title: bool = False) -> Rendering:
     tags: dict[str, None] = {}
     links: dict[str | None, None] = {}
     rules, texts = HidingRules(), []
-    for piece in _pieces(html):
-        names = b" ".join(re.findall(_START_TAG, piece)).lower().decode().split()
+    for piece, count in _pieces(html):
+        if b"" in (found := re.findall(_START_TAG, piece)):
+            piece = re.sub(b"<" + _CROWDED, rb"\g<0>><?", piece)
+            found = re.findall(_START_TAG, piece)
+        names = b" ".join(found).lower().decode().split()
         tags |= dict.fromkeys(names)
-        tree = _parse(piece, names)
+        tree = _parse(piece, count, names)
         for node in tree.css("[href],[src]"):
             attributes = node.attrs
             links[attributes.get("href") or attributes.get("src")] = None
@@ -88,11 +96,12 @@ def markup_fields(renderings: Sequence[Rendering]) -> list[tuple[str, str]]:
     return [(name, " ".join(values)[:MAX_FIELD_CHARACTERS]) for name, values in found if values]
 
 
-def _pieces(html: str) -> Iterator[bytes]:
+def _pieces(html: str) -> Iterator[tuple[bytes, int]]:
+    """Each with its number of tags."""
     # The patterns take a vertical tab for white space, and the parser does not.
     data = html.encode(errors="replace").replace(b"\v", b" ")
-    if data.count(b"<") <= _TAGS_A_PIECE:
-        yield data
+    if (count := data.count(b"<")) <= _TAGS_A_PIECE:
+        yield data, count
         return
     # The parser ignores a cell or an end tag whose element began in an earlier piece.
     blocks = "|".join(_BREAK_TAGS | _BLOCK_TAGS).encode()
@@ -101,15 +110,14 @@ def _pieces(html: str) -> Iterator[bytes]:
     tags = rb"(?:<[^<]*+){%d,%d}"
     whole, rest = tags % (_TAGS_A_PIECE // 2, _TAGS_A_PIECE), tags % (1, _TAGS_A_PIECE)
     for piece in re.finditer(rb"[^<]*+(?:%s(?<=\s)|%s)" % (whole, rest), data):
-        yield piece[0]
+        yield piece[0], piece[0].count(b"<")
 
 
-def _parse(html: bytes, names: list[str]) -> LexborHTMLParser:
+def _parse(html: bytes, tags: int, names: list[str]) -> LexborHTMLParser:
     from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
-    html = re.sub(_CROWDED_TAG, rb"\g<0>><?", html)
     # Only one <a> is open at a time.
-    tags, costly = html.count(b"<"), 1 + sum(map(_COSTLY_TAGS.__contains__, names))
+    costly = 1 + sum(map(_COSTLY_TAGS.__contains__, names))
     if tags * costly > len(html) or tags * len(html) > _MOST_COPIED_BYTES:
         html = re.sub(_COSTLY_TAG % (_COPIED.encode(), _REST_OF_TAG), b"<wbr", html)
     # The tag keeps white space at the start, which may be all that parts two pieces' words.

@@ -55,6 +55,10 @@ def test_hidden_text_is_left_out(markup, style):
         "<style>.a{display:none}</style><p class=a style='display:block'>one two",
         "<style media=print>.a{display:none}</style><p class=a>one two",
         "<style>.a:hover,.b .a,.A{display:none} /* .a{display:none} */</style><p class=a>one two",
+        "<style>.a,:unknown{display:none} .1{display:none}</style><p class='a 1'>one two",
+        "<style>} .a{display:none}</style><p class=a>one two",
+        "<p style='display:none;all:initial'>one<p style='display:none;d\\69splay:block'>two",
+        "<p style='display:none !maybe'>one<p style='display:none(1);x:{;display:none;}'>two",
         "<style>@media print{p{content:'}}'} .a{display:none}}</style><p class=a>one two",
     ],
 )
@@ -80,10 +84,11 @@ def test_the_cells_of_a_long_table_stay_apart():
     [
         "<p>" + "".join(f"<b id={n}>" for n in range(1400)),
         "<p><a title='" + "x" * 2_000_000 + "'>",
+        "<p><a style='" + "display:none;" * 4000 + "'>",
         "<p " + " ".join(f"a{n}='1'" for n in range(200_000)) + ">",
         "<p " + "/".join(f"<a{n}" for n in range(50_000)) + ">",
     ],
-    ids=["unclosed", "long attribute", "many attributes", "tags as attributes"],
+    ids=["unclosed", "long attribute", "long style", "many attributes", "tags as attributes"],
 )
 def test_a_page_that_would_take_the_parser_minutes_keeps_its_words(start):
     assert words(start + "<p>wo<i>rd</i>" * 1500) == ["word"] * 1500

@@ -29,6 +29,8 @@ _LONGEST_EXTENSION = 10
 _BLANKS = " \t\n\xa0\xad\u034f\u2007\u200b\u200c\u200d\u2060\ufeff"
 
 _LONE_CARRIAGE_RETURN = re.compile(rb"\r[^\r\n]")
+# Several times as quick as `in`.
+_QUOTED_FROM = re.compile(rb"F(?<=>F)rom ")
 # These patterns see the header in lower case, with a line end in front of it.
 _TELLTALE_FIELD = re.compile(
     rb"\n(?:(?:from|to):.*@|received:\s*(?:from|by|\()|return-path:|message-id:|mime-version:"
@@ -95,7 +97,7 @@ def as_mail(data: bytes) -> Mail | None:
             return None
         header, end = header[: len(lowered)], start + len(lowered)
     body = data[end:].lstrip(b"\n")
-    if b">From " in body:
+    if _QUOTED_FROM.search(body):
         body = re.sub(rb"(?m)^>+From ", b"From ", body)
     return Mail(cleared(header, lowered), body)
 

@@ -9,13 +9,13 @@ from nbcli.readers.text import decode
 
 _FIELD_LINE = re.compile(rb"[!-9;-~]++:(?!//)|[ \t]")
 _BEFORE_OTHER_LINE = re.compile(rb"\n(?!%s)" % _FIELD_LINE.pattern)
+_FOLD = re.compile(r"\n[ \t]")
 # The patterns that few messages need are left for `re` to compile on first use.
 _STRUCTURAL_FIELD = rb"(?i)\n(?:content-type|content-transfer-encoding|message-id|received):"
 # RFC 2231 lets a language follow the charset.
 _ENCODED_WORD = r"=\?([^?*]{0,40})(?:\*[\w-]*)?\?([bBqQ])\?((?:[\t ->@-~]*+\?){1,9}?)="
 # A closing quote may be missing.
 _PARAMETER = r'[;\s]([\w-]++)(?:\*(\d+))?(\*?)\s*+=\s*+(?:"((?:[^"\\]|\\.)*)"|"?([^;]*))'
-_LONGEST_PARAMETERS = 2000
 
 
 def header_end(data: bytes, start: int) -> int:
@@ -44,7 +44,7 @@ def closed_up(data: bytes) -> bytes:
 def split_fields(header: str) -> list[tuple[str, str]]:
     """Each field as (lower-case name, unfolded value). A line that is no field has no name."""
     fields = []
-    for line in header.lstrip().replace("\n\t", " ").replace("\n ", " ").split("\n"):
+    for line in _FOLD.sub(" ", header.lstrip()).split("\n"):
         name, colon, value = line.partition(":")
         if colon and " " not in name:
             fields.append((name.lower(), value.strip()))
@@ -56,7 +56,7 @@ def split_fields(header: str) -> list[tuple[str, str]]:
 def parameters(value: str) -> dict[str, str]:
     """Those of a field such as Content-Type: `text/html; Charset="big5"` has a charset of big5."""
     found: dict[str, str] = {}
-    written = re.findall(_PARAMETER, value[:_LONGEST_PARAMETERS])
+    written = re.findall(_PARAMETER, value)
     # RFC 2231 cuts a long value into numbered sections, which may come in any order.
     for name, number, star, quoted, bare in sorted(written, key=lambda one: int(one[1] or 0)):
         name, text = name.lower(), quoted or bare.strip()

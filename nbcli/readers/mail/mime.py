@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import binascii
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 
 from nbcli.documents import MAX_FIELD_CHARACTERS
 from nbcli.readers.links import with_true_links
@@ -23,6 +24,7 @@ _NOT_BASE64 = bytes(set(range(256)).difference(_DIGITS + b"="))
 _FOOTER = rb"(?m)^(?:[-_*=#~]{2}|.*?(?:\S[ \t]+\S|://|@))"
 _UP_TO_LAST_FULL_LINE = rb"(?s).*[A-Za-z0-9+/]{56}"
 _LONGEST_DELIMITER_PADDING = 200
+_LONGEST_FIELD = 2000  # characters, of one that has parameters
 _QUOTED_OR_COMMENT = r'("(?:[^"\\]|\\.)*")|(?<![^\s;="])\((?:[^()]|\([^()]*\))*\)'
 # A line of spaces that was meant to end the header, since no field goes on after it.
 _UNCLEAN_BLANK_LINE = re.compile(rb"\n[ \t]++\n(?<![;,]\n[ \t]\n)(?![!-9;-~]++:)")
@@ -37,13 +39,8 @@ class Part:
         self._shown: Rendering | None = None
         self.fields = split_fields(header.decode("latin-1"))
         self.first = dict(reversed(self.fields))
-        content_type = self.first.get("content-type", kind)
-        if "(" in content_type:
-            content_type = re.sub(_QUOTED_OR_COMMENT, r"\1", content_type[:MAX_FIELD_CHARACTERS])
-        words = content_type.partition(";")[0].lower().replace("(", " ").split()
-        self.kind = words[0].strip("\"'") if words and words[0].count("/") == 1 else "text/plain"
-        self.parameters = parameters(content_type) if "=" in content_type else {}
-        self.charset = self.parameters.get("charset", "").lower().partition(" ")[0].strip("\"'")
+        content_type = self.first.get("content-type", kind)[:_LONGEST_FIELD]
+        self.kind, self.charset, self.parameters = _content_type(content_type)
 
     @classmethod
     def of(cls, data: bytes, kind: str = "text/plain") -> Part:
@@ -71,7 +68,7 @@ class Part:
 
     def file_name(self) -> str:
         """The name that it would be saved under, if it has one."""
-        disposition = self.first.get("content-disposition")
+        disposition = self.first.get("content-disposition", "")[:_LONGEST_FIELD]
         name = disposition and parameters(disposition).get("filename")
         return decode_words(name or self.parameters.get("name", "")).strip()
 
@@ -135,6 +132,16 @@ class Part:
             # RFC 3676: a space at a line's end joins it to the next, which may be quoted.
             return re.sub(r"(?m) (?<!^-- )\n(?!\n)>* ?", "", text)
         return text
+
+
+@lru_cache(maxsize=64)
+def _content_type(value: str) -> tuple[str, str, Mapping[str, str]]:
+    """The kind, the charset and all the parameters. Most parts have one of a few values."""
+    if "(" in value:
+        value = re.sub(_QUOTED_OR_COMMENT, r"\1", value[:MAX_FIELD_CHARACTERS])
+    words, found = value.partition(";")[0].lower().replace("(", " ").split(), parameters(value)
+    kind = words[0].strip("\"'") if words and words[0].count("/") == 1 else "text/plain"
+    return kind, found.get("charset", "").lower().partition(" ")[0].strip("\"'"), found
 
 
 def _from_base64(data: bytes) -> bytes:

@@ -12,21 +12,22 @@ if TYPE_CHECKING:
     from nbcli.results import Result
 
 NAME = b"X-NB-Verdict"
-# Patterns that few messages need are left for `re` to compile on first use.
-FIELD = rb"[!-9;-~]+:"
-_REST_OF_LINE = rb"[^\r\n]*+(?:\r*+\n|\r)?"
 SPAM_FIELDS = b"X-Spam-"  # SpamAssassin's, which `nb serve` replaces
+_FIELD = re.compile(rb"[!-9;-~]++:")
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_GAP_BEFORE_INDENT = re.compile(rb"[\r\n]++(?=[ \t])")
+# Patterns that few messages need are left for `re` to compile on first use.
+_STRAY_LINES = rb"(?:[ \t].*\n)*(?=%s)" % _FIELD.pattern
+_REST_OF_LINE = rb"[^\r\n]*+(?:\r*+\n|\r)?"
 _VERDICTS = rb"(?im)^(?:%%s[ \t]*:%s(?:[ \t]%s)*)+" % (_REST_OF_LINE, _REST_OF_LINE)
-_BLANK_LINE = rb"(?m)^\r?\n"
-_GAP_BEFORE_INDENT = rb"[\r\n]++(?=[ \t])"
 
 
 def without_verdicts(message: bytes, name: bytes = NAME) -> bytes:
     """The message less any verdict in its header. One that the body quotes stays."""
-    if name.lower() not in message[: message.find(b"\n\n") + 1 or None].lower():
+    blank = _BLANK_LINE.search(message)
+    end = blank.start() + 1 if blank else len(message)
+    if name.lower() not in message[:end].lower() or message.startswith((b"\n", b"\r\n")):
         return message
-    blank = re.search(_BLANK_LINE, message)
-    end = blank.start() if blank else len(message)
     names = name + rb"[\w-]*" if name.endswith(b"-") else name
     return re.sub(_VERDICTS % names, b"", message[:end]) + message[end:]
 
@@ -36,11 +37,8 @@ def unfiltered(data: bytes) -> bytes:
     data = without_verdicts(data)
     start = after_envelope(data)
     # The filter keeps indented text apart from its field by a blank line.
-    if data.startswith((b"\n", b"\r"), start) and (
-        gap := re.compile(_GAP_BEFORE_INDENT).match(data, start)
-    ):
-        return data[:start] + data[gap.end() :]
-    return data
+    gap = _GAP_BEFORE_INDENT.match(data, start)
+    return data[:start] + data[gap.end() :] if gap else data
 
 
 def after_envelope(message: bytes) -> int:
@@ -48,14 +46,10 @@ def after_envelope(message: bytes) -> int:
     if not message.startswith(b"From "):
         return 0
     end = message.find(b"\n") + 1
+    if _FIELD.match(message, end):
+        return end
     # The reader knows an envelope only by the field that follows it, as ours is about to.
-    if known := envelope_length(message) or envelope_length(message[:end] + NAME + b":"):
-        return known
-    return end if re.compile(FIELD).match(message, end) else 0
-
-
-_INDENTED_LINES = rb"(?:[ \t].*\n)*"
-_INDENTS = (b" ", b"\t")
+    return envelope_length(message) or envelope_length(message[:end] + NAME + b":")
 
 
 def with_verdict(message: bytes, result: Result, more: Sequence[str] = ()) -> bytes:
@@ -65,9 +59,9 @@ def with_verdict(message: bytes, result: Result, more: Sequence[str] = ()) -> by
     verdict = "".join(c if c.isprintable() else "?" for c in result.verdict).encode()
     field = b"%s: %s; probability=%.4f%s" % (NAME, verdict, result.probability, line_end)
     field += b"".join(other.encode() + line_end for other in more)
-    if message.startswith(_INDENTS, start):
+    if message.startswith((b" ", b"\t"), start):
         # An indented line would be read as more of our field.
-        if stray := re.compile(b"%s(?=%s)" % (_INDENTED_LINES, FIELD)).match(message, start):
+        if stray := re.compile(_STRAY_LINES).match(message, start):
             start = stray.end()
         else:
             field += line_end
