@@ -55,6 +55,7 @@ class Course:
         self, account: Account, model: Model, jobs: int | None, progress: Progress
     ) -> None:
         self.account, self._jobs, self._is_first = account, jobs, not model.labels
+        self._before = model.data
         account.look(model.labels, jobs, progress)
         rows, good = account.record.rows, (account.ham, account.spam)
         self.learned = learned = labels_in(model, account.copies.keys())
@@ -99,6 +100,7 @@ class Course:
             account.record.calibrated_at = min(sizes) if sizes[1:] else 0
             self._doubt_held_out(model)
         if self.lessons:
+            self._keep_calibration(model)
             self._recalibrate(model)
             stamp = [os.path.abspath(model_path), str(store.stamp(model_path))]
             account.record.lessons = [*stamp, *self._log_lines(model)]
@@ -172,8 +174,16 @@ class Course:
             account.record.calibrated_at = 0
             self.lessons = {key: self.lessons[key] for key in self.lessons.keys() - doubted}
 
+    def _keep_calibration(self, model: Model) -> None:
+        """Of mail that nb junks only its mistakes are learned, so a refit would make it timid."""
+        before, data = self._before, model.data
+        if before.blend.fitted_at and before.counts.labels == data.counts.labels:
+            sample = data.sample()
+            sample = sample.take(~np.isin(sample.keys, np.fromiter(self.lessons, np.uint64)))
+            model.data = data._replace(blend=before.blend, sample=sample.itself)
+
     def _recalibrate(self, model: Model) -> None:
-        """Mail is learned class by class and mistakes first, which an update cannot fit on."""
+        """Fit the blend afresh, each time that the smallest class has doubled."""
         record, data, sizes = self.account.record, model.data, model.data.counts.documents.tolist()
         is_fit = len(sizes) > 1 and data.is_blended and data.fitted is None and not data.pruned
         if not is_fit or min(sizes) < record.calibrated_at * _REGROWTH:

@@ -114,6 +114,8 @@ class Connection:
                     cause += "check the host's name, or name its authority in SSL_CERT_FILE"
                 case _ if "timed out" in said:
                     cause = f"the server gave no answer in {_TIMEOUT_SECONDS} seconds"
+                case _ if "socket error" in said:
+                    cause = f"cannot {purpose}, since the connection was lost; try again"
                 case exceptions.CapabilityError() if "STARTTLS" in said:
                     cause = "the server has no STARTTLS, so no password was sent; try imaps://"
                 case exceptions.LoginError():
@@ -127,14 +129,13 @@ class Connection:
     def folders(self) -> list[tuple[str, str, set[bytes]]]:
         """The user's own: the name on the server, the name with slashes, and the attributes."""
         with self.talking("list the folders") as client:
-            personal, *others = self._namespaces()
-            foreign = tuple(prefix for spaces in others for prefix, _ in spaces or () if prefix)
+            (own, delimiter), foreign = self._namespaces
             found = []
-            for attributes, delimiter, name in client.list_folders():
+            for attributes, _, name in client.list_folders():
                 lowered = {attribute.lower() for attribute in attributes}
-                if not (name.startswith(foreign) or lowered & {b"\\noselect", b"\\nonexistent"}):
-                    shown = name.removeprefix(personal[0][0] if personal else "")
-                    found.append((name, shown.replace((delimiter or b"/").decode(), "/"), lowered))
+                is_own = name.startswith(own) and not name.startswith(foreign)
+                if is_own and not lowered & {b"\\noselect", b"\\nonexistent"}:
+                    found.append((name, name.removeprefix(own).replace(delimiter, "/"), lowered))
             return found
 
     def name_of(self, folder: str) -> str:
@@ -142,9 +143,8 @@ class Connection:
         names = {given: name for name, shown, _ in self.folders() for given in (shown, name)}
         if folder in names or folder.upper() in ("", "INBOX"):
             return names.get(folder, "INBOX")
-        with self.talking("list the folders"):
-            (prefix, delimiter), *_ = self._namespaces()[0] or [("", "/")]
-        return str(prefix + folder.replace("/", delimiter or "/").removeprefix(prefix))
+        prefix, delimiter = self._namespaces[0]
+        return prefix + folder.replace("/", delimiter).removeprefix(prefix)
 
     def fetch(self, uids: Sequence[int], *items: str) -> Iterator[tuple[int, dict[bytes, Any]]]:
         """From the selected folder. Messages that have gone are left out."""
@@ -171,8 +171,14 @@ class Connection:
             if "client" in vars(self):
                 self.client.shutdown()
 
-    def _namespaces(self) -> Any:
-        return self.client.namespace() if self.client.has_capability("NAMESPACE") else [None]
+    @cached_property
+    def _namespaces(self) -> tuple[tuple[str, str], tuple[str, ...]]:
+        """The prefix and the delimiter of the user's own folders, and the prefixes of others'."""
+        client = self.client
+        own, *others = client.namespace() if client.has_capability("NAMESPACE") else [None]
+        prefix, delimiter = own[0] if own else ("", (client.list_folders()[0][1] or b"").decode())
+        foreign = (other for spaces in others for other, _ in spaces or () if other)
+        return (prefix, delimiter or "/"), tuple(foreign)
 
     def _remembered(self) -> Login:
         with suppress(FileNotFoundError, ValueError, TypeError), open(self._login_path) as file:
