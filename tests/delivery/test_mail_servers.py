@@ -346,10 +346,11 @@ def test_exim_flags_spam_and_refuses_only_the_surest(home, programs):
             return "refused"
         (stored,) = arrived(home, 1)
         home.inbox.file_of(stored).unlink()
+        assert (b"X-Spam-Flag: YES" in stored) == (b"X-NB-Verdict: spam" in stored)
         return "flagged" if b"X-Spam-Flag: YES" in stored else "accepted"
 
     with serving_the_system(home):
-        assert outcome(b"X-Spam-Flag: YES\n" + ham()) == "accepted"
+        assert outcome(b"X-Spam-Flag: YES\nX-NB-Verdict: spam\n" + ham()) == "accepted"
         assert outcome(scored_between(home.nb, 0.3, 0.8)) == "accepted"
         assert outcome(scored_between(home.nb, 0.97, 0.999)) == "flagged"
         assert outcome(scored_between(home.nb, 0.99999, 1)) == "refused"
