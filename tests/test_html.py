@@ -76,7 +76,8 @@ def test_the_report_has_plots_and_escapes_labels(nb):
     asked = "--folds", 3, "--max-false-positives", "5%", "--html", "page.html"
     (found,) = nb.json("eval", "data.csv", *asked)
     page = opened(nb)
-    assert len(page.css("svg.plot")) == 3
+    assert len(page.css("svg.plot")) == 2
+    assert sum(int(td.text() or 0) for td in page.css(".matrix td")) == len(rows)
     for part in HOSTILE, f"{found['accuracy']:.1%}", "--threshold spam=", "Worst mistakes":
         assert part in page.text()
 
@@ -115,5 +116,4 @@ def test_the_report_tells_long_names_apart(nb):
     text = nb("eval", "data.csv", "--folds", 2, "--html", "page.html").out
     page = opened(nb)
     assert all(name in text and name in [td.text() for td in page.css("td")] for name in LONG)
-    labels = [label.text() for label in page.css("svg[aria-label='confusion matrix'] text")]
-    assert [label[-11:] for label in labels if "/" in label] == ["Billing (1)", "ons/Tax (2)"]
+    assert [head.text() for head in page.css(".matrix th[scope]")] == LONG * 2

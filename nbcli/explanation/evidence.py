@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import Array, Indexes, Keys, lengths_of, run_bounds
+from nbcli.arrays import Array, Indexes, lengths_of, run_bounds
 from nbcli.documents import TEXT_COLUMN_BREAK, Batch
 from nbcli.features.keys import HARD_VIEWS, VIEWS, View, keys_for, moved_to
 from nbcli.methods.matrix import Match, look_up
@@ -34,7 +34,7 @@ class Sides(NamedTuple):
         return np.where(np.isnan(odds), 0, odds)
 
 
-def as_float(weight: complex) -> float:
+def _as_float(weight: complex) -> float:
     """An unsmoothed zero, which `methods.formula.log` keeps as imaginary, is infinite evidence."""
     return weight.real if abs(weight.imag) < 1e-9 else weight.imag * float("inf")
 
@@ -66,9 +66,11 @@ class Evidence:
         self._shares = self._weights() / self._link_counts()
 
     def bias(self) -> float:
-        return as_float(self._sides.odds(self._scorer.bias).item()) * self._temperature
+        """The log odds before any evidence."""
+        return _as_float(self._sides.odds(self._scorer.bias).item()) * self._temperature
 
     def contributions(self) -> list[Contribution]:
+        """All the evidence, the strongest first."""
         found = [*self._words(), *self._fields(), *self._length(), *self._columns()]
         if self._by_encoder.any():
             weight = self._sides.odds(self._by_encoder).item() * self._temperature
@@ -76,6 +78,7 @@ class Evidence:
         return sorted(found, key=lambda contribution: -abs(contribution.weight))
 
     def working(self) -> Working:
+        """The textbook's steps, for `--steps`."""
         from nbcli.explanation.steps import worked
 
         return worked(self._scorer, self._batch, self._extraction, self._match, self._sums[0])
@@ -89,7 +92,7 @@ class Evidence:
         starts = self._tokens.spans_in(self.content.text, np.arange(self._in_text))[:, 0]
         columns[: self._in_text] = np.searchsorted(ends, starts, "right")
         sums = self._summed(columns, len(cells)).sum(axis=1)
-        return dict(zip(names, map(as_float, sums.tolist()), strict=False))
+        return dict(zip(names, map(_as_float, sums.tolist()), strict=False))
 
     def _weights(self) -> Array:
         """Of each feature of the match, and lastly of none."""
@@ -107,7 +110,7 @@ class Evidence:
         words, keys = self._extraction.words, np.append(self._match.keys, np.uint64(1))
         links = []
         for found in chain([words], self._extraction.further_views()):
-            distinct, features = _numbered(found.entries())
+            distinct, features = np.unique(found.entries(), return_inverse=True)
             views = [found.view, *([View.OCCURRENCES, View.REPEATED] if found is words else [])]
             views += [HARD_VIEWS[view] for view in views if view in HARD_VIEWS]
             makers = [words.stream.tokens] if found is words else found.makers()
@@ -139,22 +142,15 @@ class Evidence:
         """The groups that have any weight: the number of each, its weight, and that by view."""
         all_groups = np.full(len(self._tokens.starts) + 1, -1, np.int32)
         all_groups[tokens] = groups
-        # Most words of a long text may be unknown, and need no sums.
-        matters = np.zeros(count + 1, bool)
-        for _, places, features, makers in self._links:
-            matters[all_groups[makers[(self._shares[places] != 0)[features]]]] = True
-        chosen, numbers = np.flatnonzero(matters[:-1]), np.full(count + 1, -1, np.int32)
-        numbers[chosen] = np.arange(len(chosen))
-        sums = self._summed(numbers[all_groups], len(chosen))
-        names = [view.name.lower() for view in View]
-        for group, row in zip(chosen.tolist(), sums, strict=True):
-            by_view = row.tolist()
-            if views := {name: as_float(w) for name, w in zip(names, by_view, strict=True) if w}:
-                yield group, as_float(sum(by_view)), views
+        sums, names = self._summed(all_groups, count), [view.name.lower() for view in View]
+        for group in np.flatnonzero(sums.any(axis=1)).tolist():
+            by_view = sums[group].tolist()
+            views = {name: _as_float(w) for name, w in zip(names, by_view, strict=True) if w}
+            yield group, _as_float(sum(by_view)), views
 
     def _words(self) -> Iterator[Contribution]:
         counts, own = self._scorer.data.counts, slice(self._in_text)
-        hashes, groups = _numbered(self._tokens.hashes.exact[own])
+        hashes, groups = np.unique(self._tokens.hashes.exact[own], return_inverse=True)
         order = groups.argsort(kind="stable")
         bounds = run_bounds(groups[order])
         firsts, spans = order[bounds[:-1]], self._tokens.spans_in(self.content.text, order)
@@ -201,12 +197,3 @@ class Evidence:
             else:
                 value = categories[name].values[categories[name].codes[0]]
             yield Contribution(name, self._column_weights.item(place), "column", value=value)
-
-
-def _numbered(keys: Keys) -> tuple[Keys, Array]:
-    """The distinct keys, and which of them each is: `np.unique` in half the memory."""
-    order = keys.argsort()
-    bounds = run_bounds(keys.take(order))
-    numbers = np.empty(len(keys), np.int32)
-    numbers[order] = np.arange(len(bounds) - 1, dtype=np.int32).repeat(lengths_of(bounds))
-    return keys.take(order.take(bounds[:-1])), numbers

@@ -49,6 +49,7 @@ class Overview(NamedTuple):
 
 
 def overview(data: ModelData, top: int) -> Overview:
+    """What `nb info` shows, once the whole model has been checked for damage."""
     verify(data)
     counts = data.counts
     if data.settings.multi_label:

@@ -29,10 +29,12 @@ def exact_percent(share: float) -> str:
 
 
 def plural(count: int, noun: str, many: str = "") -> str:
+    """Such as "1 row" or "2,000 rows". `many` is an irregular plural."""
     return f"{count:,} {noun if count == 1 else many or noun + 's'}"
 
 
 def shortened(text: str, width: int) -> str:
+    """Cut to so many characters, with dots at the end."""
     return text if len(text) <= width else text[: max(width - 3, 1)] + "..."
 
 
@@ -48,6 +50,7 @@ def fitted(text: str, room: int) -> str:
 
 
 def width_of(text: str) -> int:
+    """The columns of a terminal that the text takes."""
     if text.isascii():
         return len(text)
     spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
@@ -56,13 +59,13 @@ def width_of(text: str) -> int:
 
 def inert(cell: str) -> str:
     """A CSV cell that no spreadsheet takes for a formula."""
-    is_formula = cell.lstrip().startswith(_FORMULA_STARTS) and not re.fullmatch(
-        _NUMBER, cell.strip()
-    )
+    bare = cell.strip()
+    is_formula = bare.startswith(_FORMULA_STARTS) and not re.fullmatch(_NUMBER, bare)
     return "'" + cell if is_formula else cell
 
 
 def csv_text(rows: Iterable[Iterable[str]], delimiter: str = ",") -> str:
+    """Rows as CSV, with LF for line ends and no cell that is a formula."""
     import csv
 
     lines: list[str] = []

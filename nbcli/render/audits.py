@@ -42,6 +42,7 @@ def audit_sections(audit: Audit, top: int, reader: RecallingReader) -> list[Sect
 
 
 def audit_objects(audit: Audit, top: int | None, reader: RecallingReader) -> Iterator[Json]:
+    """What `nb audit -f json` prints, with the cells of each row that it names."""
     found = list(_findings(audit, top))
     rows = reader.rows({str(finding["source"]) for finding in found})
     for finding in found:

@@ -22,10 +22,11 @@ _MOST_NAMED = 8
 
 
 def evaluation_sections(evaluation: Evaluation, width: int) -> list[Section]:
+    """The text of `nb eval`, for a screen of this width."""
     sections = [
         summary(evaluation),
         classes(evaluation),
-        matrix(evaluation, width) or confusions(evaluation),
+        _matrix(evaluation, width) or confusions(evaluation),
         reliability(evaluation),
         coverage(evaluation),
         mistakes(evaluation),
@@ -36,6 +37,7 @@ def evaluation_sections(evaluation: Evaluation, width: int) -> list[Section]:
 
 
 def summary(evaluation: Evaluation) -> Section:
+    """The headline figures, each with a gloss."""
     documents, verdicts = evaluation.documents, evaluation.verdicts
     level = "the thresholds" if verdicts.threshold is None else exact_percent(verdicts.threshold)
     sure = f"at {level}"
@@ -63,6 +65,7 @@ def summary(evaluation: Evaluation) -> Section:
 
 
 def classes(evaluation: Evaluation) -> Section:
+    """Precision, recall and F1 by class."""
     listed, notes = list(evaluation.classes.items()), []
     if len(listed) > _WEAKEST_CLASSES:
         listed.sort(key=lambda item: (item[1].f1, -item[1].documents))
@@ -84,7 +87,7 @@ def classes(evaluation: Evaluation) -> Section:
     return Section("Classes", header, rows, "<>>>>", notes, [figures.f1 for _, figures in listed])
 
 
-def matrix(evaluation: Evaluation, width: int) -> Section | None:
+def _matrix(evaluation: Evaluation, width: int) -> Section | None:
     """None if it does not fit. Where the classes' names are too wide, numbers head the columns."""
     labels, confusion = list(evaluation.classes), evaluation.confusion
     if len(labels) > _MOST_IN_MATRIX or not confusion:
@@ -101,6 +104,7 @@ def matrix(evaluation: Evaluation, width: int) -> Section | None:
 
 
 def confusions(evaluation: Evaluation) -> Section | None:
+    """The commonest pairs of a label and what it was taken for."""
     pairs = [
         (count, label, best)
         for label, row in evaluation.confusion.items()
@@ -118,6 +122,7 @@ def confusions(evaluation: Evaluation) -> Section | None:
 
 
 def reliability(evaluation: Evaluation) -> Section:
+    """How often each band of probability was right."""
     rows: list[Line] = [
         [
             f"{bin.low:.0%} to {bin.high:.0%}",
@@ -134,6 +139,8 @@ def reliability(evaluation: Evaluation) -> Section:
 
 
 def coverage(evaluation: Evaluation) -> Section:
+    """How many verdicts each threshold gives, and how many of them are right."""
+
     def row(at: Coverage) -> Line:
         right = "-" if at.accuracy is None else percent(at.accuracy)
         cells = exact_percent(at.threshold or 0), f"{at.verdicts:,}", right, f"{at.wrong:,}"
@@ -147,6 +154,7 @@ def coverage(evaluation: Evaluation) -> Section:
 
 
 def mistakes(evaluation: Evaluation) -> Section | None:
+    """The wrong answers that the model was surest of."""
     if not (worst := evaluation.mistakes):
         return None
     rows = [mistake_row(mistake, percent(mistake.probability)) for mistake in worst]
@@ -155,10 +163,12 @@ def mistakes(evaluation: Evaluation) -> Section | None:
 
 
 def mistake_row(mistake: Mistake, how_sure: str) -> Line:
+    """Source, label, suggested class and how sure the model is."""
     return [mistake.source, mistake.label, Styled(mistake.suggested, DOUBTFUL), how_sure]
 
 
 def false_positives(evaluation: Evaluation) -> Section | None:
+    """The thresholds that keep to `--max-false-positives`, if that was asked for."""
     if (found := evaluation.false_positives) is None:
         return None
 
@@ -178,6 +188,7 @@ def false_positives(evaluation: Evaluation) -> Section | None:
 
 
 def precision(evaluation: Evaluation) -> Section | None:
+    """The thresholds that reach `--precision`, if that was asked for."""
     if (found := evaluation.precision) is None:
         return None
 

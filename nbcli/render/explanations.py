@@ -1,4 +1,4 @@
-"""An explanation as tables of evidence whose sums close, for a terminal or a page."""
+"""An explanation as tables of weights that add up to the log odds, for a terminal or a page."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from itertools import zip_longest
 from math import exp, inf, isfinite
 
 from nbcli.render import plural, shortened
-from nbcli.render.screen import QUIET, STRONG, Line, Screen, Section, Styled
+from nbcli.render.screen import BAD, GOOD, QUIET, STRONG, Line, Screen, Section, Styled
 from nbcli.render.verdicts import headline
 from nbcli.results import Explanation, Step, Working
 
@@ -19,20 +19,21 @@ _MOST_TO_FLIP = 5  # words that are named
 
 
 def explanation_lines(screen: Screen, explanations: Sequence[Explanation], top: int) -> list[Line]:
-    """Those of one document: one for each of its labels."""
+    """The text of `nb explain` for one document, which has an explanation for each label."""
     lines: list[Line] = [headline(explanations[0].result)]
     for explanation in explanations:
         if explanation.working:
-            lines += [[], *screen.laid_out(worked_sections(explanation.working))]
+            lines += [[], *screen.laid_out(step_tables(explanation.working))]
             continue
         lines += [[]] if explanation.result.labels is None else [[], _strong(explanation.label)]
-        for balance in balances(explanation, top, max(screen.width - 60, 20)):
-            lines += [*screen.balance(balance), []]
+        for weights in weight_tables(explanation, top, max(screen.width - 60, 20)):
+            lines += [*screen.laid_out([weights]), []]
         lines += [[Styled(WEIGHTS_KEY.format(*explanation.sides), QUIET)], *remarks(explanation)]
     return lines
 
 
 def remarks(explanation: Explanation) -> list[Line]:
+    """The passages that were set aside, and the words that decided."""
     lines: list[Line] = [
         [Styled(f"Set aside as beside the point: {shortened(passage, 60)}", QUIET)]
         for passage in explanation.set_aside
@@ -45,7 +46,7 @@ def remarks(explanation: Explanation) -> list[Line]:
     return lines
 
 
-def balances(explanation: Explanation, top: int, widest: int) -> list[Section]:
+def weight_tables(explanation: Explanation, top: int, widest: int) -> list[Section]:
     """All of a row's columns, and then the `top` strongest words on each side."""
     parts, sides = explanation.contributions, explanation.sides
     columns = [part for part in parts if part.kind == "column"]
@@ -54,7 +55,7 @@ def balances(explanation: Explanation, top: int, widest: int) -> list[Section]:
         values = {part.feature: part.value for part in columns if part.value}
         shares = sorted(explanation.columns.items(), key=lambda share: -share[1])
         rows = [([name, shortened(values.get(name, "(text)"), 24)], w) for name, w in shares]
-        found.append(_closed(explanation, ["column", "value"], rows, "<<"))
+        found.append(_with_total(explanation, ["column", "value"], rows, "<<"))
     if found and len(columns) == len(parts):
         return found
     in_favour = [part for part in parts if part.kind != "column" and part.weight > 0]
@@ -67,10 +68,10 @@ def balances(explanation: Explanation, top: int, widest: int) -> list[Section]:
     for name, group in (plural(len(rest), "other"), rest), ("other columns", columns):
         rows += [([f"({name})", "", ""], sum(part.weight for part in group))] if group else []
     header = ["evidence", *(f"in {name}" for name in _told_apart(sides))]
-    return [*found, _closed(explanation, header, rows, "<>>")]
+    return [*found, _with_total(explanation, header, rows, "<>>")]
 
 
-def worked_sections(working: Working) -> list[Section]:
+def step_tables(working: Working) -> list[Section]:
     """The rules, a table for each class, and the softmax."""
     rules = [*working.rules, "The logarithms are natural, and add up to a class's log score."]
     sections = [Section("", notes=rules)]
@@ -107,6 +108,7 @@ def worked_sections(working: Working) -> list[Section]:
 
 
 def strongest(weights: Sequence[float]) -> float:
+    """The size of the largest finite weight, to which bars and shades are scaled."""
     return max((abs(weight) for weight in weights if isfinite(weight)), default=0) or 1
 
 
@@ -124,7 +126,7 @@ def _told_apart(sides: Sequence[str]) -> list[str]:
     return short
 
 
-def _closed(
+def _with_total(
     explanation: Explanation, header: list[str], rows: list[tuple[list[str], float]], align: str
 ) -> Section:
     """Weights, the bias and their total. All but the total have a bar, from -1 to 1."""
@@ -134,4 +136,7 @@ def _closed(
     grid.append(_strong("log odds", *blank, f"{explanation.log_odds:+z.4f}"))
     longest = strongest([weight for _, weight in rows])
     shares = [max(-1, min(1, weight / longest)) for _, weight in rows]
-    return Section("", [*header, "weight"], grid, align + ">", bars=shares)
+    tints = [BAD if share < 0 else GOOD for share in shares]
+    return Section(
+        "", [*header, "weight"], grid, align + ">", bars=shares, tints=tints, is_signed=True
+    )

@@ -29,6 +29,7 @@ def json_lines(objects: Iterable[object]) -> bytes:
 
 
 def result_objects(batch: Batch, results: Iterable[Result], top: int | None) -> Iterator[Json]:
+    """What `nb classify -f json` says of each document."""
     for result, original in zip(results, originals(batch), strict=True):
         found = _result_object(result)
         if top:
@@ -68,21 +69,15 @@ def _cell_value(cell: str) -> object:
 
 
 def _result_object(result: Result) -> Json:
-    found: Json = {
-        "source": result.source,
-        "label": result.label,
-        "confident": result.confident,
-        "probability": result.probability,
-        "log_scores": result.log_scores,
-        "probabilities": result.probabilities,
-        "verdict": result.verdict,
-        "reason": result.reason,
-        "familiarity": result.familiarity,
-    }
-    return found if result.labels is None else found | {"labels": result.labels}
+    found: Json = {**result._asdict(), "verdict": result.verdict}
+    del found["threshold"]
+    if result.labels is None:
+        del found["labels"]
+    return found
 
 
 def explanation_object(explanation: Explanation) -> Json:
+    """What `nb explain -f json` says of a document."""
     contributions = [
         {"feature": part.feature, "weight": part.weight, "kind": part.kind}
         | {name: value for name in ("counts", "views", "value") if (value := getattr(part, name))}

@@ -57,6 +57,7 @@ def pile_line(data: ModelData) -> Line:
 
 
 def overview_lines(data: ModelData, overview: Overview) -> list[Line]:
+    """The text of `nb info`."""
     header = ["class", "documents", "words", "most telling words"]
     rows = [
         [label, f"{documents:,}", f"{words:,}", " ".join(word for word, *_ in telling)]
@@ -78,6 +79,7 @@ def overview_object(overview: Overview) -> dict[str, object]:
 
 
 def changes_line(changes: Changes, data: ModelData, unchanged: str = "already known") -> Line:
+    """What learning, forgetting or an update has done."""
     words = "learned", "moved from another class", "forgotten", unchanged
     done = [f"{count:,} {word}" for count, word in zip(changes, words, strict=True) if count]
     if not any(changes[:3]):

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import repeat
+from itertools import repeat, zip_longest
 from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple, TextIO
@@ -26,13 +26,15 @@ if TYPE_CHECKING:
 GOOD, BAD, DOUBTFUL, QUIET, STRONG = "green", "red", "yellow", "dim", "bold"
 
 _GAP = "  "
-_BAR_WIDTH = 20
-_HALF_BAR, _LEAST_HALF_BAR = 12, 3
+_LEAST_BAR, _BAR_WIDTH = 7, 25  # columns
 _LEAST_PROSE = 32  # columns, under which a row's prose gets a line of its own
 _EIGHTHS = " ▏▎▍▌▋▊▉"
+_PROGRESS_DELAY = 0.3  # seconds
 
 
 class Styled(NamedTuple):
+    """Text with a style as rich spells it, such as "bold green"."""
+
     text: str
     style: str = ""
 
@@ -53,6 +55,7 @@ class Section(NamedTuple):
     bars: Sequence[float] = ()
     prose: Sequence[str] = ()
     tints: Sequence[str] = ()  # the bars' styles, where they differ
+    is_signed: bool = False  # The bars then go from -1 to 1, either side of an axis.
 
 
 class Screen:
@@ -106,8 +109,9 @@ class Screen:
         return [[Styled(part.text, str(part.style or "")) for part in row] for row in rows]
 
     def render(self, lines: Iterable[Line]) -> bytes:
+        """The bytes that `show` would write."""
         if not self.is_terminal:
-            plain = (visible("".join(map(text_of, line))).rstrip() for line in lines)
+            plain = (visible("".join(map(_text_of, line))).rstrip() for line in lines)
             return encoded("".join([line + "\n" for line in plain]))
         from rich.segment import Segment, Segments
 
@@ -121,14 +125,17 @@ class Screen:
         return encoded(captured.get())
 
     def show(self, lines: Iterable[Line]) -> None:
+        """Print lines, with their styles if this is a terminal."""
         self.write(self.render(lines))
 
     def write(self, data: bytes) -> None:
+        """Write and flush."""
         with naming("the output"):
             self.stream.buffer.write(data)
             self.stream.buffer.flush()
 
     def laid_out(self, sections: Iterable[Section]) -> list[Line]:
+        """Each section's title, table and notes, to fit the screen's width."""
         from textwrap import wrap
 
         lines: list[Line] = []
@@ -140,46 +147,24 @@ class Screen:
                 lines += [[Styled(piece, style)] for piece in pieces]
         return lines
 
-    def balance(self, section: Section) -> list[Line]:
-        """A table with a total under it, and bars either side of zero."""
-        lines = table(section.header, section.rows, section.align)
-        side = min((self._room_beside(lines) - 1) // 2, _HALF_BAR)
-        if not self.is_terminal or side < _LEAST_HALF_BAR:
-            return lines
-        return beside(lines, ["", *(self._signed_bar(share, side) for share in section.bars), ""])
-
     def _table(self, section: Section) -> list[Line]:
         lines = table(section.header, section.rows, section.align)
-        room, header = self._room_beside(lines), [""] * bool(section.header)
-        if section.bars and room >= _BAR_WIDTH // 2:
+        room = self.width - max(map(_line_width, lines)) - len(_GAP)
+        header = [""] * bool(section.header)
+        if section.bars and self.is_terminal and room >= _LEAST_BAR:
             pairs = zip(section.bars, section.tints or repeat("cyan"), strict=False)
-            bars = (self._bar(share, tint, min(room, _BAR_WIDTH)) for share, tint in pairs)
-            return beside(lines, [*header, *bars])
+            draw = _signed_bar if section.is_signed else _bar
+            return _beside(lines, [*header, *(draw(*bar, min(room, _BAR_WIDTH)) for bar in pairs)])
         if not section.prose:
             return lines
         prose = [*header, *section.prose]
         if room >= _LEAST_PROSE:
-            return beside(lines, [Styled(fitted(text, room), QUIET) for text in prose])
+            return _beside(lines, [Styled(fitted(text, room), QUIET) for text in prose])
         laid: list[Line] = []
         for line, text in zip(lines, prose, strict=True):
             below = [Styled("    " + fitted(text, self.width - 4), QUIET)]
             laid += [line, below] if text else [line]
         return laid
-
-    def _room_beside(self, lines: Iterable[Line]) -> int:
-        """The columns that are left for one more column of a table."""
-        return self.width - max(map(line_width, lines)) - len(_GAP)
-
-    def _bar(self, share: float, style: str, width: int) -> Styled:
-        """On a terminal only."""
-        whole, eighths = divmod(round(8 * width * min(share, 1)), 8)
-        return Styled(("█" * whole + _EIGHTHS[eighths]).rstrip() if self.is_terminal else "", style)
-
-    def _signed_bar(self, share: float, side: int) -> Styled:
-        if share >= 0:
-            return Styled(" " * side + "│" + self._bar(share, GOOD, side).text, GOOD)
-        whole, half = divmod(round(2 * side * -share), 2)
-        return Styled(("▐" * half + "█" * whole).rjust(side) + "│", BAD)
 
 
 def stdout() -> Screen:
@@ -193,7 +178,7 @@ def stderr() -> Screen:
 def table(header: Sequence[str], rows: Iterable[Line], align: str) -> list[Line]:
     """`align` has `<` or `>` for each column. A column with nothing in it takes no room."""
     grid = [*([[Styled(title, QUIET) for title in header]] if header else []), *rows]
-    sizes = [[width_of(visible(text_of(cell))) for cell in row] for row in grid]
+    sizes = [[width_of(visible(_text_of(cell))) for cell in row] for row in grid]
     widths = [max(column) for column in zip(*sizes, strict=True)]
     lines: list[Line] = []
     for row, row_sizes in zip(grid, sizes, strict=True):
@@ -201,19 +186,31 @@ def table(header: Sequence[str], rows: Iterable[Line], align: str) -> list[Line]
         for cell, size, width, side in zip(row, row_sizes, widths, align, strict=True):
             gap = " " * (width - size)
             line += ([cell, gap, _GAP] if side == "<" else [gap, cell, _GAP]) if width else []
-        while line and not text_of(line[-1]).strip():
+        while line and not _text_of(line[-1]).strip():
             line.pop()
         lines.append(line)
     return lines
 
 
-def beside(lines: Sequence[Line], cells: Sequence[Cell]) -> list[Line]:
+def _beside(lines: Sequence[Line], cells: Sequence[Cell]) -> list[Line]:
     """A table with one more column, in which the first cell goes beside the header."""
-    width = max(map(line_width, lines))
+    width = max(map(_line_width, lines))
     return [
-        [*line, " " * (width - line_width(line)) + _GAP, cell] if text_of(cell) else line
-        for line, cell in zip(lines, cells, strict=True)
+        [*line, " " * (width - _line_width(line)) + _GAP, cell] if _text_of(cell) else line
+        for line, cell in zip_longest(lines, cells, fillvalue="")
     ]
+
+
+def _bar(share: float, style: str, width: int) -> Styled:
+    whole, eighths = divmod(round(8 * width * min(share, 1)), 8)
+    return Styled(("█" * whole + _EIGHTHS[eighths]).rstrip(), style)
+
+
+def _signed_bar(share: float, style: str, width: int) -> Styled:
+    side = (width - 1) // 2
+    whole, half = divmod(round(2 * side * max(-share, 0)), 2)
+    left, right = "▐" * half + "█" * whole, _bar(max(share, 0), style, side).text
+    return Styled(f"{left:>{side}}│{right}", style)
 
 
 def as_styled(cell: Cell, style: str = "") -> Styled:
@@ -221,26 +218,24 @@ def as_styled(cell: Cell, style: str = "") -> Styled:
     return cell if isinstance(cell, Styled) else Styled(cell, style)
 
 
-def text_of(cell: Cell) -> str:
+def _text_of(cell: Cell) -> str:
     return cell if isinstance(cell, str) else cell.text
 
 
-def line_width(line: Line) -> int:
-    return width_of(visible("".join(map(text_of, line))))
-
-
-_PATIENCE = 0.3  # seconds
+def _line_width(line: Line) -> int:
+    return width_of(visible("".join(map(_text_of, line))))
 
 
 class Bar:
-    """`total` is asked only if the bar appears, and may not know."""
+    """A progress bar for slow work. `total` is asked only if the bar appears, and may not know."""
 
     def __init__(self, screen: Screen, wanted: bool, total: Callable[[], int | None]) -> None:
         self._screen, self._total = screen, total
-        self._due = monotonic() + _PATIENCE if wanted and screen.is_terminal else inf
+        self._due = monotonic() + _PROGRESS_DELAY if wanted and screen.is_terminal else inf
         self._progress: Progress | None = None
 
     def update(self, text: str, done: int, total: int | None = None) -> None:
+        """Show how far the work has come, once it has taken a while."""
         if monotonic() < self._due:
             return
         progress = self._progress = self._progress or self._start()

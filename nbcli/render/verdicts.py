@@ -18,6 +18,7 @@ _WIDEST_VERDICT = 30  # columns; a longer one pushes its line out of step
 
 
 def headline(result: Result) -> Line:
+    """The verdict and its reason, as in "spam: 97.0% meets the 80% threshold"."""
     if not result.confident:
         return [Styled(result.verdict, f"{STRONG} {DOUBTFUL}"), f": {result.reason}"]
     why = f"{percent(result.probability)} meets the {exact_percent(result.threshold)} threshold"
@@ -29,6 +30,8 @@ def headline(result: Result) -> Line:
 
 
 class Printer(NamedTuple):
+    """Turns results into what `nb classify` prints or saves."""
+
     screen: Screen
     # One of the command's; "lines" for the lines themselves, or "sheet" for a file to lay out.
     format: str
@@ -56,6 +59,7 @@ class Printer(NamedTuple):
         return encoded(self.separator.join([*lines, ""]))
 
     def header(self, batch: Batch, results: Results) -> bytes | Sheet:
+        """The names of the columns, in the formats that have them."""
         if self.format not in ("sheet", "csv"):
             return b""
         sheet = self._sheet(batch.take([]), results[:0])

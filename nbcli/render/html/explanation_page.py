@@ -5,23 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from itertools import chain, pairwise
-from math import ceil, sqrt
 
 import numpy as np
 
 from nbcli.arrays import run_bounds
 from nbcli.documents import TEXT_COLUMN_BREAK
 from nbcli.render import percent, plural
-from nbcli.render.explanations import WEIGHTS_KEY, balances, remarks, strongest, worked_sections
-from nbcli.render.html import bar, card, page, paragraphs, styled, table, text, wrapping
+from nbcli.render.explanations import WEIGHTS_KEY, remarks, step_tables, strongest, weight_tables
+from nbcli.render.html import card, depth, page, paragraphs, styled, table, text, wrapping
 from nbcli.render.saving import PageFile
-from nbcli.render.screen import STRONG, Line, Section, Styled
+from nbcli.render.screen import STRONG, Line, Styled
 from nbcli.render.verdicts import headline
 from nbcli.results import Explanation, Result
 
 _MOST_DOCUMENTS = 500
 _MOST_CHARACTERS = 50_000  # of each
-_DEPTHS = 4  # of colour, as in the style sheet
 _FAINTEST = 0.03  # of the strongest weight, below which a word is left plain
 _WIDEST_EVIDENCE = 40  # characters
 # Blue and orange come first, since most people can tell them apart.
@@ -29,6 +27,8 @@ _COLOURS = ("#2f7be0", "#e0710f", "#14a07a", "#c454b0", "#b59a00", "#7a5ce0", "#
 
 
 class ExplanationPage:
+    """The page of `nb explain --html`, with the `top` strongest words on each side."""
+
     def __init__(self, file: PageFile, top: int, labels: Sequence[str]) -> None:
         self._file, self._top = file, top
         # Where there are colours enough, a class has the same one on every page of its model.
@@ -52,7 +52,7 @@ class ExplanationPage:
             self._index.append("<tr>{}</tr>".format("".join(f"<td>{c}</td>" for c in cells)))
 
     def save(self) -> Line:
-        """Returns a line that says so."""
+        """Write the page, and return a line that says so."""
         shown, index = len(self._cards), ""
         notes = [f"It has the first {shown} of {self._documents:,} documents."]
         notes = notes if shown < self._documents else []
@@ -80,10 +80,10 @@ class ExplanationPage:
         parts = [f"<h3>{wrapping(sides[0])}</h3>"] * (explanation.result.labels is not None)
         parts += [f"<p>{styled(line)}</p>" for line in remarks(explanation)]
         parts += [f'<p class="dim">{WEIGHTS_KEY.format(best, against)}</p>']
-        tables = (_balance(b, tints) for b in balances(explanation, self._top, _WIDEST_EVIDENCE))
+        tables = (table(t, tints) for t in weight_tables(explanation, self._top, _WIDEST_EVIDENCE))
         panes = [_document(explanation, tints)] if explanation.text.strip() else []
         panes = [f"<div>{pane}</div>" for pane in (*panes, "<br>".join(tables))]
-        steps = worked_sections(explanation.working) if explanation.working else []
+        steps = step_tables(explanation.working) if explanation.working else []
         return "".join([*parts, '<div class="beside">', *panes, "</div>", *map(card, steps)])
 
     def _verdict(self, result: Result) -> Line:
@@ -110,9 +110,9 @@ def _document(explanation: Explanation, tints: Sequence[str]) -> str:
         piece = _running(shown[start:end])
         if owners[start] >= 0:
             word = words[owners[start]]
-            depth = ceil(_DEPTHS * sqrt(min(abs(word.weight) / longest, 1)))
+            shade = f"{tints[word.weight <= 0]} {depth(abs(word.weight) / longest)}"
             tip = f"{text(word.feature)}: {word.weight:+z.4f}"
-            piece = f'<mark class="{tints[word.weight <= 0]} d{depth}" title="{tip}">{piece}</mark>'
+            piece = f'<mark class="{shade}" title="{tip}">{piece}</mark>'
         pieces.append(piece)
     hidden = len(explanation.text) - len(shown)
     notes = [f"And {plural(hidden, 'more character')}, which the weights include."] * bool(hidden)
@@ -123,9 +123,3 @@ def _running(words: str) -> str:
     """Escaped, but for its line ends and tabs."""
     parts = re.split(r"([\n\t]+)", words.replace(TEXT_COLUMN_BREAK, "\n\n").replace("\r", ""))
     return "".join(part if number % 2 else text(part) for number, part in enumerate(parts))
-
-
-def _balance(balance: Section, tints: Sequence[str]) -> str:
-    """With bars either side of zero."""
-    bars = [bar(0.5, 0.5 + share / 2, tints[share <= 0]) for share in balance.bars]
-    return table(balance.header, balance.rows, balance.align, [*bars, "<td></td>"])
