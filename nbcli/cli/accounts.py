@@ -148,7 +148,7 @@ class TrainingSources(MailReader):
 
     def counted(self, changes: Changes) -> Changes:
         """With the messages that were learned before, and so not read."""
-        known = sum(len(c.learned.keys() - c.lessons.keys()) for c in self._courses)
+        known = sum(len(c.account.learned.keys() - c.lessons.keys()) for c in self._courses)
         return changes._replace(unchanged=changes.unchanged + known)
 
     def summary(self) -> list[Line]:

@@ -127,7 +127,7 @@ def sort_command(
         else:
             with opened(address, model_path, login, report.fail, dry_run) as account:
                 model = nbcli.load(model_path)
-                account.look(model.labels, jobs, report.bar.update)
+                account.look(model.data.counts, jobs, report.bar.update)
                 named = folder if is_url(folder) else maildir_of(folder)
                 place = account.store.folder_id(named) if named else INBOX
                 sorter = Sorter(account, place, model, destinations, is_filing, threshold)

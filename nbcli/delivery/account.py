@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from itertools import compress
 from typing import Any
 
+import numpy as np
+
 from nbcli import store
+from nbcli.counts import Counts
 from nbcli.delivery import released
 from nbcli.delivery.log import Log
 from nbcli.delivery.record import RECORD, Record, read_json, write_json
@@ -72,6 +75,15 @@ def classes_of(roles: Mapping[str, str | None], classes: Sequence[str]) -> tuple
     return roles.get(INBOX) or (others[0] if len(others) == 1 else HAM), spam
 
 
+def labels_in(counts: Counts, keys: Collection[int]) -> dict[int, str]:
+    """The label of each of these messages that has been counted."""
+    wanted, labels = np.sort(np.fromiter(keys, np.uint64)), dict[int, str]()
+    for number, label in enumerate(counts.labels if keys else ()):
+        is_held = counts.ledger.copies(wanted, np.full(len(wanted), number)) > 0
+        labels |= dict.fromkeys(wanted[is_held].tolist(), label)
+    return labels
+
+
 @contextmanager
 def opened(
     address: str, model_path: str, login: Login, fail: Fail, is_dry: bool = False
@@ -84,7 +96,7 @@ def opened(
 
 
 class Account:
-    """After `look`, `copies` has where each message is, and `lessons` what the rule says."""
+    """After `look`, it has where each message is, what the rule says, and what was learned."""
 
     def __init__(self, mail: MailStore, model_path: str, fail: Fail, is_dry: bool) -> None:
         self.store, self.fail, self._is_dry = mail, fail, is_dry
@@ -92,6 +104,9 @@ class Account:
         self.ham, self.spam = HAM, SPAM
         self.copies: dict[int, Copy] = {}
         self.lessons: dict[int, Lesson] = {}
+        self.learned: dict[int, str] = {}
+        is_gone = self.record.last_run() is None and followed(model_path).get(mail.address) == {}
+        self._is_lost = self.record.is_damaged or is_gone
         if self.record.is_damaged:
             fail(f"{self.record.path}: this record was damaged, and is mended; check the roles")
         if mail.home == mail.address:
@@ -119,18 +134,22 @@ class Account:
                 raise InputError(f"{name}: no such folder in the account; there are {names}")
             self.record.roles[self.folder_id(name)] = label
 
-    def look(self, classes: Sequence[str], jobs: int | None, progress: Progress = silently) -> None:
-        """List the mail, read what is new, and bring the rows up to date."""
+    def look(self, counts: Counts, jobs: int | None, progress: Progress = silently) -> None:
+        """List the mail, read what is new, and bring the rows up to date. `counts` is a model's."""
         record, rows = self.record, self.record.rows
         if (record.moves or record.lessons) and not self._is_dry:  # The last run was cut short.
             self.finish(self.store.settle([plan for *_, plan in record.moves]), may_repeat=True)
-        self.ham, self.spam = classes_of(record.roles, classes)
+        self.ham, self.spam = classes_of(record.roles, counts.labels)
         self.folders = list(map(self._with_role, self.folders))
         # A folder that has just been left out is listed until its mail is forgotten.
         used = [f for f in self.folders if f.role is not Role.LEFT_OUT or f.id in record.keys]
         record.keys = {folder.id: record.keys.get(folder.id, {}) for folder in used}
         for folder in sorted(used, key=lambda f: (not f.label, _ORDER.index(f.role))):
             self._list(folder, jobs, progress)
+        self.learned = labels_in(counts, self.copies.keys())
+        if self._is_lost and counts.size:  # Whatever the model lacks, nb may have moved.
+            filed = {key for key, copy in self.copies.items() if copy.folder.label}
+            self.note(filed - self.learned.keys(), PUT)
         ids = {folder.id for folder in self.folders}
         run = max((abs(row.act) for row in rows.values()), default=0) + 1
         for key, (folder, _, flags) in self.copies.items():
@@ -207,12 +226,9 @@ class Account:
     def _row(self, found: Envelope, folder: Folder) -> Row:
         row = self.record.rows.get(found.key)
         if row is None:
-            # Without its record, nb cannot tell its own moves from the user's.
-            is_stamped = is_junk_name(found.stamp) or found.stamp in (
-                self.spam,
-                folder.label or None,
-            )
-            row = Row(facts=PUT * bool(is_stamped or (self.record.is_damaged and folder.label)))
+            stamp = found.stamp
+            is_stamped = stamp and (stamp in (self.spam, folder.label) or is_junk_name(stamp))
+            row = Row(facts=PUT if is_stamped else 0)
         if not row.received and row.told != "":
             row = row._replace(sender=found.sender, received=found.received)
         return row._replace(contacts=found.contacts) if folder.role is Role.SENT else row

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from nbcli import store
-from nbcli.delivery.account import Account
+from nbcli.delivery.account import Account, labels_in
 from nbcli.delivery.log import MOST_LINES, log_line
 from nbcli.delivery.rule import DOUBTED, FORGET, JUDGED, Lesson, Trust
 from nbcli.delivery.stores import SEEN
@@ -24,7 +24,7 @@ from nbcli.readers.maildir import Role
 
 _LIKELY = 0.7  # for ham, that mail which was merely read needs
 _LEAST_BLATANT = 3  # So many messages that look worse than half of Junk are no accident.
-_REGROWTH = 2  # of the smallest class, after which the model is calibrated again
+_REGROWTH = 2  # of the model or of its smallest class, after which it is calibrated again
 _LEAST_SAMPLED, _MOST_SAMPLED = 50, 1000  # messages of a class, to calibrate on
 
 
@@ -56,9 +56,8 @@ class Course:
     ) -> None:
         self.account, self._jobs, self._is_first = account, jobs, not model.labels
         self._before = model.data
-        account.look(model.labels, jobs, progress)
-        rows, good = account.record.rows, (account.ham, account.spam)
-        self.learned = learned = labels_in(model, account.copies.keys())
+        account.look(model.data.counts, jobs, progress)
+        rows, learned, good = account.record.rows, account.learned, (account.ham, account.spam)
         self.lessons = lessons = {
             key: lesson
             for key, lesson in account.lessons.items()
@@ -118,7 +117,7 @@ class Course:
         """What each folder is taken for."""
         account, copies = self.account, self.account.copies
         sizes = Counter(copy.folder.id for copy in copies.values())
-        unknown = copies.keys() - self.learned.keys() - self.lessons.keys()
+        unknown = copies.keys() - account.learned.keys() - self.lessons.keys()
         rest = Counter(copies[key].folder.id for key in unknown)
         usual = {Role.LEFT_OUT: "", Role.TRASH: "trash"}
         return [
@@ -183,12 +182,16 @@ class Course:
             model.data = data._replace(blend=before.blend, sample=sample.itself)
 
     def _recalibrate(self, model: Model) -> None:
-        """Fit the blend afresh, each time that the smallest class has doubled."""
+        """Fit the blend afresh, once the model has outgrown it."""
         record, data, sizes = self.account.record, model.data, model.data.counts.documents.tolist()
         is_fit = len(sizes) > 1 and data.is_blended and data.fitted is None and not data.pruned
-        if not is_fit or min(sizes) < record.calibrated_at * _REGROWTH:
+        has_grown = is_fit and (
+            min(sizes) >= record.calibrated_at * _REGROWTH
+            or sum(sizes) >= data.blend.fitted_at * _REGROWTH
+        )
+        if not has_grown:
             return
-        learned = sorted(labels_in(model, self.account.copies.keys()).items())  # which shuffles
+        learned = sorted(labels_in(data.counts, self.account.copies).items())  # which shuffles
         sample: dict[int, str] = {}
         for label, size in zip(model.labels, sizes, strict=True):
             own = [key for key, held in learned if held == label]
@@ -206,24 +209,14 @@ class Course:
 
     def _log_lines(self, model: Model) -> Iterator[str]:
         """A lesson that the model did not take comes up again on the next run."""
-        now = labels_in(model, self.lessons.keys())
-        taken = {k: n for k, n in self.lessons.items() if now.get(k) != self.learned.get(k)}
+        before, now = self.account.learned, labels_in(model.data.counts, self.lessons)
+        taken = {k: lesson for k, lesson in self.lessons.items() if now.get(k) != before.get(k)}
         is_many = self._is_first or len(taken) > MOST_LINES
         counted = Counter(lesson[:2] for lesson in taken.values() if is_many or not lesson.label)
         for (label, why), count in counted.items():
             yield log_line(f"learned {count:,} as {label}" if label else f"forgot {count:,}", why)
         for key, content in self.account.contents(k for k in taken if taken[k][:2] not in counted):
             yield log_line(f"learned as {taken[key].label}", taken[key].why, content)
-
-
-def labels_in(model: Model, keys: Collection[int]) -> dict[int, str]:
-    """The label of each of these messages that the model has learned."""
-    wanted, ledger = np.sort(np.fromiter(keys, np.uint64)), model.data.counts.ledger
-    labels: dict[int, str] = {}
-    for number, label in enumerate(model.data.counts.labels if keys else ()):
-        is_held = ledger.copies(wanted, np.full(len(wanted), number)) > 0
-        labels |= dict.fromkeys(wanted[is_held].tolist(), label)
-    return labels
 
 
 def _unheard(_receipt: object) -> None:

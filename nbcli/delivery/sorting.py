@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 from nbcli import store
 from nbcli.decision import thresholds
 from nbcli.delivery.account import Account, classes_of, store_at
-from nbcli.delivery.following import labels_in
 from nbcli.delivery.log import Log, log_line
 from nbcli.delivery.moving import going_on
 from nbcli.delivery.record import Record
 from nbcli.delivery.rule import JUDGED, MISSED, MOVED, RESCUED, TOLD, WAS_FILED, WAS_IN_JUNK, Trust
-from nbcli.delivery.stores import ANSWERED_OR_FLAGGED, NOT_JUNK, SEEN, Copy, addresses_in
+from nbcli.delivery.stores import ANSWERED_OR_FLAGGED, NOT_JUNK, SEEN, addresses_in
 from nbcli.documents import Batch, Content, Watcher
 from nbcli.documents.labels import find_class
 from nbcli.documents.parsed import ParsedBatch, identities
@@ -112,19 +111,20 @@ class Sorter:
         """Returns what was moved; or if it `is_dry`, every suspected message, and moves none."""
         account, record = self._account, self._account.record
         by = [str([self._levels, self._targets]), str(store.stamp(model_path))]
-        unlearned = self._unlearned()
+        # A message with a copy in a folder that says more is not here to be sorted.
+        here = [key for key, copy in account.copies.items() if copy.folder.id == self._place]
+        self.documents, unlearned = len(here), [k for k in here if k not in account.learned]
         if is_dry:
-            return [d for d, _ in self._judged([*unlearned], jobs, watch) if d.folder]
+            return [d for d, _ in self._judged(unlearned, jobs, watch) if d.folder]
         free = [key for key in unlearned if not self._dealt_with(key)]
         again = [key for key in free if record.rows[key].facts & JUDGED]
         if by[0] == record.sorted_by[0]:
             again.sort(key=lambda key: record.rows[key].received)
             again = again[-_JUDGED_AGAIN:] if by[1] != record.sorted_by[1] else []
         keys = [key for key in free if not record.rows[key].facts & JUDGED] + again
-        handles, planned = dict[int, list[str]](), []
+        handles, planned = {key: list[str]() for key in keys}, []
         for handle, key in record.keys[self._place].items():
-            if key in unlearned:
-                handles.setdefault(key, []).append(handle)
+            handles.get(key, []).append(handle)
         for decision, content in self._judged(keys, jobs, watch):
             key, (target, _) = decision.key, self._targets.get(decision.result.label, ("", ""))
             row, label = record.rows[key], decision.result.label
@@ -145,14 +145,6 @@ class Sorter:
         made = account.store.move([move[-1] for move in record.moves], account.fail)
         account.finish(made)
         return [decision for decision, _ in compress(planned, made)]
-
-    def _unlearned(self) -> dict[int, Copy]:
-        """A message with a copy in a folder that says more is not here to be sorted."""
-        here = {
-            k: copy for k, copy in self._account.copies.items() if copy.folder.id == self._place
-        }
-        self.documents, learned = len(here), labels_in(self._model, here.keys())
-        return {key: copy for key, copy in here.items() if key not in learned}
 
     def _dealt_with(self, key: int) -> str:
         """Why a message stays, whatever its verdict."""

@@ -529,6 +529,16 @@ def test_a_damaged_record_is_reported_once_and_teaches_none_of_the_moves(nb, cap
     assert (mail.labels(junked), mail.home(new)) == ([None], mail.junk)
 
 
+def test_a_lost_record_teaches_none_of_the_moves_and_spoils_no_fresh_training(nb):
+    mail = Mailbox(nb).train()
+    mail.receive(junked := spam())
+    (mail.inbox.path / "nb-account.json").unlink()
+    mail.cron()
+    assert mail.labels(junked) == [None]
+    mail.run("train", "--force", "Maildir")
+    assert mail.labels(junked, BAD[0]) == [None, "spam"]
+
+
 def test_a_full_disk_is_reported_with_its_path(mail, nb):
     mail.inbox.put(spam())
     full = "import os\ndef full(_): raise OSError(28, 'No space left')\nos.fsync = full"
