@@ -174,7 +174,7 @@ def test_stalled_clients_and_a_waiting_learner_hold_up_no_one(nb, model):
                 stalled.enter_context(connect(b"CHECK SPAMC/1.5\r\n"))
             assert is_spam(spam())
         assert answer(learner) == OK + b"DidSet: local\r\n\r\n"
-        assert b"dropped a client: it stalled" in server.stderr.readline()
+        assert b"it took too long" in server.stderr.readline()
     assert learned_as(nb, message) == "spam"
 
 

@@ -9,9 +9,10 @@ import signal
 import socket
 import stat
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from nbcli.delivery.spamd.protocol import Refusal, Request, read_request
@@ -25,16 +26,7 @@ _MAX_LEARNERS = 1024
 _MAX_HELD_BYTES = 4 * MAX_DOCUMENT_BYTES
 _EVERYDAY_BYTES = 1 << 18  # Such messages get through however many large ones there are.
 _BLOCK_BYTES = 1 << 16
-_PATIENCE_SECONDS = 5  # with a silent client, when others are waiting for its place
-
-
-class _Loop(asyncio.SelectorEventLoop):
-    """Its clock leaves out the time spent on scoring, which no client is to blame for."""
-
-    busy = 0.0
-
-    def time(self) -> float:
-        return time.monotonic() - self.busy
+_PATIENCE_SECONDS = 5  # with a silent client, when there is no room for others
 
 
 class Server:
@@ -44,40 +36,46 @@ class Server:
         self, answer: Callable[[Request], bytes], timeout: float, fail: Callable[[Exception], None]
     ) -> None:
         self._answer, self._timeout, self._fail = answer, timeout, fail
-        self._loop = _Loop()
+        self._loop, self._room = asyncio.new_event_loop(), _room_for_connections()
         self._tasks: dict[socket.socket, asyncio.Task[None]] = {}
-        # When each request or reply that is under way began, the oldest first.
+        # When each request or reply began, by a clock that stands still while a message is scored.
         self._since: dict[socket.socket, float] = {}
-        self._held: dict[socket.socket, int] = {}  # bytes
+        self._scoring_seconds = 0.0
+        self._held: Counter[socket.socket] = Counter()  # bytes
         # Learning waits for the model's lock, so it has a thread.
         self._learner, self._learners = ThreadPoolExecutor(1), asyncio.Semaphore(_MAX_LEARNERS)
 
     def serve(self, listener: socket.socket) -> None:
         """Answer clients until SIGTERM or SIGINT."""
-        accepting = self._loop.create_task(self._accept(listener))
-        for number in signal.SIGTERM, signal.SIGINT:
-            self._loop.add_signal_handler(number, accepting.cancel)
-        with suppress(asyncio.CancelledError):
-            self._loop.run_until_complete(accepting)
-
-    async def _accept(self, listener: socket.socket) -> None:
-        room = _room_for_connections()
         listener.setblocking(False)
+        self._listen = partial(self._loop.add_reader, listener, self._accept, listener)
+        watching = self._loop.create_task(self._drop_stalled())
+        for number in signal.SIGTERM, signal.SIGINT:
+            self._loop.add_signal_handler(number, watching.cancel)
+        with suppress(asyncio.CancelledError):
+            self._loop.run_until_complete(watching)
+
+    async def _drop_stalled(self) -> None:
+        """A deadline is for a whole request or reply, so that a trickle cannot put it off."""
         while True:
-            try:
-                client, _ = await self._loop.sock_accept(listener)
-            except OSError:  # The client has gone, or the system's descriptors have run out.
-                await asyncio.sleep(0.001)
-                continue
-            # Without room, newcomers queue, unless a client has stalled.
-            while len(self._tasks) >= room:
-                slowest = next(iter(self._since), None)
-                if slowest and self._since[slowest] < self._loop.time() - _PATIENCE_SECONDS:
-                    self._fail(NbError("dropped a client: it stalled while others were waiting"))
-                    self._tasks[slowest].cancel()
-                await asyncio.sleep(0.001)
-            self._tasks[client] = self._loop.create_task(self._talk(client))
-            await asyncio.sleep(0)  # Its request comes before the next connection.
+            self._listen()
+            await asyncio.sleep(min(self._timeout, 1))
+            patience = _PATIENCE_SECONDS if len(self._tasks) >= self._room else self._timeout
+            for client, since in self._since.items():
+                if since < self._now() - min(patience, self._timeout):
+                    self._tasks[client].cancel()
+
+    def _now(self) -> float:
+        return time.monotonic() - self._scoring_seconds
+
+    def _accept(self, listener: socket.socket) -> None:
+        if len(self._tasks) < self._room:
+            with suppress(OSError):  # The client has gone, or the system has no descriptor left.
+                client, _ = listener.accept()
+                client.setblocking(False)
+                self._tasks[client] = self._loop.create_task(self._talk(client))
+                return
+        self._loop.remove_reader(listener)  # Newcomers queue until there may be room.
 
     async def _talk(self, client: socket.socket) -> None:
         is_refused = False
@@ -88,42 +86,35 @@ class Server:
                 if self._held.pop(client, 0):  # Otherwise it only looked if the server is there.
                     self._fail(NbError(f"dropped a request: {refusal}"))
                 reply, is_refused = refusal.reply, True
-            async with self._deadline(client):
-                await self._loop.sock_sendall(client, reply)
-                if is_refused:  # Closing with bytes unread would reset the connection, and lose it.
-                    client.shutdown(socket.SHUT_WR)
-                    while await self._loop.sock_recv(client, _BLOCK_BYTES):
-                        await asyncio.sleep(0)
-        except (OSError, Refusal) as error:
+            self._since.setdefault(client, self._now())
+            await self._loop.sock_sendall(client, reply)
+            if is_refused:  # Closing with bytes unread would reset the connection, and lose it.
+                client.shutdown(socket.SHUT_WR)
+                while await self._loop.sock_recv(client, _BLOCK_BYTES):
+                    await asyncio.sleep(0)
+        except (OSError, asyncio.CancelledError) as error:
             if not is_refused:
-                self._fail(NbError(f"dropped a client: {getattr(error, 'strerror', '') or error}"))
+                self._fail(NbError(f"dropped a client: {getattr(error, 'strerror', 'it stalled')}"))
         finally:
-            self._held.pop(client, None)
-            del self._tasks[client]
             client.close()
-
-    @asynccontextmanager
-    async def _deadline(self, client: socket.socket) -> AsyncIterator[None]:
-        """For a whole request or reply, so that a trickle cannot put it off."""
-        self._since[client] = self._loop.time()
-        try:
-            async with asyncio.timeout(self._timeout):
-                yield
-        except TimeoutError:
-            raise Refusal(os.EX_TEMPFAIL, "it took too long") from None
-        finally:
-            del self._since[client]
+            for known in self._tasks, self._since, self._held:
+                known.pop(client, None)
+            self._listen()
 
     async def _receive(self, client: socket.socket) -> bytes:
-        block = await self._loop.sock_recv(client, _BLOCK_BYTES)
-        held = self._held[client] = self._held.get(client, 0) + len(block)
-        if held > _EVERYDAY_BYTES and sum(self._held.values()) > _MAX_HELD_BYTES:
+        try:
+            block = await self._loop.sock_recv(client, _BLOCK_BYTES)
+        except asyncio.CancelledError:
+            raise Refusal(os.EX_TEMPFAIL, "it took too long") from None
+        self._held[client] += len(block)
+        if self._held[client] > _EVERYDAY_BYTES and self._held.total() > _MAX_HELD_BYTES:
             raise Refusal(os.EX_TEMPFAIL, "too many large messages at once")
         return block
 
     async def _reply_to(self, client: socket.socket) -> bytes:
-        async with self._deadline(client):
-            request = await read_request(partial(self._receive, client))
+        self._since[client] = self._now()
+        request = await read_request(partial(self._receive, client))
+        del self._since[client]
         if request.command == "TELL":
             if self._learners.locked():
                 raise Refusal(os.EX_TEMPFAIL, "too many requests are waiting to learn")
@@ -133,7 +124,7 @@ class Server:
         try:
             return self._answered(request)
         finally:
-            self._loop.busy += time.monotonic() - start
+            self._scoring_seconds += time.monotonic() - start
 
     def _answered(self, request: Request) -> bytes:
         try:
