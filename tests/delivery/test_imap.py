@@ -238,7 +238,7 @@ def test_special_use_comes_before_names_and_all_mail_counts_once(account_on, nb)
 
 
 def test_a_first_training_takes_the_newest_of_each_folder(account, nb):
-    fewer = "from nbcli.delivery.stores import remote\nremote._NEWEST = 15\n"
+    fewer = "from nbcli.delivery.stores import imap\nimap._NEWEST = 15\n"
     with_startup_code(nb, SPY + fewer)
     account.trained().put("INBOX", later := ham(), flags=[SEEN, FLAGGED])
     assert downloads(account.cron()) == 1
