@@ -17,13 +17,14 @@ from nbcli.delivery import released
 from nbcli.delivery.log import Log
 from nbcli.delivery.record import RECORD, Record, read_json, write_json
 from nbcli.delivery.rule import MOVED, PUT, Lesson, Row, lesson_of, seen_in, with_act
-from nbcli.delivery.stores import INBOX, Copy, Envelope, Fail, Folder, MailStore
+from nbcli.delivery.stores import INBOX, Copy, Fail, Folder, MailStore
 from nbcli.delivery.stores.maildir import MaildirStore
 from nbcli.documents import Content, Parcel, Progress, silently
 from nbcli.documents.labels import label_key
 from nbcli.documents.parsed import identities
 from nbcli.errors import InputError
 from nbcli.readers.imap import Login, is_url
+from nbcli.readers.mail.info import MessageInfo
 from nbcli.readers.maildir import HAM, SPAM, Role, is_junk_name
 from nbcli.store import files
 
@@ -223,7 +224,7 @@ class Account:
             elif key:
                 copies[key] = Copy(folder, handle, listed[handle])
 
-    def _row(self, found: Envelope, folder: Folder) -> Row:
+    def _row(self, found: MessageInfo, folder: Folder) -> Row:
         row = self.record.rows.get(found.key)
         if row is None:
             stamp = found.stamp

@@ -11,17 +11,8 @@ from nbcli.delivery.moving import write_like_folder
 from nbcli.delivery.rule import Row
 
 RECORD = "nb-account.json"
-_NOTHING = type(None)
-_ROW_TYPES: list[set[type]] = [
-    {int},
-    {str},
-    {int},
-    {str, _NOTHING},
-    {int},
-    {int},
-    {int},
-    {list, _NOTHING},
-]
+_UNSAVED = ("path", "is_damaged", "_saved")
+_ROW_TYPES = [int, str, int, str | None, int, int, int, list | None]
 
 
 def read_json(path: str) -> dict[str, Any] | None:
@@ -40,13 +31,13 @@ def write_json(path: str, members: dict[str, Any]) -> None:
     write_like_folder(path, json.dumps(members, separators=(",", ":")).encode() + b"\n")
 
 
-def _all(values: Any, *types: type) -> bool:
-    return set(map(type, values)) <= set(types)
+def _all(values: Any, kind: Any) -> bool:
+    return all(issubclass(found, kind) for found in set(map(type, values)))
 
 
-def _have_types(rows: list[Any], types: list[set[type]]) -> bool:
-    columns = zip(zip(*rows, strict=True), types, strict=True)
-    return not rows or all(_all(column, *kinds) for column, kinds in columns)
+def _have_types(rows: list[Any], kinds: list[Any]) -> bool:
+    columns = zip(zip(*rows, strict=True), kinds, strict=True)
+    return not rows or all(_all(column, kind) for column, kind in columns)
 
 
 class Record:
@@ -68,7 +59,7 @@ class Record:
         self.model: str = member("model", "")  # its path from the record's folder
         # The class that the user gave a folder, or None to leave it out.
         self.roles: dict[str, str | None] = member(
-            "roles", {}, lambda roles: _all(roles.values(), str, _NOTHING)
+            "roles", {}, lambda roles: _all(roles.values(), str | None)
         )
         rows = member("rows", [], lambda rows: _have_types(rows, _ROW_TYPES))
         self.rows = {row[0]: Row(*row[1:]) for row in rows}
@@ -81,7 +72,7 @@ class Record:
         self.sorted_by: list[Any] = member("sorted_by", ["", "", True], lambda by: len(by) == 3)
         # What a run was about to do. A move is a key, a target, new facts, a log line and a plan.
         self.moves: list[Any] = member(
-            "moves", [], lambda moves: _have_types(moves, [{int}, {str}, {int}, {str}, {list}])
+            "moves", [], lambda moves: _have_types(moves, [int, str, int, str, list])
         )
         # The model's path, its file's stamp, and the lines to log once that has changed.
         self.lessons: list[str] = member("lessons", [], lambda lessons: _all(lessons, str))
@@ -104,6 +95,3 @@ class Record:
         """Copies, as deep as they are ever changed in place."""
         held = (item for item in vars(self).items() if item[0] not in _UNSAVED)
         return {name: value.copy() if isinstance(value, dict) else value for name, value in held}
-
-
-_UNSAVED = ("path", "is_damaged", "_saved")

@@ -9,7 +9,8 @@ from typing import Any
 
 from nbcli.delivery.record import Record, read_json
 from nbcli.delivery.rule import JUDGED, MOVED, PUT, TOLD, WAS_IN_INBOX, WAS_IN_JUNK, Row
-from nbcli.delivery.stores import Folder, addresses_in
+from nbcli.delivery.stores import Folder
+from nbcli.readers.mail.info import addresses_in
 from nbcli.readers.maildir import Role
 
 _POINTER, _JOURNAL, _INDEX = "nb-model-path.json", "nb-sorted.json", "nb-files.json"

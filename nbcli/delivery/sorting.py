@@ -16,7 +16,7 @@ from nbcli.delivery.log import Log, log_line
 from nbcli.delivery.moving import going_on
 from nbcli.delivery.record import Record
 from nbcli.delivery.rule import JUDGED, MISSED, MOVED, RESCUED, TOLD, WAS_FILED, WAS_IN_JUNK, Trust
-from nbcli.delivery.stores import ANSWERED_OR_FLAGGED, NOT_JUNK, SEEN, addresses_in
+from nbcli.delivery.stores import ANSWERED_OR_FLAGGED, NOT_JUNK, SEEN
 from nbcli.documents import Batch, Content, Watcher
 from nbcli.documents.labels import find_class
 from nbcli.documents.parsed import ParsedBatch, identities
@@ -24,6 +24,7 @@ from nbcli.errors import InputError
 from nbcli.model import Model
 from nbcli.parallel import map_batches
 from nbcli.readers.imap import Login
+from nbcli.readers.mail.info import addresses_in
 from nbcli.readers.maildir import is_junk_name, shown_name
 from nbcli.results import Result
 

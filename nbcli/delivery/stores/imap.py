@@ -21,7 +21,6 @@ from nbcli.delivery.stores import (
     KEYWORDS,
     SEEN,
     Copy,
-    Envelope,
     Fail,
     Folder,
     Plan,
@@ -31,6 +30,7 @@ from nbcli.documents.parsed import ParsedBatch, identities
 from nbcli.errors import InputError, NbError
 from nbcli.readers.batches import batch_of, in_groups
 from nbcli.readers.imap import Connection, Login, is_url, parse_url, state_folder
+from nbcli.readers.mail.info import MessageInfo
 from nbcli.readers.maildir import Role, role_of
 
 _NEWEST = 5000  # of a folder that nb has not seen before
@@ -106,7 +106,7 @@ class ImapStore:
 
     def identify(
         self, folder: Folder, handles: Sequence[str], jobs: int | None, progress: Progress
-    ) -> Iterator[tuple[str, Envelope | str]]:
+    ) -> Iterator[tuple[str, MessageInfo | str]]:
         for start in range(0, len(handles), _AT_A_TIME):
             progress(f"downloading {folder.name}", start, len(handles))
             with self._selected(folder.id) as (_, status), self._cached() as cache:
@@ -125,7 +125,7 @@ class ImapStore:
             for uid, head in heads.items():
                 if keys[uid] and (key := int(keys[uid][0])):
                     received = head[b"INTERNALDATE"].timestamp()
-                    yield uids[uid], Envelope.of(key, received, head[b"BODY[HEADER]"])
+                    yield uids[uid], MessageInfo.of(key, received, head[b"BODY[HEADER]"])
                 elif keys[uid] or sizes[uid] > MAX_DOCUMENT_BYTES:
                     source = self._server.source_of(_name(folder.id), uid)
                     yield uids[uid], f"{source}: too large, or not mail; nb leaves it alone"
@@ -184,7 +184,7 @@ class ImapStore:
         arrived: set[tuple[str, int]] = set()
         for folder in (f for f in self.folders() if any(plan[1] == f.id for plan in plans)):
             found = self.identify(folder, [*self.listing(folder)], 1, silently)
-            arrived |= {(folder.id, e.key) for _, e in found if isinstance(e, Envelope)}
+            arrived |= {(folder.id, e.key) for _, e in found if isinstance(e, MessageInfo)}
         made = []
         for source, target, handle, key in plans:
             with self._selected(source, "finish a move") as (client, status):

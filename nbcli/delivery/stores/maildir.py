@@ -15,7 +15,6 @@ from nbcli.delivery.stores import (
     KEYWORDS,
     SEEN,
     Copy,
-    Envelope,
     Fail,
     Folder,
     Plan,
@@ -26,6 +25,7 @@ from nbcli.parallel import in_order
 from nbcli.readers import maildir
 from nbcli.readers.batches import IN_MAILDIR, FilesParcel, in_groups
 from nbcli.readers.imap import state_folder
+from nbcli.readers.mail.info import MessageInfo
 from nbcli.readers.maildir import Role
 from nbcli.readers.sniffing import digest_of, from_bytes
 from nbcli.readers.streams import expanded, problem, regular_size
@@ -81,14 +81,14 @@ class MaildirStore:
 
     def identify(
         self, folder: Folder, handles: Sequence[str], jobs: int | None, progress: Progress
-    ) -> Iterator[tuple[str, Envelope | str]]:
+    ) -> Iterator[tuple[str, MessageInfo | str]]:
         groups = in_groups(map(self._paths[folder.id].__getitem__, handles), _size)
-        read = in_order(lambda group: [*map(_envelope, group[0])], groups, jobs, lambda g: g[1])
-        for done, envelope in enumerate(chain.from_iterable(read)):
+        read = in_order(lambda group: [*map(_info, group[0])], groups, jobs, lambda g: g[1])
+        for done, info in enumerate(chain.from_iterable(read)):
             if not done % 500:
                 progress(f"reading {folder.name}", done, len(handles))
-            if envelope:
-                yield handles[done], envelope
+            if info:
+                yield handles[done], info
 
     def parcels(self, labelled: Iterable[tuple[int, Copy, str | None]]) -> Iterator[Parcel]:
         files = ((self.place_of(copy), label, IN_MAILDIR) for _, copy, label in labelled)
@@ -120,12 +120,12 @@ def _size(path: str) -> int:
     return regular_size(path) or 0
 
 
-def _envelope(path: str) -> Envelope | str | None:
+def _info(path: str) -> MessageInfo | str | None:
     try:
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
             data = expanded(file.read(min(status.st_size, MAX_DOCUMENT_BYTES) + 1))
-        return Envelope.of(digest_of(from_bytes(data, path)) & int(KEY), status.st_mtime, data)
+        return MessageInfo.of(digest_of(from_bytes(data, path)) & int(KEY), status.st_mtime, data)
     except FileNotFoundError:
         return None
     except (OSError, InputError) as error:
