@@ -31,6 +31,9 @@ def read(
     """Files, folders, mailboxes and tables, named as on the command line.
 
     For a table, `columns` names whatever should not be inferred.
+
+    >>> nbcli.train(nbcli.read("sample_data/tickets.csv", columns=nbcli.Schema(label="team")))
+    <nbcli.Model: 4 classes, 100 documents>
     """
     options = ReadOptions(labelled, lines, columns=named_columns(columns))
     return Reader([os.fspath(source) for source in sources], options)
@@ -52,7 +55,12 @@ def train(
     watch: Watcher = strictly,
     progress: Progress = silently,
 ) -> Model:
-    """A model of (label, document) pairs, a frame, or what `read` gives."""
+    """A model of (label, document) pairs, a frame, or what `read` gives.
+
+    >>> rows = [("yes", {"weather": "sunny", "wind": 3}), ("no", {"weather": "rain", "wind": 20})]
+    >>> nbcli.train(rows).classify({"weather": "sunny"}).label
+    'yes'
+    """
     from nbcli import training
 
     if not isinstance(method, str):
@@ -74,7 +82,7 @@ def train(
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Quick whatever the size: counts are read from the file as they are needed."""
+    """Open a saved model. It is quick at any size, since counts are read as they are needed."""
     origin = store.stamp(os.fspath(path))
     return Model(store.load(os.fspath(path)), origin)
 
@@ -84,6 +92,11 @@ def editing(path: str | os.PathLike[str], create: Settings | None = None) -> Ite
     """Lock a model, load it, and at the end save it if it has changed.
 
     With `create`, a missing model starts empty, with those settings.
+
+    >>> with nbcli.editing("notes.json", create=nbcli.Settings()) as model:
+    ...     changes = model.learn("spam", "cheap watches")
+    >>> nbcli.load("notes.json").labels
+    ['spam']
     """
     path = os.fspath(path)
     with store.locked(path):

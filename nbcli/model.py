@@ -16,15 +16,7 @@ import numpy as np
 
 from nbcli import store
 from nbcli.decision import DEFAULT_THRESHOLD, Results, Threshold, thresholds
-from nbcli.documents import (
-    Batch,
-    Progress,
-    Schema,
-    Source,
-    Watcher,
-    silently,
-    strictly,
-)
+from nbcli.documents import Batch, Progress, Schema, Source, Watcher, silently, strictly
 from nbcli.documents.labels import (
     Label,
     as_set,
@@ -57,9 +49,23 @@ if TYPE_CHECKING:
     from nbcli.training.updating import Changes, Review
 
 T = TypeVar("T")
+_NEW_CLASS = "To add the class, give --new-class."
 
 
 class Model:
+    """A classifier, from `nbcli.train` or `nbcli.load`. Threads may share one.
+
+    >>> model = nbcli.train([("spam", "cheap pills"), ("ham", "lunch at noon")])
+    >>> model.classify("cheap pills today").verdict
+    'spam'
+    >>> model.classify_many(["lunch at noon?", "cheap lunch"]).verdicts
+    ['ham', 'unsure']
+    >>> model.learn("spam", ["cheap watches", "cheap pills"])
+    Changes(added=1, moved=0, forgotten=0, unchanged=1)
+    >>> model.explain("cheap lunch").contributions[0].feature
+    'cheap'
+    """
+
     def __init__(self, data: ModelData, origin: tuple[int, ...] | None = None) -> None:
         self.data = data
         self._origin = origin  # the file that it came from, as that was then
@@ -83,6 +89,7 @@ class Model:
 
     @property
     def labels(self) -> Sequence[str]:
+        """The names of the classes."""
         return self.data.labels
 
     @property
@@ -92,6 +99,7 @@ class Model:
 
     @property
     def scorer(self) -> Scorer | LabelScorer:
+        """What turns documents into log scores. It is made again after each change."""
         if not self.labels:
             raise ModelError("the model has learned nothing yet; run nb train or nb learn")
         scorer, data = self._scorer, self.data
@@ -100,6 +108,7 @@ class Model:
         return scorer
 
     def has_seen(self, column: str, value: str) -> bool:
+        """Whether any training row had this value in a category column."""
         columns = self.data.counts.columns
         counts = columns.categories[column].by_class.values() if columns else ()
         return any(value in seen for seen in counts)
@@ -118,9 +127,11 @@ class Model:
         return idle_settings(named, data.settings.method, data.schema, data.is_blended)
 
     def classify(self, document: Document, threshold: Threshold = DEFAULT_THRESHOLD) -> Result:
-        return self.classify_batch(self._batch_of(document), threshold)[0]
+        """The verdict on a text, the bytes of a file or a message, or a row as a mapping."""
+        return self.classify_batch(batch_of_one(document, self.data.schema), threshold)[0]
 
     def classify_batch(self, batch: Batch, threshold: Threshold = DEFAULT_THRESHOLD) -> Results:
+        """The verdicts on documents that have been read already."""
         scores = self.scorer.score(batch)
         return Results(batch.sources, scores, thresholds(threshold, scores.labels))
 
@@ -132,7 +143,7 @@ class Model:
         jobs: int | None = None,
         watch: Watcher = strictly,
     ) -> Results:
-        """Many times quicker than `classify` on each."""
+        """The verdicts on a list, a frame or what `nbcli.read` gives; far quicker than a loop."""
         sources: list[str] = []
         parts: list[Scores] = []
         for names, scores in self.stream(
@@ -170,14 +181,20 @@ class Model:
         threshold: Threshold = DEFAULT_THRESHOLD,
         label: str | None = None,
         steps: bool = False,
+        flip: bool = True,
     ) -> Explanation:
-        """The evidence for `label`, by default the best class; with `steps`, its `working` too."""
+        """The evidence for `label`, by default the best class.
+
+        `steps` adds the `working`, and `flip` seeks the words without which another class wins.
+        """
         from nbcli.explanation import explanations
 
-        batch = document if isinstance(document, Batch) else self._batch_of(document)
+        batch = (
+            document if isinstance(document, Batch) else batch_of_one(document, self.data.schema)
+        )
         scorer = self.scorer
         levels = thresholds(threshold, scorer.labels)
-        return next(explanations(scorer, batch, levels, against, label, steps))
+        return next(explanations(scorer, batch, levels, against, label, steps, flip))
 
     def info(self, top: int = 10) -> Overview:
         """What the model holds, with the `top` most telling words of each class."""
@@ -198,7 +215,7 @@ class Model:
         watch: Watcher = strictly,
         progress: Progress = silently,
     ) -> Evaluation:
-        """Documents that the model has learned are scored with their counts taken out."""
+        """Measure it on labelled documents. One that it has learned is scored as if it had not."""
         from nbcli.evaluation import evaluate
         from nbcli.evaluation.metrics import Examiner
 
@@ -219,15 +236,14 @@ class Model:
         name = class_of(label)
         name = as_set(name, self.labels) if self.data.settings.multi_label else name
         (name,) = class_names([name])
-        self._refuse_unknown([] if new_class else [name])
-        source = unlabelled_source(documents, self.schema)
-        return self._update(source, lambda survey: _relabelled(survey, name), False, jobs, watch)
+        self.require_classes([] if new_class else [name])
+        return self._relabel(documents, name, jobs, watch)
 
     def forget(
         self, documents: Documents, *, jobs: int | None = None, watch: Watcher = strictly
     ) -> Changes:
-        source = unlabelled_source(documents, self.schema)
-        return self._update(source, lambda survey: _relabelled(survey, None), False, jobs, watch)
+        """Take out every copy of these documents."""
+        return self._relabel(documents, None, jobs, watch)
 
     def update(
         self,
@@ -246,7 +262,7 @@ class Model:
         def checked(survey: Survey) -> Survey:
             survey = review(survey)
             of_rows = set(compress(survey.labels, np.isin(survey.keys, survey.rows)))
-            self._refuse_unknown([] if new_class else sorted(filter(None, of_rows)))
+            self.require_classes([] if new_class else sorted(filter(None, of_rows)))
             return survey
 
         source = labelled_source(documents, self.schema, label_fallbacks=self._label_fallbacks())
@@ -267,16 +283,13 @@ class Model:
             self.data = prune(self.data, features, size)
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
-        """Without `force`, never over a file that holds something which this model lacks."""
+        """Write the model's file. Without `force`, refuse to replace one that holds other work."""
         path = os.fspath(path)
         with store.locked(path):
             if not (force or (self._origin and store.stamp(path) == self._origin)):
                 store.check_replaceable(path, self.data)
             store.save(path, self.data)
             self._origin = store.stamp(path)
-
-    def _batch_of(self, document: Document) -> Batch:
-        return batch_of_one(document, self.data.schema)
 
     def _label_fallbacks(self) -> tuple[str, ...] | None:
         """Where corrections may be, in a table without the model's own label column."""
@@ -286,23 +299,26 @@ class Model:
         # Of several labels, nb_label has only the likeliest.
         return usual if self.data.settings.multi_label else (*usual, "nb_label")
 
-    def _refuse_unknown(self, classes: Iterable[str]) -> None:
-        """A second class is expected, unless its name is nearly that of the first."""
+    def require_classes(self, classes: Iterable[str], way_out: str = _NEW_CLASS) -> None:
+        """Refuse a class that it lacks. A second is expected, unless named nearly as the first."""
         from difflib import get_close_matches
 
         known, several = self.labels, self.data.settings.multi_label
         for name in classes:
             for label in members_of(as_set(name, known)) if several else [as_single(name)]:
                 if len(known) > 1 or get_close_matches(label.casefold(), known, cutoff=0.7):
-                    find_class(label, known, "To add the class, give --new-class.")
+                    find_class(label, known, way_out)
+
+    def _relabel(
+        self, documents: Documents, label: str | None, jobs: int | None, watch: Watcher
+    ) -> Changes:
+        def review(survey: Survey) -> Survey:
+            return survey._replace(labels=[label] * len(survey.keys))
+
+        return self._update(unlabelled_source(documents, self.schema), review, False, jobs, watch)
 
     def _update(
-        self,
-        source: Source,
-        review: Review,
-        every_copy: bool,
-        jobs: int | None,
-        watch: Watcher,
+        self, source: Source, review: Review, every_copy: bool, jobs: int | None, watch: Watcher
     ) -> Changes:
         from nbcli.training.updating import update
 
@@ -314,7 +330,3 @@ class Model:
 def _unpickled(content: bytes, origin: tuple[int, ...] | None) -> Model:
     """Pickles name this function, so it stays where it is."""
     return Model(store.from_bytes(content), origin)
-
-
-def _relabelled(survey: Survey, label: str | None) -> Survey:
-    return survey._replace(labels=[label] * len(survey.keys))

@@ -29,6 +29,8 @@ class Doubt(IntEnum):
 
 
 class Scores(NamedTuple):
+    """What a scorer finds for a batch, before any threshold is applied."""
+
     labels: Sequence[str]
     log_scores: Floats  # documents by classes
     doubts: Array
@@ -39,6 +41,7 @@ class Scores(NamedTuple):
 
     @staticmethod
     def joined(parts: Sequence[Scores]) -> Scores:
+        """Those of several batches, one after another."""
         labels, log_scores, doubts, familiarity, is_multi_label, each = zip(*parts, strict=True)
         arrays = np.concatenate(log_scores), np.concatenate(doubts), np.concatenate(familiarity)
         starts = zip(accumulate(map(len, doubts), initial=0), each, strict=False)
@@ -46,6 +49,7 @@ class Scores(NamedTuple):
         return Scores(labels[0], *arrays, is_multi_label[0], faults)
 
     def take(self, positions: Array) -> Scores:
+        """Those of some of the documents."""
         arrays = self.log_scores[positions], self.doubts[positions], self.familiarity[positions]
         faults = {at: self.faults[old] for at, old in enumerate(positions) if old in self.faults}
         return Scores(self.labels, *arrays, self.is_multi_label, faults)
@@ -73,6 +77,7 @@ class Result(NamedTuple):
 
     @property
     def verdict(self) -> str:
+        """The class, or the labels with commas between them, or "unsure"."""
         return (",".join(self.given) or NO_LABEL) if self.confident else UNSURE
 
     @property
@@ -130,10 +135,11 @@ class Explanation(NamedTuple):
     text: str
     # For a table row, the same weights summed by column, text columns included.
     columns: Mapping[str, float]
-    set_aside: Sequence[str] = ()  # passages, such as a greeting, that had no say
+    set_aside: Sequence[str] = ()  # passages, such as a greeting, that were not scored
     label: str = ""  # what weights above zero favour: the best class, or one of several labels
     working: Working | None = None  # only on request
 
     @property
     def sides(self) -> tuple[str, str]:
+        """The classes that weights above and below zero favour."""
         return self.label, self.against

@@ -34,6 +34,9 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     """`X` is texts, mappings, a frame or a 2-D array. The parameters are those of `nbcli.train`.
 
     After `fit`, `model_` is the `nbcli.Model`, which can explain a prediction or be saved.
+
+    >>> NaiveBayesClassifier().fit(["cheap pills", "lunch at noon"], [1, 0]).predict(["cheap"])
+    array([1])
     """
 
     def __init__(
@@ -58,6 +61,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.jobs = jobs
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Train afresh. Rows whose label is missing are skipped."""
         y = list(y) if isinstance(y, Iterator) else y
         targets = _Targets(y)
         labels = targets.labels_of(y)
@@ -92,10 +96,12 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         return self._targets.given_back(probabilities, X)
 
     def predict_proba(self, X: Any) -> Floats:
+        """A column for each of `classes_`."""
         results = self._results(X)
         return self._by_class(results, results.probabilities, 0)
 
     def predict_log_proba(self, X: Any) -> Floats:
+        """The logs of `predict_proba`, which stay finite where that rounds to zero."""
         results = self._results(X)
         scores, are_sets = results.log_scores, self._targets.are_sets
         totals = np.logaddexp(scores, 0) if are_sets else np.logaddexp.reduce(scores, 1)[:, None]

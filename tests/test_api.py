@@ -3,6 +3,7 @@
 import doctest
 import random
 import string
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -23,8 +24,12 @@ def assert_same(found, expected):
     np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
 
 
-def test_the_example_in_the_package():
-    assert doctest.testmod(nbcli) == (0, 3)
+@pytest.mark.parametrize("name", ["nbcli", "nbcli.api", "nbcli.model", "nbcli.sklearn"])
+def test_the_examples_in_the_docstrings(name, tmp_path, monkeypatch):
+    (tmp_path / "sample_data").symlink_to(SAMPLES)
+    monkeypatch.chdir(tmp_path)
+    failed, tried = doctest.testmod(import_module(name), extraglobs={"nbcli": nbcli})
+    assert tried and not failed
 
 
 def test_every_public_name_is_there():

@@ -349,3 +349,13 @@ def test_the_public_encoder_is_fetched_without_a_token_and_only_once(tiny, tmp_p
     asked.clear()
     encoding.find_encoder("public")
     assert asked == []
+
+
+def test_labelling_keeps_the_encoder_and_counts_as_training_does(nb, tiny):
+    nb.write("pool.txt", "".join(f"{text}\n" for _, text in topical(60)))
+    asked = "label", "-qf", "json", "--lines", "pool.txt"
+    nb(*asked, "--encoder", "tiny", stdin="art\nlaw\n" * 12)
+    assert json.loads(nb(*asked, stdin="sea\n").out.splitlines()[0])["guesses"]
+    labelled = nb.model()["vectors"]
+    nb("train", "labels.csv", "--encoder", "tiny")
+    assert nb.model()["vectors"] == labelled

@@ -57,7 +57,7 @@ def test_the_answers_make_the_model_that_train_would(nb):
     assert sum(guess["probability"] for guess in asked[-1]["guesses"]) == pytest.approx(1)
     shown, saved = asked[-1]["accuracy"], nb.model()
     assert shown["low"] <= shown["estimate"] <= shown["high"] and shown["documents"] < 12
-    assert "on 12 held-out documents" in nb("train", "labels.csv").err
+    assert "on 12 held-out documents" in nb("train", "labels.csv", "--text", "text").err
     assert counts_of(nb.model()) == counts_of(saved)
 
 
@@ -103,6 +103,28 @@ def test_a_model_of_other_work_is_only_added_to(nb):
     for option in "-m", "-o":
         nb("label", "-f", "json", "pool.csv", option, notes, stdin="a\nb\n", status=2)
     assert notes.read_text() == "mine"
+
+
+def test_a_renamed_class_does_not_come_back_from_the_answers(nb):
+    answered(nb, 12, "pool.csv")
+    nb("rename", "spam", "junk")
+    assert "no class 'spam'" in nb("label", "-qf", "json", "pool.csv", status=2).err
+    assert "junk" in documents_of(nb.model())
+    for old, new in ("spam", "junk"), ("ham", "good"):  # A change to the answers alone is taken.
+        nb.write("labels.csv", (nb.folder / "labels.csv").read_text().replace(f"{old},", f"{new},"))
+        answered(nb, 0, "pool.csv")
+    assert list(documents_of(nb.model())) == ["eggs", "good", "junk"]
+
+
+def test_answers_of_another_task_do_not_reach_a_model(nb):
+    answered(nb, 12, "pool.csv", "-m", "other.json")
+    before = with_model(nb).read_bytes()
+    assert "no class 'eggs'" in nb("label", "-qf", "json", "pool.csv", status=2).err
+    assert (nb.folder / "nb-model.json").read_bytes() == before
+
+
+def test_its_own_files_cannot_be_among_the_documents(nb):
+    assert "run nb outside ." in nb("label", "-qf", "json", ".", status=2).err
 
 
 def test_what_was_learned_meanwhile_stays(nb):

@@ -95,6 +95,7 @@ def _nowhere(access: int) -> TextIO:
 
 
 def describe(error: BaseException) -> str:
+    """An error as one line for the user."""
     match error:
         case NbError():
             return str(error)
@@ -114,6 +115,7 @@ def describe(error: BaseException) -> str:
 
 
 def complain(message: str) -> None:
+    """Print a problem on standard error, even under --quiet."""
     from nbcli.render.screen import BAD, Styled, stderr
 
     with suppress(OSError, AttributeError):  # Standard error may be closed.

@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import click
 
 import nbcli
 from nbcli.cli import options
 from nbcli.cli.inputs import Report, asked_about
-from nbcli.cli.options import ChosenSettings
+from nbcli.cli.options import Chosen, Inputs
 from nbcli.documents import Batch, Sheet
 from nbcli.errors import InputError
 from nbcli.render.screen import STRONG, Styled, stdout
-
-if TYPE_CHECKING:
-    from nbcli.readers import ReadOptions
 
 _NONE_FOUND = 1
 
@@ -31,45 +27,35 @@ _NONE_FOUND = 1
         "tail -f app.log | nb classify --lines --is alert",
     ),
 )
-@options.sources()
 @options.model
 @options.threshold
 @options.output_format("text", "label", "source", "tsv", "csv", "json")
 @options.output
-@click.option(
+@options.repeatable(
     "--is",
     "wanted",
-    multiple=True,
     metavar="LABEL",
     shell_complete=options.complete_verdict,
-    help="Keep only the documents with this verdict, and exit with 1 if there is none. "
-    "Repeatable; takes unsure.",
+    help="Keep only the documents with this verdict, which may be unsure. Exit with 1 if none.",
 )
 @options.count("--top", "Show the N likeliest classes.")
-@options.count(
-    "--least-sure", "Keep only the N documents most worth labelling next, the least sure first."
-)
+@options.count("--least-sure", "Keep only the N documents that the model is least sure of.")
 @click.option("-0", "--null", is_flag=True, help="With -f source, end each with NUL.")
 @options.row
-@options.reading
 @options.scoring
-@options.jobs
-@options.quiet
+@options.inputs
 def classify_command(
-    sources: tuple[str, ...],
+    inputs: Inputs,
     threshold: tuple[str, ...],
     format_name: str,
-    output_path: str | None,
+    output: str | None,
     wanted: tuple[str, ...],
     top: int | None,
     least_sure: int | None,
     null: bool,
     row: tuple[str, ...],
-    chosen: ChosenSettings,
+    chosen: Chosen,
     model_path: str,
-    reading: ReadOptions,
-    jobs: int | None,
-    quiet: bool,
 ) -> int:
     """Give each document a verdict, with its probability.
 
@@ -78,9 +64,10 @@ def classify_command(
     from nbcli.cli.listing import Listing
     from nbcli.render.verdicts import Printer
 
+    sources, reading, jobs, quiet = inputs
     if null and (format_name != "source" or top):
         raise click.UsageError("-0 goes with -f source, and without --top.")
-    file = options.results_file(output_path, format_name, [model_path, *(sources or ["-"])])
+    file = options.results_file(output, format_name, [model_path, *(sources or ["-"])])
     model, screen = nbcli.load(model_path).with_settings(**chosen), stdout()
     if file:
         format_name = file.format
@@ -89,7 +76,7 @@ def classify_command(
     with_text = bool(least_sure or (reading.lines and wanted and format_name == "text"))
     printer = Printer(screen, format_name, top, "\0" if null else "\n", with_text)
     listing = Listing(model, threshold, wanted, least_sure, None if quiet and not file else printer)
-    source = asked_about(sources, row, reading, model.data.schema)
+    source = asked_about(inputs, row, model.data.schema)
     source.notes += model.idle_settings(chosen)
 
     def pieces() -> Iterator[bytes | Sheet]:
@@ -111,49 +98,34 @@ def classify_command(
         "nb explain message.txt", "nb explain --against billing --html why.html ticket.txt"
     ),
 )
-@options.sources()
 @options.model
 @options.threshold
 @options.output_format("text", "json")
-@options.label(
-    "--for",
-    "label",
-    help="The class or label to explain.  [default: the best; of several, each that is given]",
-)
-@options.label(
-    "--against", help="The class to compare the best one with.  [default: the runner-up]"
-)
-@click.option(
-    "--steps",
-    is_flag=True,
-    help="Work out each class's score by hand, fraction by fraction. For the textbook methods.",
-)
+@options.label("--for", "label", help="The class to explain.  [default: the best, or each label]")
+@options.label("--against", help="The class to compare it with.  [default: the runner-up]")
+@click.option("--steps", is_flag=True, help="Show a textbook method's arithmetic, step by step.")
 @options.top("strongest pieces of evidence on each side", default=8)
-@options.page("Also write a page that shows each document with its evidence highlighted.")
+@options.file("--html", help="Also write a web page with the evidence highlighted in the text.")
 @options.row
-@options.reading
 @options.scoring
-@options.jobs
-@options.quiet
+@options.inputs
 def explain_command(
-    sources: tuple[str, ...],
+    inputs: Inputs,
     threshold: tuple[str, ...],
     format_name: str,
     label: str | None,
     against: str | None,
     steps: bool,
     top: int,
-    page_path: str | None,
+    html: str | None,
     row: tuple[str, ...],
-    chosen: ChosenSettings,
+    chosen: Chosen,
     model_path: str,
-    reading: ReadOptions,
-    jobs: int | None,
-    quiet: bool,
 ) -> int:
     """Show the evidence behind each verdict.
 
-    The weights add up exactly to the log odds of the best class against another.
+    Each word or column gets a weight for or against the best class. The weights add up exactly
+    to the log odds of that class against the runner-up.
     """
     from nbcli.decision import thresholds
     from nbcli.explanation import explanations
@@ -161,15 +133,16 @@ def explain_command(
     from nbcli.render.explanations import explanation_lines
     from nbcli.render.jsonl import explanation_object, json_lines, originals
 
+    sources, _, jobs, quiet = inputs
     model, screen = nbcli.load(model_path).with_settings(**chosen), stdout()
-    source = asked_about(sources, row, reading, model.data.schema)
+    source = asked_about(inputs, row, model.data.schema)
     source.notes += model.idle_settings(chosen)
     page = None
-    if page_path is not None:
+    if html is not None:
         from nbcli.render.html.explanation_page import ExplanationPage
         from nbcli.render.saving import PageFile
 
-        file = PageFile(page_path, [model_path, *(sources or ["-"])])
+        file = PageFile(html, [model_path, *(sources or ["-"])])
         page = ExplanationPage(file, top, model.labels)
 
     scorer, levels = model.scorer, thresholds(threshold, model.labels)

@@ -16,7 +16,8 @@ from nbcli.render import plural
 from nbcli.render.screen import QUIET, Bar, Line, Styled, stderr
 
 if TYPE_CHECKING:
-    from nbcli.readers import Reader, ReadOptions
+    from nbcli.cli.options import Inputs
+    from nbcli.readers import Reader
     from nbcli.readers.given import GivenDocuments
 
 
@@ -25,31 +26,23 @@ def is_typed(sources: Sequence[str]) -> bool:
     return not sources and sys.stdin is not None and sys.stdin.isatty()
 
 
-def typed_or(sources: Sequence[str]) -> Sequence[str]:
+def or_stdin(sources: Sequence[str]) -> Sequence[str]:
     """The sources, or else standard input."""
     if is_typed(sources):
         stderr().show([[Styled("Type the text, then Ctrl-D on a new line.", QUIET)]])
     return sources or ["-"]
 
 
-def reader_for(sources: Sequence[str], reading: ReadOptions) -> Reader:
-    from nbcli.readers import Reader
-
-    return Reader(typed_or(sources), reading)
-
-
-def asked_about(
-    sources: Sequence[str], cells: Sequence[str], reading: ReadOptions, schema: Schema
-) -> Reader | GivenDocuments:
+def asked_about(inputs: Inputs, cells: Sequence[str], schema: Schema) -> Reader | GivenDocuments:
     """The row of `--set`, or else the sources."""
-    if not cells:
-        return reader_for(sources, reading).using(schema)
-    if sources or reading.lines:
-        raise click.UsageError("Give either --set or sources, not both.")
+    from nbcli.readers import Reader
     from nbcli.readers.given import GivenDocuments
 
-    names = {name.casefold(): name for name in (*schema.text, *schema.category, *schema.number)}
-    row = {}
+    if not cells:
+        return Reader(or_stdin(inputs.sources), inputs.reading).using(schema)
+    if inputs.sources or inputs.reading.lines:
+        raise click.UsageError("Give either --set or sources, not both.")
+    names, row = {name.casefold(): name for name in schema.feature_columns}, {}
     for setting in cells:
         name, is_set, value = setting.partition("=")
         if not is_set or name.strip().casefold() not in names:
@@ -71,12 +64,10 @@ class Report:
         strict: bool = False,
         with_bar: bool = True,
     ) -> None:
-        self.status = 0
-        self.documents = 0
+        self.status = self.documents = self._bytes = 0
         self._source, self._quiet, self._strict = source, quiet, strict
         self._skipped: Counter[str] = Counter()
         self._unseen: list[str] = []
-        self._bytes = 0
         self.bar = Bar(stderr(), with_bar and not quiet, source.size)
 
     def __enter__(self) -> Self:
@@ -89,9 +80,7 @@ class Report:
 
     def __call__(self, receipt: Receipt) -> None:
         if self._strict:
-            grave = [
-                problem for problem in receipt.problems if not isinstance(problem, MinorProblem)
-            ]
+            grave = [p for p in receipt.problems if not isinstance(p, MinorProblem)]
             strictly(receipt._replace(problems=grave))
         for problem in receipt.problems:
             self.fail(problem)

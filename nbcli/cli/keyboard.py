@@ -21,16 +21,10 @@ from nbcli.render.screen import BAD, QUIET, STRONG, Line, Screen, Styled
 _DIGITS = "123456789"
 _KEY = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|O.)|.", re.DOTALL)
 _ENTER, _ESCAPE, _ERASE, _LEAVE = ("\r", "\n"), "\x1b", ("\x7f", "\b"), ("\x03", "\x04")
-_MOVES = {
-    "\x1b[A": -1,
-    "\x1bOA": -1,
-    "\x1b[B": 1,
-    "\x1bOB": 1,
-    "\t": 1,
-    "\x1b[5~": -10,
-    "\x1b[6~": 10,
-}
+_ARROWS = {"\x1b[A": -1, "\x1bOA": -1, "\x1b[B": 1, "\x1bOB": 1}
+_MOVES = _ARROWS | {"\t": 1, "\x1b[5~": -10, "\x1b[6~": 10}  # Tab, Page Up and Page Down
 _RESIZED = ""
+_CURSOR = Styled(" ", "reverse")
 
 
 def ask_in_terminal(labelling: Labelling, screen: Screen) -> None:
@@ -49,6 +43,8 @@ def ask_in_terminal(labelling: Labelling, screen: Screen) -> None:
 
 
 class _Dialogue:
+    """What is on the screen: a question, and either its menu or a search for a class."""
+
     def __init__(self, labelling: Labelling, screen: Screen) -> None:
         self._labelling, self._screen = labelling, screen
         self._show(labelling.question(), "")
@@ -87,13 +83,8 @@ class _Dialogue:
             menu = [(">" if at == self._chosen else " ", c) for at, c in enumerate(choices)]
             is_new = choices and choices[self._chosen] not in self._labelling.classes
             keys = {"Enter": "add this class" if is_new else "choose", "↑↓": "move", "Esc": "back"}
-            prompt = [
-                "Class: ",
-                Styled(self.typed, STRONG),
-                Styled(" ", "reverse"),
-                " ",
-                self.status,
-            ]
+            keys = keys if choices else {"Type": "the name of its class", "Esc": "skip or quit"}
+            prompt = ["Class: ", Styled(self.typed, STRONG), _CURSOR, " ", self.status]
         hints = [
             c for k, does in keys.items() for c in (Styled(k, STRONG), Styled(f" {does}   ", QUIET))
         ]

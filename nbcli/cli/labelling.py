@@ -5,14 +5,17 @@ from __future__ import annotations
 import os
 import signal
 import sys
+from itertools import product
+from os.path import getmtime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 import nbcli
 from nbcli.cli import options
-from nbcli.cli.inputs import Report, reader_for
-from nbcli.cli.options import ChosenSettings
+from nbcli.cli.inputs import Report
+from nbcli.cli.options import Chosen, Inputs
 from nbcli.errors import InputError
 from nbcli.render import plural
 from nbcli.render.screen import STRONG, Line, Styled, stderr, stdout
@@ -21,7 +24,8 @@ if TYPE_CHECKING:
     from nbcli.labelling import Labelling
     from nbcli.labelling.answers import AnswersFile
     from nbcli.methods.data import ModelData
-    from nbcli.readers import ReadOptions
+
+_ANSWERS = "labels.csv"
 
 
 @click.command(
@@ -31,35 +35,21 @@ if TYPE_CHECKING:
         "nb label --lines --encoder english questions.txt",
     ),
 )
-@options.sources(required=True)
 @click.option("--classes", metavar="A,B,...", help="The classes. You can add more as you go.")
 @options.new_class
 @options.model
-@click.option(
-    "-o",
-    "--output",
-    "path",
-    type=options.PATH,
-    metavar="FILE",
-    default="labels.csv",
-    help="The .csv or .tsv file that keeps the answers.  [default: labels.csv]",
-)
+@options.file("-o", "--output", default=_ANSWERS, help=f"For the answers.  [default: {_ANSWERS}]")
 @options.output_format("text", "json")
 @options.labelling_settings
-@options.labelled_reading
-@options.jobs
-@options.quiet
+@options.inputs_to_label
 def label_command(
-    sources: tuple[str, ...],
+    inputs: Inputs,
     classes: str | None,
     new_class: bool,
-    path: str,
+    output: str,
     format_name: str,
-    chosen: ChosenSettings,
+    chosen: Chosen,
     model_path: str,
-    reading: ReadOptions,
-    jobs: int | None,
-    quiet: bool,
 ) -> int:
     """Label documents one at a time, starting with those that teach most.
 
@@ -68,46 +58,44 @@ def label_command(
     """
     from nbcli import store
     from nbcli.cli.keyboard import ask_in_terminal
-    from nbcli.documents.labels import find_class
     from nbcli.labelling import Labelling, holds_other_work
-    from nbcli.labelling.answers import SUFFIXES, AnswersFile
+    from nbcli.labelling.answers import AnswersFile
     from nbcli.labelling.pool import read_pool
     from nbcli.methods.data import ModelData
-    from nbcli.render.saving import ResultsFile
+    from nbcli.readers import Reader
 
-    screen = stdout()
-    if format_name == "text" and not screen.is_terminal:
+    sources, reading, jobs, quiet = inputs
+    if format_name == "text" and not stdout().is_terminal:
         raise click.UsageError("It needs a terminal; a script can answer with -f json.")
     if format_name == "json" and "-" in sources:
         raise click.UsageError("With -f json the answers come on standard input; name a file.")
-    if not path.lower().endswith(SUFFIXES):
-        raise click.UsageError("The answers go in a .csv or .tsv file.")
-    path = ResultsFile(path, [model_path, *sources]).path
-    data = ModelData.empty(nbcli.Settings(**chosen))
-    if not store.is_vacant(model_path):
-        data = store.load(model_path)
-    # Here --label names a column of the answers, not of the sources.
-    columns = reading.columns._replace(label=None)
-    reader = reader_for(sources, reading._replace(labelled=False, columns=columns))
+    path = _answers_path(output, model_path, sources)
+    is_new = store.is_vacant(model_path)
+    data = ModelData.empty(nbcli.Settings(**chosen)) if is_new else store.load(model_path)
+    columns = reading.columns._replace(label=None)  # Here --label is a column of the answers.
+    reader = Reader(sources, reading._replace(labelled=False, columns=columns))
     with Report(reader, quiet) as report:
         # A run can be repeated, and yet people with files of their own get different documents.
         pool = read_pool(reader, data, os.fsencode(os.path.basename(path)), jobs, report)
         report.conclude()
-    named = (reading.columns.label, data.schema.label, "label")
-    answers = AnswersFile(
-        path, pool.schema._replace(label=next(n for n in named if isinstance(n, str)))
-    )
+    column = next(n for n in (reading.columns.label, data.schema.label, "label") if type(n) is str)
+    answers = AnswersFile(path, pool.schema._replace(label=column))
     if not (pool.keys or answers.keys or data.counts.labels):
         raise InputError("found no documents to label")
+
     listed = [name for name in (classes or "").split(",") if name.strip()]
-    if adds := holds_other_work(data, answers):
-        options.require_kept(chosen, nbcli.Model(data), model_path)
-        for name in [] if new_class else listed:
-            find_class(
-                name,
-                data.labels,
-                f"To add it to {model_path}, give --new-class; or name a new model with -m.",
-            )
+    adds = holds_other_work(data, answers)
+    # A model that is newer than the answers may have had a class renamed.
+    is_newer = bool(answers.keys) and not is_new and getmtime(model_path) > getmtime(path)
+    if not new_class and (adds or is_newer):
+        way_out = f"Change it in {path} too, give --new-class, or name a new model with -m."
+        nbcli.Model(data).require_classes(
+            [answer.label or "" for answer in answers.labelled()], way_out
+        )
+    if adds:
+        options.require_kept(chosen, data.settings, model_path)
+        way_out = f"To add it to {model_path}, give --new-class; or name a new model with -m."
+        nbcli.Model(data).require_classes([] if new_class else listed, way_out)
     else:
         data = ModelData.empty(data.settings._replace(**chosen))
     labelling = Labelling(pool, answers, data.with_encoder(), listed)
@@ -116,20 +104,27 @@ def label_command(
         signal.signal(ending, signal.default_int_handler)
     try:
         if format_name == "text":
-            ask_in_terminal(labelling, screen)
+            ask_in_terminal(labelling, stdout())
         else:
             _ask_a_script(labelling, new_class or not (listed or adds))
     finally:
-        saved = labelling.save(model_path)
+        summary = _summary(answers, labelling.save(model_path), model_path)
+        is_done = set(answers.keys).issuperset(pool.keys)
         if not quiet:
-            is_done = set(answers.keys).issuperset(pool.keys)
-            stderr().show(
-                [
-                    *[["No document is left to label."]] * is_done,
-                    *_summary(answers, saved, model_path),
-                ]
-            )
+            stderr().show([["No document is left to label."], *summary] if is_done else summary)
     return report.status
+
+
+def _answers_path(path: str, model_path: str, sources: tuple[str, ...]) -> str:
+    from nbcli.render.saving import writable
+
+    if not path.lower().endswith((".csv", ".tsv")):
+        raise click.UsageError("The answers go in a .csv or .tsv file.")
+    path = writable(path, [model_path, *sources], "give -o another file")
+    for folder, own in product(filter(os.path.isdir, sources), (path, model_path)):
+        if Path(own).resolve().is_relative_to(Path(folder).resolve()):
+            raise InputError(f"{own} would be among the documents; run nb outside {folder}")
+    return path
 
 
 def _ask_a_script(labelling: Labelling, new_class: bool) -> None:

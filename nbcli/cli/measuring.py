@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import click
 
 import nbcli
 from nbcli.cli import options
 from nbcli.cli.inputs import Report
-from nbcli.cli.options import ChosenSettings
+from nbcli.cli.options import Chosen, Inputs
 from nbcli.methods import Settings, method_named
-from nbcli.methods.remarks import idle_settings, option_for
 from nbcli.render.screen import stderr, stdout
 
-if TYPE_CHECKING:
-    from nbcli.readers import ReadOptions
-
 _TRAINING_ONLY = ("method", "density", "multi_label", "encoder", "category", "number")
+_FINDINGS = 15
 
 
 @click.command(
@@ -29,15 +25,10 @@ _TRAINING_ONLY = ("method", "density", "multi_label", "encoder", "category", "nu
         "nb eval --max-false-positives 0.1% ham=~/Maildir spam=~/Maildir/.Junk",
     ),
 )
-@options.sources(required=True)
 @options.model
 @options.threshold
 @options.output_format("text", "json")
-@options.count(
-    "--folds",
-    "Cross-validate: train N models, each tested on the part it has not seen. Needs no model.",
-    least=2,
-)
+@options.count("--folds", "Cross-validate in N parts, instead of testing a saved model.", least=2)
 @click.option(
     "--max-false-positives",
     metavar="[LABEL=]RATE",
@@ -51,50 +42,45 @@ _TRAINING_ONLY = ("method", "density", "multi_label", "encoder", "category", "nu
     "overall and for each class.",
 )
 @options.top("worst mistakes", default=10)
-@options.page("Also write a report with plots.")
+@options.file("--html", help="Also write a report with plots, as a web page.")
 @click.option(
-    "--skip-learned",
-    is_flag=True,
-    help="Leave out the documents that the model has learned, instead of taking their counts out.",
+    "--skip-learned", is_flag=True, help="Leave out documents that the model has learned."
 )
 @options.settings
-@options.labelled_reading
-@options.jobs
-@options.quiet
+@options.labelled_inputs
 def eval_command(
-    sources: tuple[str, ...],
+    inputs: Inputs,
     threshold: tuple[str, ...],
     format_name: str,
     folds: int | None,
     max_false_positives: str | None,
     precision: str | None,
     top: int,
-    page_path: str | None,
+    html: str | None,
     skip_learned: bool,
-    chosen: ChosenSettings,
+    chosen: Chosen,
     model_path: str,
-    reading: ReadOptions,
-    jobs: int | None,
-    quiet: bool,
 ) -> int:
     """Measure a model on labelled documents.
 
-    A SOURCE is as for nb train. A document that the model has learned is scored with its counts
-    taken out. --method, --density, --encoder, --category and --number go with --folds.
+    A SOURCE is as for nb train. A document that the model has learned is scored as if it had
+    not. --method, --density, --encoder, --category and --number go only with --folds.
     """
+    from nbcli.methods.remarks import idle_settings, option_for
     from nbcli.readers.tables import RecallingReader
     from nbcli.render.evaluations import evaluation_sections
     from nbcli.render.html.evaluation_page import evaluation_page
     from nbcli.render.jsonl import json_lines
     from nbcli.render.saving import PageFile
 
+    sources, reading, jobs, quiet = inputs
     if folds and skip_learned:
         raise click.UsageError("--skip-learned is for a model, and --folds uses none.")
     named: dict[str, object] = {**chosen, **reading.columns._asdict()}
     if not folds and (given := [n for n in _TRAINING_ONLY if named.get(n, ()) != ()]):
         option = option_for(given[0], named[given[0]]).partition(" ")[0]
         raise click.UsageError(f"{option} goes with --folds; a model keeps how it was trained.")
-    file = None if page_path is None else PageFile(page_path, [model_path, *sources])
+    file = None if html is None else PageFile(html, [model_path, *sources])
     model = None if folds else nbcli.load(model_path).with_settings(**chosen)
     reader = RecallingReader(sources, reading)
     with Report(reader, quiet, strict=True) as report:
@@ -130,9 +116,6 @@ def eval_command(
     return status
 
 
-_SHOWN_AS_TEXT = 15
-
-
 @click.command(
     "audit",
     epilog=options.examples(
@@ -141,27 +124,14 @@ _SHOWN_AS_TEXT = 15
         "nb audit -f json tickets.csv | jq -r 'select(.kind == \"label\").source'",
     ),
 )
-@options.sources(required=True)
 @options.output_format("text", "json")
 @options.output
 @options.count(
-    "--top",
-    f"Show the first N findings of each kind.  "
-    f"[default: {_SHOWN_AS_TEXT}; all in JSON and in a file]",
+    "--top", f"Show N findings of each kind.  [default: {_FINDINGS}; all in JSON or a file]"
 )
-@options.labelled_reading
-@options.jobs
-@options.quiet
-def audit_command(
-    sources: tuple[str, ...],
-    format_name: str,
-    output_path: str | None,
-    top: int | None,
-    reading: ReadOptions,
-    jobs: int | None,
-    quiet: bool,
-) -> int:
-    """Find wrong labels, duplicates and label leaks.
+@options.labelled_inputs
+def audit_command(inputs: Inputs, format_name: str, output: str | None, top: int | None) -> int:
+    """Find wrong labels, duplicates, and whatever gives a label away.
 
     A SOURCE is as for nb train. Each label is judged by a model of the other documents, made for
     the purpose: no model is read or written.
@@ -170,7 +140,8 @@ def audit_command(
     from nbcli.render.audits import audit_objects, audit_sections, audit_sheet
     from nbcli.render.jsonl import json_lines
 
-    file = options.results_file(output_path, format_name, sources)
+    sources, reading, jobs, quiet = inputs
+    file = options.results_file(output, format_name, sources)
     format_name = file.format if file else format_name
     reader = RecallingReader(sources, reading, keeps_rows=format_name != "text")
     with Report(reader, quiet, strict=True) as report:
@@ -184,5 +155,5 @@ def audit_command(
     if not quiet and format_name == "json":
         screen.write(json_lines(audit_objects(*found)))
     elif not quiet:
-        screen.show(screen.laid_out(audit_sections(audit, top or _SHOWN_AS_TEXT, reader)))
+        screen.show(screen.laid_out(audit_sections(audit, top or _FINDINGS, reader)))
     return status

@@ -5,22 +5,23 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+import nbcli
 from nbcli.documents import UNSURE, Schema
 from nbcli.errors import ModelError, NbError
 from nbcli.methods import DENSITIES, METHODS, PRIORS, UNKNOWNS
 from nbcli.parallel import cores
 
 if TYPE_CHECKING:
-    from nbcli.model import Model
     from nbcli.readers import ReadOptions
     from nbcli.readers.imap import Login
     from nbcli.render.saving import ResultsFile
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+Chosen = dict[str, Any]  # the fields of `Settings` that the user named
 
 DEFAULT_MODEL = "nb-model.json"
 PATH = click.Path(readable=False)  # for completion; whatever opens it reports what is wrong
@@ -50,8 +51,7 @@ def group(name: str, make: Callable[..., object], *members: Decorator) -> Decora
 
 
 def complete_class(context: click.Context, _: click.Parameter, start: str) -> list[str]:
-    import nbcli
-
+    """For the shell's completion: the model's classes that start so."""
     try:
         labels = nbcli.load(context.params.get("model_path") or DEFAULT_MODEL).labels
     except NbError:
@@ -60,35 +60,26 @@ def complete_class(context: click.Context, _: click.Parameter, start: str) -> li
 
 
 def complete_verdict(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    """Like `complete_class`, with `unsure` too."""
     return complete_class(context, parameter, start) + [UNSURE] * UNSURE.startswith(start)
 
 
 def output_format(*formats: str) -> Decorator:
+    """`-f`, with the first of the formats as its default."""
+    purpose = f"How to print the results.  [default: {formats[0]}]"
+    kind = click.Choice(formats)
     return click.option(
-        "-f",
-        "--format",
-        "format_name",
-        type=click.Choice(formats),
-        default=formats[0],
-        help=f"How to print the results.  [default: {formats[0]}]",
+        "-f", "--format", "format_name", type=kind, default=formats[0], help=purpose
     )
 
 
-def page(purpose: str) -> Decorator:
-    return click.option("--html", "page_path", type=PATH, metavar="FILE", help=purpose)
-
-
-output = click.option(
-    "-o",
-    "--output",
-    "output_path",
-    type=PATH,
-    metavar="FILE",
-    help="Write the results to an .xlsx, .csv, .tsv or .jsonl file instead of printing them.",
-)
+def file(*names: str, **more: Any) -> Decorator:
+    """An option that names a file to write."""
+    return click.option(*names, type=PATH, metavar="FILE", **more)
 
 
 def results_file(path: str | None, format_name: str, inputs: Sequence[str]) -> ResultsFile | None:
+    """The file that `-o` names, if any."""
     if path is None:
         return None
     from nbcli.render.saving import ResultsFile
@@ -99,10 +90,12 @@ def results_file(path: str | None, format_name: str, inputs: Sequence[str]) -> R
 
 
 def count(name: str, purpose: str, least: int = 1, **more: Any) -> Decorator:
+    """An option that takes a whole number."""
     return click.option(name, type=click.IntRange(least), metavar="N", help=purpose, **more)
 
 
 def top(what: str, default: int) -> Decorator:
+    """`--top N`, of which 0 shows none."""
     return count("--top", f"Show the N {what}.  [default: {default}]", 0, default=default)
 
 
@@ -111,9 +104,9 @@ def label(*names: str, **more: Any) -> Decorator:
     return click.option(*names, metavar="LABEL", shell_complete=complete_class, **more)
 
 
-def sources(required: bool = False) -> Decorator:
-    shown = "SOURCE..." if required else "[SOURCE]..."
-    return click.argument("sources", nargs=-1, required=required, type=PATH, metavar=shown)
+def repeatable(*names: str, metavar: str, help: str, **more: Any) -> Decorator:
+    """An option that may be given more than once."""
+    return click.option(*names, multiple=True, metavar=metavar, help=f"{help} Repeatable.", **more)
 
 
 def _one_model(_context: click.Context, _parameter: click.Parameter, paths: Sequence[str]) -> str:
@@ -122,12 +115,12 @@ def _one_model(_context: click.Context, _parameter: click.Parameter, paths: Sequ
     return os.path.expanduser(paths[0] if paths and paths[0] else DEFAULT_MODEL)
 
 
-def require_kept(chosen: ChosenSettings, model: Model, path: str) -> None:
+def require_kept(chosen: Chosen, settings: nbcli.Settings, path: str) -> None:
     """Refuse a setting that differs from that of a model which is only added to."""
     from nbcli.methods.remarks import option_for
 
     for name, value in chosen.items():
-        if (stored := getattr(model.data.settings, name) or False) != value:
+        if (stored := getattr(settings, name) or False) != value:
             raise ModelError(
                 f"{path}: its {name} is {stored or 'not set'}, which adding to it keeps; "
                 f"leave out {option_for(name, value)}, or make a new model"
@@ -163,67 +156,86 @@ threshold = click.option(
     "--threshold",
     multiple=True,
     metavar="[LABEL=]LEVEL",
-    help="The probability that a verdict needs: 80%, 80 or 0.8, or spam=99% for one class. "
-    "Repeatable.  [default: 80%]",
+    help="How sure the model must be to give a verdict: 80%, 80 or 0.8, or spam=99% for one "
+    "class. Repeatable.  [default: 80%]",
 )
-row = click.option(
-    "--set",
-    "row",
-    multiple=True,
-    metavar="COLUMN=VALUE",
-    help="Ask about one table row instead of a source. Repeatable.",
+output = file(
+    "-o", "--output", help="Write the results to an .xlsx, .csv, .tsv or .jsonl file instead."
+)
+row = repeatable(
+    "--set", "row", metavar="COLUMN=VALUE", help="Ask about one table row instead of a source."
 )
 
 
-def _column(name: str, purpose: str) -> Decorator:
-    return click.option(name, multiple=True, metavar="COLUMN", help=f"{purpose} Repeatable.")
+class Inputs(NamedTuple):
+    """What a command is to read, and how."""
+
+    sources: tuple[str, ...]
+    reading: ReadOptions
+    jobs: int
+    quiet: bool
 
 
-def _read_options(lines: bool, ignore: tuple[str, ...] = (), **columns: Any) -> ReadOptions:
+def _inputs(sources: tuple[str, ...], jobs: int, quiet: bool, lines: bool, **more: Any) -> Inputs:
     from nbcli.readers import ReadOptions
 
-    login = _login(**{name: columns.pop(name) for name in ("password_command", "token_command")})
-    return ReadOptions(lines=lines, columns=Schema(**columns), ignore=ignore, login=login)
+    login = _login(more.pop("password_command"), more.pop("token_command"))
+    labelled, ignore = "label" in more, more.pop("ignore", ())
+    reading = ReadOptions(labelled, lines, columns=Schema(**more), ignore=ignore, login=login)
+    return Inputs(sources, reading, jobs, quiet)
 
 
-def _chosen(**settings: Any) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
-
-
-class ChosenSettings(TypedDict, total=False):
-    """The settings that the user named."""
-
-    method: str
-    alpha: float
-    prior: str
-    unknown: str
-    density: str
-    multi_label: bool
-    encoder: str
-
-
-def _login(**commands: str | None) -> Login:
+def _login(password_command: str | None, token_command: str | None) -> Login:
     from nbcli.readers.imap import Login
 
-    if all(commands.values()):
+    if password_command and token_command:
         raise click.UsageError("Give either --password-command or --token-command.")
-    return Login(**commands)
+    return Login(password_command=password_command, token_command=token_command)
+
+
+def _chosen(**settings: Any) -> Chosen:
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 _LOGIN = [
     click.option(
         f"--{name}-command",
         metavar="COMMAND",
-        help=f"A command that prints an IMAP account's {secret}. It is remembered.",
+        help=f"A command that prints an IMAP account's {secret}. nb remembers the command.",
     )
     for name, secret in (("password", "password"), ("token", "OAuth 2 token"))
 ]
-login = group("login", _login, *_LOGIN)
 _READING = [
-    *_LOGIN,
     click.option("--lines", is_flag=True, help="Take each line as a document."),
-    _column("--text", "A table column that holds text."),
+    repeatable("--text", metavar="COLUMN", help="A table column that holds text."),
 ]
+_COLUMNS = [
+    repeatable("--category", metavar="COLUMN", help="A table column that holds categories."),
+    repeatable("--number", metavar="COLUMN", help="A table column that holds numbers."),
+    repeatable(
+        "--ignore",
+        metavar="COLUMN|FOLDER",
+        help="A table column to leave out or, in nb train, a folder of a mail account.",
+    ),
+]
+_RUNNING = [*_LOGIN, jobs, quiet]
+_SOURCES = click.argument("sources", nargs=-1, required=True, type=PATH, metavar="SOURCE...")
+_OR_STDIN = click.argument("sources", nargs=-1, type=PATH, metavar="[SOURCE]...")
+_LABEL = click.option(
+    "--label",
+    multiple=True,
+    metavar="COLUMN",
+    callback=lambda _context, _parameter, names: names[0] if len(names) == 1 else names or None,
+    help="The table column that holds the labels. Repeat it for columns of 0 and 1.",
+)
+_ANSWER = click.option(
+    "--label", metavar="COLUMN", help="The column for the answers.  [default: label]"
+)
+login = group("login", _login, *_LOGIN)
+inputs = group("inputs", _inputs, _OR_STDIN, *_READING, *_RUNNING)
+labelled_inputs = group("inputs", _inputs, _SOURCES, _LABEL, *_READING, *_COLUMNS, *_RUNNING)
+inputs_to_label = group("inputs", _inputs, _SOURCES, _ANSWER, *_READING, *_COLUMNS, *_RUNNING)
+
 _SCORING = [
     click.option(
         "--alpha",
@@ -234,12 +246,12 @@ _SCORING = [
     click.option(
         "--prior",
         type=click.Choice(PRIORS),
-        help="Take the classes' sizes as the prior, or take them as equal.  [default: empirical]",
+        help="Whether larger classes start out likelier, or all equal.  [default: empirical]",
     ),
     click.option(
         "--unknown",
         type=click.Choice(UNKNOWNS),
-        help="What the multinomial does with a word it has not seen.  [default: count]",
+        help="What the method multinomial does with a word it has not seen.  [default: count]",
     ),
 ]
 _LABELLING = [
@@ -247,7 +259,7 @@ _LABELLING = [
         "--multi-label/--single-label",
         default=None,
         help="Whether a document can have several labels, as in 'bug, ui'.  "
-        "[default: if the labels look so]",
+        "[default: told from the labels]",
     ),
     click.option(
         "--encoder",
@@ -256,38 +268,19 @@ _LABELLING = [
         "(23 MB, fetched once), a Hugging Face name or a folder.",
     ),
 ]
-reading = group("reading", _read_options, *_READING)
-labelled_reading = group(
-    "reading",
-    lambda **given: _read_options(**given)._replace(labelled=True),
-    *_READING,
-    click.option(
-        "--label",
-        multiple=True,
-        metavar="COLUMN",
-        callback=lambda _context, _parameter, names: names[0] if len(names) == 1 else names or None,
-        help="The table column that holds the labels. Repeat it for columns of 0 and 1.",
-    ),
-    _column("--category", "A table column that holds categories."),
-    _column("--number", "A table column that holds numbers."),
-    click.option(
-        "--ignore",
-        multiple=True,
-        metavar="NAME",
-        help="A table column, or a folder of an account, to leave out. Repeatable.",
-    ),
-)
 scoring = group("chosen", _chosen, *_SCORING)
+labelling_settings = group("chosen", _chosen, *_LABELLING)
 settings = group(
     "chosen",
     _chosen,
-    click.option("--method", type=click.Choice(list(METHODS)), help="[default: auto]"),
+    click.option(
+        "--method", type=click.Choice(list(METHODS)), help="The kind of model.  [default: auto]"
+    ),
     *_SCORING,
     click.option(
         "--density",
         type=click.Choice(DENSITIES),
-        help="The shape of number columns.  [default: auto, the best on held-out rows]",
+        help="How to model number columns.  [default: auto, whichever predicts best]",
     ),
     *_LABELLING,
 )
-labelling_settings = group("chosen", _chosen, *_LABELLING)

@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING
 
 import click
 
 import nbcli
 from nbcli.cli import complain, options
-from nbcli.cli.inputs import Report, is_typed, reader_for, typed_or
-from nbcli.cli.options import ChosenSettings
+from nbcli.cli.inputs import Report, is_typed, or_stdin
+from nbcli.cli.options import Chosen, Inputs
 from nbcli.errors import ModelError
 from nbcli.methods import Settings
 from nbcli.render import plural
 from nbcli.render.screen import stderr
-
-if TYPE_CHECKING:
-    from nbcli.readers import ReadOptions
 
 
 @click.command(
@@ -27,56 +23,50 @@ if TYPE_CHECKING:
         "nb train corpus/", "nb train ~/Maildir", "nb train tickets.csv --label team"
     ),
 )
-@options.sources(required=True)
 @options.model
 @click.option("--update", is_flag=True, help="Add what is new to the existing model.")
 @options.new_class
-@click.option(
+@options.repeatable(
     "--unlabeled",
-    multiple=True,
     type=options.PATH,
     metavar="SOURCE",
-    help="Learn from these unlabelled documents too, if they help. Repeatable.",
+    help="Learn from these unlabelled documents too, if they help.",
 )
 @options.force
 @options.settings
-@options.labelled_reading
-@options.jobs
-@options.quiet
+@options.labelled_inputs
 def train_command(
-    sources: tuple[str, ...],
+    inputs: Inputs,
     update: bool,
     new_class: bool,
     unlabeled: tuple[str, ...],
     force: bool,
-    chosen: ChosenSettings,
+    chosen: Chosen,
     model_path: str,
-    reading: ReadOptions,
-    jobs: int | None,
-    quiet: bool,
 ) -> int:
     """Build a model from labelled documents.
 
-    A SOURCE is a folder with a subfolder for each class, LABEL=PATH, a Maildir, a table with a
-    label column, or with --lines a file whose lines start like __label__spam.
+    A SOURCE is a folder with a subfolder for each class, LABEL=PATH, a Maildir, an IMAP
+    account, a table with a label column, or with --lines a file whose lines start like
+    __label__spam.
     """
     from nbcli import store
     from nbcli.cli.accounts import TrainingSources, mail_model
     from nbcli.methods.data import ModelData
     from nbcli.parallel import keep_freed_memory
-    from nbcli.readers import ReadOptions
+    from nbcli.readers import Reader, ReadOptions
     from nbcli.render.models import pile_line, summary_lines
 
+    sources, reading, jobs, quiet = inputs
     if update and unlabeled:
         raise click.UsageError("--unlabeled makes a model afresh, so it cannot go with --update.")
     if update:
-        path = mail_model(model_path, sources)
-        return _update(sources, new_class, chosen, path, reading, jobs, quiet)
+        return _update(inputs, new_class, chosen, mail_model(model_path, sources))
     keep_freed_memory()
     if not force:
         store.check_replaceable(model_path, None)  # before the wait, as far as can be told
     reader = TrainingSources(sources, reading, model_path, is_update=False)
-    pile = reader_for(unlabeled, ReadOptions(lines=reading.lines)) if unlabeled else None
+    pile = Reader(unlabeled, ReadOptions(lines=reading.lines)) if unlabeled else None
     with Report(reader, quiet, strict=True) as report, reader.following(report):
         model = nbcli.Model(ModelData.empty(Settings(**chosen)))
         reader.look(model, jobs, report)
@@ -92,10 +82,10 @@ def train_command(
                 watch=report,
                 progress=report.bar.update,
             )
-        if any("nb_test" in note for note in reader.notes):  # the answers of nb label
+        if answers := list(filter(_holds_answers, sources)):
             from nbcli.labelling import with_fair_estimate
 
-            model.data = with_fair_estimate(model.data, sources)
+            model.data = with_fair_estimate(model.data, answers)
         reader.notes += model.idle_settings(chosen) + _dropped(model_path, model, chosen)
         reader.prepare(model)
         model.save(model_path, force)
@@ -103,7 +93,15 @@ def train_command(
         return report.conclude([*outcome, *summary_lines(model.data, model_path)])
 
 
-def _dropped(path: str, model: nbcli.Model, chosen: ChosenSettings) -> list[str]:
+def _holds_answers(source: str) -> bool:
+    """Whether it is a file that nb label has written."""
+    if not (source.lower().endswith((".csv", ".tsv")) and os.path.isfile(source)):
+        return False
+    with open(source, "rb") as file:
+        return b"nb_test" in file.readline()
+
+
+def _dropped(path: str, model: nbcli.Model, chosen: Chosen) -> list[str]:
     from nbcli.methods.remarks import dropped_options
 
     try:
@@ -112,18 +110,11 @@ def _dropped(path: str, model: nbcli.Model, chosen: ChosenSettings) -> list[str]
         return []
 
 
-def _update(
-    sources: tuple[str, ...],
-    new_class: bool,
-    chosen: ChosenSettings,
-    path: str,
-    reading: ReadOptions,
-    jobs: int | None,
-    quiet: bool,
-) -> int:
+def _update(inputs: Inputs, new_class: bool, chosen: Chosen, path: str) -> int:
     from nbcli.cli.accounts import TrainingSources
     from nbcli.render.models import changes_line
 
+    sources, reading, jobs, quiet = inputs
     reader = TrainingSources(sources, reading, path, is_update=True)
     reader.drain_pipes()
     with (
@@ -131,7 +122,7 @@ def _update(
         reader.following(report),
         nbcli.editing(path, create=Settings(**chosen)) as model,
     ):
-        options.require_kept(chosen, model, path)
+        options.require_kept(chosen, model.data.settings, path)
         reader.look(model, jobs, report)
         changes = model.update(reader, new_class=new_class, jobs=jobs, watch=report)
         reader.prepare(model)
@@ -141,86 +132,64 @@ def _update(
 @click.command(
     "learn", epilog=options.examples("nb learn spam missed.eml", "nb learn ham < message")
 )
-@click.argument("verdict", metavar="LABEL", shell_complete=options.complete_class)
-@options.sources()
+@click.argument("label", shell_complete=options.complete_class)
 @options.model
 @options.new_class
-@options.reading
-@options.jobs
-@options.quiet
-def learn_command(
-    verdict: str,
-    sources: tuple[str, ...],
-    new_class: bool,
-    model_path: str,
-    reading: ReadOptions,
-    jobs: int | None,
-    quiet: bool,
-) -> int:
+@options.inputs
+def learn_command(label: str, inputs: Inputs, new_class: bool, model_path: str) -> int:
     """Teach the model documents of one class, or correct it.
 
     A document that it knows is skipped, and one that it knows under another label is moved.
-    Without a SOURCE, standard input is one document or an mbox. A missing model
-    is started.
+    Without a SOURCE, standard input is one document or an mbox. If there is no model yet, this
+    starts one.
     """
-    from nbcli.cli.accounts import mail_model
-    from nbcli.delivery.telling import KeepingReader, telling
-    from nbcli.render.models import changes_line
-
-    _refuse_slips(verdict, sources)
-    model_path = mail_model(model_path, sources)
-    reader = KeepingReader(typed_or(sources), reading._replace(needs_input=True))
-    reader.drain_pipes()
-    with (
-        telling(model_path, verdict, "nb learn", complain) as reader.kept,
-        nbcli.editing(model_path, create=Settings()) as model,
-        Report(reader, quiet, strict=True) as report,
-    ):
-        changes = model.learn(verdict, reader, new_class=new_class, jobs=jobs, watch=report)
-    return report.conclude([changes_line(changes, model.data)])
-
-
-def _refuse_slips(label: str, sources: tuple[str, ...]) -> None:
     from nbcli.readers import split_source
 
-    if is_typed(sources) and os.path.isfile(label):
+    if is_typed(inputs.sources) and os.path.isfile(label):
         raise click.UsageError(f"{label} is a file; put its class first: nb learn LABEL {label}.")
-    for source in sources:
+    for source in inputs.sources:
         own, path = split_source(source)
         if own and own.strip().casefold() != label.strip().casefold():
             raise click.UsageError(
                 f"{source} names another class than {label}; "
                 f"give just {path}, or use nb train --update for several classes."
             )
+    return _tell(inputs, model_path, label, new_class)
 
 
 @click.command("forget", epilog=options.examples("nb forget private.eml"))
-@options.sources()
 @options.model
-@options.reading
-@options.jobs
-@options.quiet
-def forget_command(
-    sources: tuple[str, ...], model_path: str, reading: ReadOptions, jobs: int | None, quiet: bool
-) -> int:
+@options.inputs
+def forget_command(inputs: Inputs, model_path: str) -> int:
     """Take documents out of the model, every copy of them.
 
     Without a SOURCE, standard input is one document or an mbox.
     """
+    return _tell(inputs, model_path, None)
+
+
+def _tell(inputs: Inputs, path: str, label: str | None, new_class: bool = False) -> int:
+    """Learn the documents under `label`, or forget them if it is None."""
     from nbcli.cli.accounts import mail_model
     from nbcli.delivery.telling import KeepingReader, telling
     from nbcli.render.models import changes_line
 
-    model_path = mail_model(model_path, sources)
-    reader = KeepingReader(typed_or(sources), reading._replace(needs_input=True))
+    sources, reading, jobs, quiet = inputs
+    path, command = mail_model(path, sources), click.get_current_context().info_name
+    reader = KeepingReader(or_stdin(sources), reading._replace(needs_input=True))
     reader.drain_pipes()
     with (
-        telling(model_path, None, "nb forget", complain) as reader.kept,
-        nbcli.editing(model_path) as model,
+        telling(path, label, f"nb {command}", complain) as reader.kept,
+        nbcli.editing(path, create=None if label is None else Settings()) as model,
         Report(reader, quiet, strict=True) as report,
     ):
-        changes = model.forget(reader, jobs=jobs, watch=report)
-    return report.conclude([changes_line(changes, model.data, "unknown to the model")])
+        if label is None:
+            changes = model.forget(reader, jobs=jobs, watch=report)
+            line = changes_line(changes, model.data, "unknown to the model")
+        else:
+            changes = model.learn(label, reader, new_class=new_class, jobs=jobs, watch=report)
+            line = changes_line(changes, model.data)
+    return report.conclude([line])
 
 
 @click.command("rename", epilog=options.examples("nb rename chnage_pin change_pin"))
@@ -249,7 +218,7 @@ def rename_command(old: str, new: str, model_path: str, quiet: bool) -> None:
 @options.force
 @options.quiet
 def merge_command(paths: tuple[str, ...], model_path: str, force: bool, quiet: bool) -> None:
-    """Add models' counts together, into the model that -m names.
+    """Combine models into one, which -m names.
 
     A document that several of them have is counted once for each.
     """

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import chain
 
 from nbcli.api import editing
-from nbcli.decision import DEFAULT_THRESHOLD, thresholds
 from nbcli.documents.labels import as_set, class_names, find_class, label_key, members_of
 from nbcli.errors import InputError
-from nbcli.explanation import explanations
 from nbcli.labelling.answers import Answer, AnswersFile, labelled_batch
 from nbcli.labelling.learner import Learner, tested
 from nbcli.labelling.pool import Pool
@@ -23,7 +20,7 @@ from nbcli.render.questions import Question
 
 _FIRST_RANDOM = 20  # answers; a model of fewer has doubts that mean little
 _TEST_EVERY = 5
-_PATIENCE = 0.1  # seconds to wait for a round, before going by the last one
+_WAIT = 0.1  # seconds to wait for a round, before going by the last one
 
 
 def holds_other_work(data: ModelData, answers: AnswersFile) -> bool:
@@ -33,17 +30,17 @@ def holds_other_work(data: ModelData, answers: AnswersFile) -> bool:
     return data.updated or int(data.counts.ledger.entries(answered).values.sum()) < data.counts.size
 
 
-def with_fair_estimate(data: ModelData, sources: Sequence[str]) -> ModelData:
+def with_fair_estimate(data: ModelData, paths: Sequence[str]) -> ModelData:
     """A model that `nb train` has made of answers, with its accuracy as `nb label` shows it."""
     tests: list[Answer] = []
-    for path in filter(os.path.isfile, sources):
-        with suppress(InputError):  # It is some other source.
+    for path in paths:
+        with suppress(InputError):  # Its columns are not those of the model.
             tests += [a for a in AnswersFile(path, data.schema).labelled() if a.is_test]
     return tested(data, labelled_batch(tests, data.schema)) if data.fitted is None else data
 
 
 class Labelling:
-    """One sitting. The model is trained again in a thread, so that no question waits for it."""
+    """One run of `nb label`. The model is retrained in a thread, so no question waits for it."""
 
     def __init__(
         self, pool: Pool, answers: AnswersFile, start: ModelData, classes: Sequence[str]
@@ -52,8 +49,8 @@ class Labelling:
         self._named = [*map(_storable, classes), *start.labels]
         self._learner = Learner(pool, answers.schema, start)
         self._thread = ThreadPoolExecutor(1)
-        self._studied = answers.labelled()
-        self._latest = self._learner.round(self._studied, set(answers.keys))
+        self._learned = answers.labelled()
+        self._latest = self._learner.round(self._learned, set(answers.keys))
         self._next = self._thread.submit(lambda: self._latest)
         self._history: list[Question] = []
 
@@ -71,23 +68,19 @@ class Labelling:
         self._catch_up()
         pool, asked, count = self._pool, set(self._answers.keys), len(self._answers.labelled())
         is_test = (count + 1) % _TEST_EVERY == 0
-        is_due = is_test or count + self._start.counts.size < _FIRST_RANDOM
-        ranked = (at for at in self._latest.ranking if pool.keys[at] not in asked)
-        at = hardest = None if is_due else next(ranked, None)
-        if (
-            at is None
-            and (at := next((i for i, k in enumerate(pool.keys) if k not in asked), None)) is None
-        ):
+        is_random = is_test or count + self._start.counts.size < _FIRST_RANDOM
+        ranking = () if is_random else self._latest.ranking
+        for at in chain(ranking, range(len(pool.keys))):  # The pool is in a random order.
+            if pool.keys[at] not in asked:
+                break
+        else:
             return None
         document, explanation, estimate = pool.documents.take([at]), None, None
         if model := self._latest.model:
-            levels, estimate = thresholds(DEFAULT_THRESHOLD, model.labels), model.data.estimate
-            encoded = self._learner.encoded(document)
-            explanation = next(
-                explanations(model.scorer, encoded, levels, None, None, False, with_flip=False)
-            )
+            explanation = model.explain(self._learner.encoded(document, model.data), flip=False)
+            estimate = model.data.estimate
         cells = dict(zip(pool.schema.feature_columns, pool.cells[at], strict=True))
-        facts = hardest is None, is_test, explanation, estimate, count
+        facts = at not in ranking, is_test, explanation, estimate, count
         return Question(pool.keys[at], document, pool.places[at], cells, pool.schema.text, *facts)
 
     def answer(self, question: Question, label: str, new_class: bool) -> None:
@@ -99,14 +92,12 @@ class Labelling:
             named.append(
                 _storable(member) if is_new else classes[find_class(member, classes, way_out)]
             )
-        answer = Answer(
-            ", ".join(named) or label.strip(), [*question.cells.values()], question.is_test
-        )
-        self._answers.add(answer, question.document.sources[0])
+        label, cells = ", ".join(named) or label.strip(), list(question.cells.values())
+        self._answers.add(Answer(label, cells, question.is_test), question.document.sources[0])
         self._history.append(question)
 
     def undo(self) -> Question | None:
-        """Take back the last answer of this sitting, and return its question."""
+        """Take back the last answer of this run, and return its question."""
         if not self._history:
             return None
         self._answers.remove(self._history[-1].key)
@@ -116,28 +107,24 @@ class Labelling:
         """Teach the answers to the model as it is by now. None if it is too soon for a model."""
         self._thread.shutdown(wait=False)
         with editing(path, create=self._start.settings) as model:
-            start, learner = model.data, self._learner
+            start, answers = model.data, self._answers.labelled()
             if not holds_other_work(start, self._answers):
-                start = ModelData.empty(self._start.settings)
-            elif start.encoder != self._start.encoder:
-                learner = Learner(self._pool, self._answers.schema, start)
-            answers = self._answers.labelled()
-            if data := learner.learned(start, answers, answers):
+                start = ModelData.empty(self._start.settings).with_encoder()
+            if data := self._learner.learned(start, answers, answers):
                 model.data = data
         return data
 
     def _catch_up(self) -> None:
         """Start a round on the latest answers, unless one is under way, and wait a moment."""
-        if self._next.done() and self._studied != (answers := self._answers.labelled()):
-            self._latest, self._studied = self._next.result(), answers
+        if self._next.done() and self._learned != (answers := self._answers.labelled()):
+            self._latest, self._learned = self._next.result(), answers
             self._next = self._thread.submit(self._learner.round, answers, set(self._answers.keys))
-        if wait([self._next], _PATIENCE).done:
+        if wait([self._next], _WAIT).done:
             self._latest = self._next.result()
 
     def _members(self, label: str) -> list[str]:
-        return (
-            members_of(as_set(label, self._named)) if self._start.settings.multi_label else [label]
-        )
+        has_several = self._start.settings.multi_label
+        return members_of(as_set(label, self._named)) if has_several else [label]
 
 
 def _storable(label: str) -> str:

@@ -17,7 +17,6 @@ from nbcli.render import inert, visible
 from nbcli.render.saving import delimited_pieces
 from nbcli.store.files import locked, replace
 
-SUFFIXES = (".csv", ".tsv")
 _OWN_COLUMNS = ("nb_source", "nb_test")
 
 
@@ -76,12 +75,14 @@ class AnswersFile:
         return [answer for answer in self.answers if answer.label]
 
     def add(self, answer: Answer, source: str) -> None:
+        """Append a row, in which no cell can be taken for a formula."""
         cells = answer.label or "", *answer.cells, visible(source), "yes" * answer.is_test
         with self._changing():
             by_place = dict(zip(self._places, map(inert, cells), strict=True))
             self._append([by_place.get(at, "") for at in range(len(self._header))])
 
     def remove(self, key: int) -> None:
+        """Delete the rows of the document with this `row_key`."""
         with self._changing():
             for at in reversed([at for at, own in enumerate(self.keys) if own == key]):
                 del self._rows[at], self.answers[at], self.keys[at]

@@ -25,7 +25,7 @@ from nbcli.training.updating import update
 _LEAST_TESTS = 5  # answers, to estimate the accuracy from
 # Each round scores this many characters of the pool, and as many of the last round's closest
 # calls, so its time does not depend on the size of the pool. An encoder gets fewer new ones.
-_CHARACTERS, _ENCODED_CHARACTERS, _LEAST_CHARGED = 50_000, 3_000, 100
+_CHARACTERS, _ENCODED_CHARACTERS, _LEAST_SIZE = 50_000, 3_000, 100
 _PICKS = 12  # more than are answered during a round
 _DOUBT_POWER = 4  # how much more a document's own doubt counts than that of its neighbours
 
@@ -36,9 +36,11 @@ class Round(NamedTuple):
 
 
 class Learner:
+    """Trains and ranks. `start` is the model that the answers are added to, which may be empty."""
+
     def __init__(self, pool: Pool, schema: Schema, start: ModelData) -> None:
         self._pool, self._schema, self._start = pool, schema, start
-        self._sizes = pool.documents.lengths().clip(_LEAST_CHARGED)
+        self._sizes = pool.documents.lengths().clip(_LEAST_SIZE)
         # From the back, so that the random questions, which come from the front, stay a fair mix.
         self._coming = cycle(range(len(pool.keys))[::-1])
         self._closest: list[int] = []
@@ -55,7 +57,7 @@ class Learner:
             chosen.add(position := next(self._coming))
             room -= self._sizes.item(position)
         places = np.array([at for at in sorted(chosen) if self._pool.keys[at] not in asked], int)
-        model, candidates = Model(data), self.encoded(self._pool.documents.take(places))
+        model, candidates = Model(data), self.encoded(self._pool.documents.take(places), data)
         results = model.classify_batch(candidates)
         # Margin sampling: the gap between the two likeliest classes, or the sides of a label.
         gaps = results.probability - np.partition(results.probabilities, -2)[:, -2]
@@ -69,7 +71,7 @@ class Learner:
         self, start: ModelData, lessons: Sequence[Answer], answers: Sequence[Answer]
     ) -> ModelData | None:
         """`start` with the lessons, tested on the answers; None while it would have one class."""
-        batch = self.encoded(labelled_batch(lessons, self._schema))
+        batch = self.encoded(labelled_batch(lessons, self._schema), start)
         if len(class_names([*start.counts.labels, *batch.labels])) < 2:
             return None
         if start.counts.labels:
@@ -79,11 +81,11 @@ class Learner:
         else:
             data = train(batch, start.settings, jobs=1)
         tests = labelled_batch([answer for answer in answers if answer.is_test], self._schema)
-        return tested(data, self.encoded(tests))
+        return tested(data, self.encoded(tests, data))
 
-    def encoded(self, batch: ParsedBatch) -> ParsedBatch:
-        """With the encoder's vectors, each of which is worked out once."""
-        if (encoder := self._start.encoder) and len(batch):
+    def encoded(self, batch: ParsedBatch, data: ModelData) -> ParsedBatch:
+        """With the vectors of the model's encoder, each of which is worked out once."""
+        if (encoder := data.encoder) and encoder == self._start.encoder and len(batch):
             keys = batch.digests().tolist()
             new = batch.take([at for at, key in enumerate(keys) if key not in self._vectors])
             self._vectors.update(zip(new.digests().tolist(), encoder.vectors(new), strict=True))

@@ -53,16 +53,8 @@ def read_pool(
     Random(seed).shuffle(keys)
     order = [firsts[key] for key in keys]
     documents = documents.take(order)
-    cut = [
-        c._replace(text=c.text[:_LONGEST]) if c.text[_LONGEST:] else c for c in documents.contents()
-    ]
-    return Pool(
-        schema,
-        keys,
-        documents.rewritten(cut),
-        [cells[at] for at in order],
-        [places[at] for at in order],
-    )
+    cut = documents.rewritten([c._replace(text=c.text[:_LONGEST]) for c in documents.contents()])
+    return Pool(schema, keys, cut, [cells[at] for at in order], [places[at] for at in order])
 
 
 def _parsed(batch: Batch) -> tuple[ParsedBatch, Sequence[str], list[Sequence[str]]]:

@@ -19,6 +19,8 @@ _LEAST_ROWS, _WIDEST = 5, 100  # of the document
 
 
 class Question(NamedTuple):
+    """A document to label, with what the model makes of it so far."""
+
     key: int
     document: Batch
     place: str
@@ -72,19 +74,15 @@ def menu_lines(screen: Screen, question: Question, menu: Sequence[tuple[str, str
     """Each key with its class, in the colour of the words that speak for it."""
     guesses = question.guesses
     sides = question.explanation.sides if question.explanation else ()
-    tints = [dict(zip(sides, _TINTS, strict=False)).get(label, "") for _, label in menu]
-    rows: list[Line] = [
-        [
-            Styled(key, STRONG),
-            Styled(fitted(label, screen.width - 14), tint),
-            percent(guesses[label]) if label in guesses else "" if sides == () else "-",
-        ]
-        for (key, label), tint in zip(menu, tints, strict=True)
-    ]
+    tints, rows = dict(zip(sides, _TINTS, strict=False)), []
+    for key, label in menu:
+        name = Styled(fitted(label, screen.width - 14), tints.get(label, ""))
+        rows.append(
+            (Styled(key, STRONG), name, percent(guesses[label]) if label in guesses else "")
+        )
     bars = [guesses.get(label, 0) for _, label in menu]
-    return screen.laid_out(
-        [Section("", (), rows, "><>", (), bars, (), [t or QUIET for t in tints])]
-    )
+    colours = [tints.get(label, QUIET) for _, label in menu]
+    return screen.laid_out([Section("", rows=rows, align="><>", bars=bars, tints=colours)])
 
 
 def frame(
@@ -93,14 +91,9 @@ def frame(
     """A whole screen, with the document from its row `top` on; and `top`, kept within bounds."""
     width = min(screen.width, _WIDEST)
     why = "drawn at random" if question.is_random else "a close call"
-    header: list[Line] = [
-        [
-            Styled(plural(question.answers, "label"), STRONG),
-            f", {accuracy_text(question.estimate)}",
-        ],
-        [Styled(f"{fitted(question.place, width - len(why) - 2)}, {why}", QUIET)],
-        [],
-    ]
+    done = Styled(plural(question.answers, "label"), STRONG)
+    place = Styled(f"{fitted(question.place, width - len(why) - 2)}, {why}", QUIET)
+    header: list[Line] = [[done, f", {accuracy_text(question.estimate)}"], [place], []]
     rows = screen.wrapped(_highlighted(question), width)
     room = max(screen.height - len(header) - len(footer) - 1, 1)
     top = max(min(top, len(rows) - room), 0)

@@ -42,60 +42,61 @@ _TIME_FORMATS = {
 }
 
 
-class _File:
-    """Made before the work, so that a refusal comes at once. `inputs` are the model and sources."""
+def writable(path: str, inputs: Sequence[str], way_out: str) -> str:
+    """The path, if a command that reads `inputs` may write to it. Ask before the work is done."""
+    expanded = os.path.expanduser(path)
+    target = Path(os.path.realpath(expanded))
+    is_special = os.path.exists(expanded or ".") and not target.is_file()
+    if is_special or path == STDIN or path.endswith(os.sep):
+        raise InputError(f"{path}: not a plain file; {way_out}")
+    if not os.access(target.parent, os.W_OK) or not target.parent.is_dir():
+        raise InputError(f"{path}: its folder is missing or cannot be written to; {way_out}")
+    if any(_holds(split_source(source)[1], target) for source in inputs):
+        raise InputError(f"{path}: it is among this command's inputs; {way_out}")
+    return expanded
 
-    way_out: str
+
+def _write(path: str, pieces: Iterable[bytes]) -> Line:
+    with locked(path), naming(path):
+        replace(path, pieces)
+    return ["Wrote ", Styled(path, STRONG), "."]
+
+
+class PageFile:
+    """The file that `--html` names."""
 
     def __init__(self, path: str, inputs: Sequence[str]) -> None:
-        self.path = os.path.expanduser(path)
-        self._suffix = os.path.splitext(self.path)[1].lower()
-        if problem := _problem(self.path, inputs) or self._unfit():
-            raise InputError(f"{path}: {problem}; {self.way_out}")
-
-    def _unfit(self) -> str | None:
-        raise NotImplementedError
-
-    def _write(self, pieces: Iterable[bytes]) -> Line:
-        """Whole or not at all. Returns a line that says so."""
-        with locked(self.path), naming(self.path):
-            replace(self.path, pieces)
-        return ["Wrote ", Styled(self.path, STRONG), "."]
-
-
-class PageFile(_File):
-    way_out = "give --html another file, such as report.html"
-
-    def save(self, page: str) -> Line:
-        return self._write([page.encode(errors="backslashreplace")])
-
-    def _unfit(self) -> str | None:
+        way_out = "give --html another file, such as report.html"
+        self.path = writable(path, inputs, way_out)
         with suppress(FileNotFoundError), open(self.path, "rb") as file:
             if (start := file.read(1024)) and not _PAGE_START.match(start):
-                return "it is there already, and is not an HTML page"
-        return None
+                raise InputError(f"{path}: it is there already, and is not an HTML page; {way_out}")
+
+    def save(self, page: str) -> Line:
+        """Write it whole or not at all, and return a line that says so."""
+        return _write(self.path, [page.encode(errors="backslashreplace")])
 
 
-class ResultsFile(_File):
-    way_out = "give -o another file, such as results.xlsx"
+class ResultsFile:
+    """The file that `-o` names. Its `format` is what it takes: lines of "json", or a "sheet"."""
 
-    @property
-    def format(self) -> str:
-        """What `save` takes: lines of "json", or a "sheet" at a time."""
-        return "json" if self._suffix == ".jsonl" else "sheet"
+    def __init__(self, path: str, inputs: Sequence[str]) -> None:
+        way_out = "give -o another file, such as results.xlsx"
+        self.path, self._suffix = writable(path, inputs, way_out), os.path.splitext(path)[1].lower()
+        self.format = "json" if self._suffix == ".jsonl" else "sheet"
+        if self._suffix not in _SUFFIXES:
+            listed = f"{', '.join(_SUFFIXES[:-1])} or {_SUFFIXES[-1]}"
+            raise InputError(f"{path}: its name does not end in {listed}; {way_out}")
 
     def save(self, pieces: Iterable[bytes | Sheet]) -> Line:
+        """Write it whole or not at all, and return a line that says so."""
         if self.format == "json":
-            return self._write(piece for piece in pieces if isinstance(piece, bytes))
+            return _write(self.path, (piece for piece in pieces if isinstance(piece, bytes)))
         sheets = (piece for piece in pieces if isinstance(piece, Sheet))
         first = next(sheets, Sheet([], []))
-        if self._suffix != ".xlsx":
-            return self._write(delimited_pieces(first, sheets, self._suffix))
-        return self._write([_workbook(first, sheets)])
-
-    def _unfit(self) -> str | None:
-        listed = f"{', '.join(_SUFFIXES[:-1])} or {_SUFFIXES[-1]}"
-        return None if self._suffix in _SUFFIXES else f"its name does not end in {listed}"
+        if self._suffix == ".xlsx":
+            return _write(self.path, [_workbook(first, sheets)])
+        return _write(self.path, delimited_pieces(first, sheets, self._suffix))
 
 
 def delimited_pieces(first: Sheet, others: Iterable[Sheet], suffix: str) -> Iterable[bytes]:
@@ -192,18 +193,6 @@ def _typed(cell: str, column: int, sheet: Sheet) -> tuple[object, str]:
 
 def _too_much(limit: str) -> InputError:
     return InputError(f"a workbook holds at most {limit}; give -o a .csv file instead")
-
-
-def _problem(path: str, inputs: Sequence[str]) -> str | None:
-    target = Path(os.path.realpath(path))
-    is_special = os.path.exists(path or ".") and not target.is_file()
-    if is_special or path == STDIN or path.endswith(os.sep):
-        return "not a plain file"
-    if not os.access(target.parent, os.W_OK) or not target.parent.is_dir():
-        return "its folder is missing or cannot be written to"
-    if any(_holds(split_source(source)[1], target) for source in inputs):
-        return "it is among this command's inputs"
-    return None
 
 
 def _holds(source: str, target: Path) -> bool:
