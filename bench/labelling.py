@@ -16,21 +16,18 @@ from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
-from corpora import part
-
 import nbcli
-from nbcli.training import parse_all
 
 NAMES = ("sms", "r8", "banking77")
-ANSWERS, DRAWS, LARGE_POOL = 200, 10, 50_000
+ANSWERS, DRAWS, LARGE_POOL = 200, 5, 50_000
 
 
 def pairs_of(corpus, name):
-    documents = parse_all(nbcli.read(part(corpus, name), labelled=True), 1)
-    return list(zip(documents.labels, (c.text for c in documents.contents()), strict=True))
+    with open(corpus / f"{name}.csv", encoding="utf-8", newline="") as file:
+        return [(row["label"], row["text"]) for row in csv.DictReader(file)]
 
 
-def sitting(pairs, draw):
+def labelled(pairs, draw):
     """The model after so many answers, the accuracy last shown, and each wait in seconds."""
     with TemporaryDirectory() as folder:
         with open(Path(folder, "pool.csv"), "w", encoding="utf-8", newline="") as file:
@@ -50,29 +47,29 @@ def sitting(pairs, draw):
         return nbcli.load(Path(folder, "nb-model.json")), question["accuracy"], waits
 
 
+def compared(pool, tests):
+    """The cells of a corpus's row."""
+    models, shown, _ = zip(*(labelled(pool, draw) for draw in range(DRAWS)), strict=True)
+    truths = [model.evaluate(tests).accuracy for model in models]
+    samples = (random.Random(draw).sample(pool, ANSWERS) for draw in range(4 * DRAWS))
+    theirs = 1 - fmean(nbcli.train(sample).evaluate(tests).accuracy for sample in samples)
+    ours, claimed = 1 - fmean(truths), fmean(accuracy["estimate"] for accuracy in shown)
+    held = sum(a["low"] <= truth <= a["high"] for a, truth in zip(shown, truths, strict=True))
+    shares = f"{theirs:.1%}", f"{ours:.1%}", f"{ours / theirs:.2f}", f"{claimed:.1%}"
+    return *shares, f"{held} of {DRAWS}"
+
+
 def main(folder, *names):
-    print(
-        "| corpus | wrong: random | `nb label` | ratio | accuracy shown | truth in its interval |"
-    )
+    print("| corpus | wrong: random | `nb label` | ratio | accuracy shown | truth in its range |")
+    print("|---|---|---|---|---|---|")
     everything = []
     for name in names or NAMES:
-        pool, tests = (pairs_of(Path(folder, name), p) for p in ("train", "test"))
+        pool, tests = (pairs_of(Path(folder, name), part) for part in ("train", "test"))
         everything += pool
-        by_chance, chosen, shown = [], [], []
-        for draw in range(DRAWS):
-            model, accuracy, _ = sitting(pool, draw)
-            chosen.append(model.evaluate(tests).accuracy)
-            shown.append(accuracy)
-            model = nbcli.train(random.Random(draw).sample(pool, ANSWERS))
-            by_chance.append(model.evaluate(tests).accuracy)
-        theirs, ours = 1 - fmean(by_chance), 1 - fmean(chosen)
-        held = sum(a["low"] <= truth <= a["high"] for a, truth in zip(shown, chosen, strict=True))
-        cells = f"{theirs:.1%}", f"{ours:.1%}", f"{ours / theirs:.2f}"
-        claimed = f"{fmean(a['estimate'] for a in shown):.1%}"
-        print("", name, *cells, claimed, f"{held} of {DRAWS}", "", sep=" | ", flush=True)
+        print(f"| {name} | {' | '.join(compared(pool, tests))} |", flush=True)
     drawn = random.Random(0).choices(everything, k=LARGE_POOL)
-    waits = sitting([(label, f"{text} {n}") for n, (label, text) in enumerate(drawn)], 0)[2]
-    print(f"Wait for a question: median {median(waits):.3f} s, longest {max(waits):.3f} s")
+    waits = labelled([(label, f"{text} {n}") for n, (label, text) in enumerate(drawn)], 0)[2]
+    print(f"\nWait for a question: median {median(waits):.3f} s, longest {max(waits):.3f} s")
 
 
 if __name__ == "__main__":

@@ -301,7 +301,7 @@ def test_what_cannot_work_is_refused(trained):
 def test_only_a_model_that_has_one_stores_it(trained):
     assert trained.model()["settings"]["encoder"] == "tiny"
     assert "--encoder english" in trained("train", "--lines", "few.txt", "-m", "plain.json").err
-    assert b"encoder" not in (trained.folder / "plain.json").read_bytes()
+    assert "vectors" not in json.loads((trained.folder / "plain.json").read_bytes())
 
 
 @pytest.mark.skipif(not os.environ.get("FETCH_ENCODER"), reason="FETCH_ENCODER=1 allows a download")

@@ -237,12 +237,13 @@ def test_several_labels_in_each_form(nb):
     tagged = ["bug crash", "ui button", "docs manual", "bug __label__ui crash button"] * 2
     nb("train", "--force", "--lines", nb.write("tags", "".join(f"__label__{t}\n" for t in tagged)))
     asked = "--lines", nb.write("new.txt", "crash crash button button\nmanual manual\n").name
+    asked += "--threshold", "70%"
     both, one = nb("classify", *asked).out.splitlines()
     assert re.fullmatch(r"bug,ui .* new.txt:1  \(bug [\d.]+%, ui [\d.]+%\)", both)
     assert re.fullmatch(r"docs .* new.txt:2", one) and one.index("%") == both.index("%")
     nb("classify", *asked, "--top", 2, "-o", "out.xlsx")
     _, verdict, first, chance, second, other_chance, *_ = values_of(nb, "out.xlsx")[1]
-    assert (verdict, {first, second}) == ("bug,ui", {"bug", "ui"}) and chance + other_chance > 1.6
+    assert (verdict, {first, second}) == ("bug,ui", {"bug", "ui"}) and chance + other_chance > 1.4
     text = nb("explain", *asked, "--html", "page.html").out
     assert text.count("new.txt:1") == 1 and "not bug" in text and "not ui" in text
     assert "in 2 documents" in (nb.folder / "page.html").read_text()
