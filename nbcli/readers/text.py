@@ -99,7 +99,8 @@ def encoding_of(data: bytes, is_whole: bool = True) -> str:
 
 def charset_of_page(html: bytes) -> str:
     """What a <meta> tag names, if anything. A page saved again in UTF-8 often keeps its old tag."""
-    found = None if is_utf8(html) else re.search(_META_CHARSET, html[:SAMPLE_BYTES])
+    start = b"" if is_utf8(html) else re.sub(rb"(?s)<!--.*?(?:-->|$)", b"", html[:SAMPLE_BYTES])
+    found = re.search(_META_CHARSET, start)
     return found[1].decode().lower() if found else ""
 
 

@@ -25,7 +25,7 @@ _LETTERS |= {
     unicodedata.lookup(f"LATIN LETTER SMALL CAPITAL {letter}"): letter
     for letter in "abcdefghijklmnopqrstuvwyz"
 }
-_MARK = "[\u0300-\u036f\u0488\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20e0]"
+_MARK = "[\u0300-\u036f\u0488\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20e0\ufe20-\ufe2f]"
 # Once composed, no language has marks left on a plain letter, or more than two accents on another.
 _ACCENTS = "[\u0300-\u030c\u0323-\u0328]{1,2}+"
 _STRAY_MARKS = f"(?s)([!-~]|(?!{_MARK}).(?!{_ACCENTS}(?!{_MARK}))){_MARK}+"
@@ -42,8 +42,8 @@ _CYRILLIC = "аеорсухіјѕкԁһԛԝАВЕКМНОРСТУХІЈЅ"
 _LATIN = "aeopcyxijskdhqwABEKMHOPCTYXIJS"
 _TO_CYRILLIC = str.maketrans(_LATIN, _CYRILLIC)
 _TO_LATIN = str.maketrans(
-    _CYRILLIC + "ғӏαικνορυΑΒΕΖΗΙΚΜΝΟΡΤΥΧ" + "հոօսցզՕՏՍ" + "ᎪᏴᏟᎠᎬᏀᎻᎫᏦᏞᎷᏢᎡᏚᎢᏙᎳᏃ" + "ɑɡɩ",
-    _LATIN + "flaikvopuABEZHIKMNOPTYX" + "hnougqOSU" + "ABCDEGHJKLMPRSTVWZ" + "agi",
+    _CYRILLIC + "ҽғӏαικνορυΑΒΕΖΗΙΚΜΝΟΡΤΥΧ" + "հոօսցզՕՏՍ" + "ᎪᏴᏟᎠᎬᏀᎻᎫᏦᏞᎷᏢᎡᏚᎢᏙᎳᏃ" + "ɑɡɩ",
+    _LATIN + "eflaikvopuABEZHIKMNOPTYX" + "hnougqOSU" + "ABCDEGHJKLMPRSTVWZ" + "agi",
 )
 
 

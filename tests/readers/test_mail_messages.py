@@ -292,6 +292,7 @@ PARTS = (
             HEADER + TYPE.replace(b"=b", parameter) + b"\n" + PARTS.replace(b"--b", b"--a-b")
             for parameter in (
                 b"=a-b (remark; boundary=c)",
+                b'="a\\-b"',
                 b"=a-b(remark)",
                 b'=(remark) "a-b"',
                 b"*1=b; boundary*0*=us-ascii'en'a%2D",
@@ -311,6 +312,7 @@ def test_delsp_means_nothing_unless_the_text_is_flowed():
     ("declared", "meta", "encoding"),
     [
         ("", "<meta charset='KOI8-R'>", "koi8-r"),
+        ("", "<!-- <meta charset=big5> --><meta charset=koi8-r>", "koi8-r"),
         ("; charset=us-ascii", "<META http-equiv=x content='text/html; charset=cp866'>", "cp866"),
         ("; charset=cp1251", "<meta charset=koi8-r>", "cp1251"),
         ("", "<meta charset=koi8-r>", "utf-8"),

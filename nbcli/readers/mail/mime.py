@@ -73,9 +73,10 @@ class Part:
         return decode_words(name or self.parameters.get("name", "")).strip()
 
     def _boundary(self) -> bytes:
-        """Without the single quotes or the following words that its delimiters do not have."""
-        given = self.parameters.get("boundary", "").rstrip().encode("latin-1")
-        for boundary in (given, given.strip(b"'"), re.split(rb"[\s(]", given)[0]) if given else ():
+        """Without the quotes, escapes or following words that its delimiters do not have."""
+        if not (given := self.parameters.get("boundary", "").rstrip().encode("latin-1")):
+            return b""
+        for boundary in given, given.strip(b"'").replace(b"\\", b""), re.split(rb"[\s(]", given)[0]:
             if b"--" + boundary in self.body or b"--" + boundary in self.header:
                 return boundary
         return b""
