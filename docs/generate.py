@@ -14,7 +14,7 @@ def main() -> None:
     parser.add_argument(
         "--examples",
         action="store_true",
-        help="also redo the picture and the output in the pages' console blocks, from real runs; "
+        help="also redo the pictures and the output in the pages' console blocks, from real runs; "
         "output that has a line `...` stays",
     )
     arguments = parser.parse_args()
@@ -24,6 +24,7 @@ def main() -> None:
         for page in examples.PAGES:
             page.write_text(examples.refreshed(page.read_text("utf-8"), str(page)), "utf-8")
         (examples.ROOT / "docs/explain.svg").write_text(picture.explain_picture(), "utf-8")
+        (examples.ROOT / "docs/label.svg").write_text(picture.label_picture(), "utf-8")
 
 
 if __name__ == "__main__":
