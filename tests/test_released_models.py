@@ -6,6 +6,8 @@ import pytest
 from conftest import ROOT, SAMPLES
 from support import counts_of
 
+import nbcli
+
 MODELS = ROOT / "tests/models"
 EXPECTED = json.loads((MODELS / "expected.json").read_text("utf-8"))
 MAIL = (SAMPLES / "inbox/bike-sale.eml").read_bytes()
@@ -39,13 +41,15 @@ def test_a_stored_model_opens_whole_and_scores_as_it_did(nb, name):
 @pytest.mark.parametrize("name", TRAINED)
 def test_a_stored_model_learns_in_all_its_views_and_forgets_exactly(nb, name):
     before, (_, label, document) = stored(nb, name), TRAINED[name]
+    counts = counts_of(nbcli.load(MODELS / name))
     nb("learn", label, stdin=document)
     learned = nb.model()
     assert (learned["version"], size_of(learned)) == (3, size_of(before) + 1)
     for view in "words", "triples", "closing", "neighbours", "layout":
         assert sum(learned["views"][view]["totals"]) > sum(before["views"][view]["totals"])
     nb("forget", stdin=document)
-    assert all(nb.model()[name] == before[name] for name in ("classes", "views", "words", "ledger"))
+    assert all(nb.model()[name] == before[name] for name in ("classes", "views", "words"))
+    assert counts_of(nb.model()) == counts
 
 
 @pytest.mark.parametrize("name", TRAINED)

@@ -168,7 +168,7 @@ def count(
         vectors = VectorSums.of(batch.vectors[rows], classes[rows], len(labels))
     table, hard_ledger = count_features(features.in_ordinary_views(), classes, copies), Ledger()
     if hard is not None and hard.any():
-        table = table.followed_by(count_hard(features, classes, hard))
+        table = table.plus(count_hard(features, classes, hard))
         hard_ledger = Ledger.of(batch.digests(), classes, hard)
     return Counts(
         labels,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +21,6 @@ from nbcli.arrays import (
 )
 from nbcli.features.keys import View, keys_among, slots_of, view_slice, with_slots
 
-RUN = 1 << 15  # cells at a time, so that no second copy of a large table is held
 _LEAST_DIRECTORY = 1 << 16  # cells; fewer stay in the processor's cache
 
 
@@ -60,10 +59,6 @@ class Table:
         cells, values = cells.take(order), np.concatenate([t.values for t in tables]).take(order)
         starts = run_bounds(cells)[:-1]
         return Table(cells.take(starts), np.add.reduceat(values, starts, dtype=values.dtype))
-
-    def runs(self) -> Iterator[Table]:
-        """All of it, a part at a time."""
-        return (self[start : start + RUN] for start in range(0, len(self), RUN))
 
     def keys(self) -> Keys:
         """Each key once."""
@@ -112,10 +107,6 @@ class Table:
         values = np.zeros(len(cells), self.values.dtype)
         values[present] = self.values[positions[present]]
         return values
-
-    def followed_by(self, other: Table) -> Table:
-        """With another table whose cells all come later."""
-        return Table(np.append(self.cells, other.cells), np.append(self.values, other.values))
 
     def plus(self, other: Table) -> Table:
         """The sum of two tables; quicker than `total` when the other is small."""

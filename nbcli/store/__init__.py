@@ -28,7 +28,7 @@ def load(path: str) -> ModelData:
 
 def to_bytes(data: ModelData) -> bytes:
     """The content of the model's file."""
-    return b"".join(serialise(data).pieces)
+    return b"".join(serialise(data))
 
 
 def from_bytes(content: bytes) -> ModelData:
@@ -67,7 +67,7 @@ def save(path: str, data: ModelData) -> None:
 
     if os.path.exists(path) and not os.path.isfile(path):
         raise ModelError(f"{path}: not a regular file; name a file for the model with -m")
-    pieces = serialise(data).pieces
+    pieces = serialise(data)
     with _reporting(path):
         replace(path, pieces)
 

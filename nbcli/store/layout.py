@@ -10,9 +10,8 @@ import os
 import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 from xxhash import xxh3_64_hexdigest
@@ -30,28 +29,18 @@ _SNIFFED_BYTES = 1 << 14
 _HELD_BYTES = 1 << 20  # A file this small costs nothing to read at once.
 
 
-class Text(NamedTuple):
-    """JSON text that is made as it is written, so that a large model is never held twice."""
-
-    length: int
-    pieces: Iterable[bytes]
-
-
 def lay_out(
-    header: Mapping[str, Any], values: Mapping[str, Any], tables: Mapping[str, Text]
-) -> Text:
-    """The file. `values` are its large members, but for the tables, which check themselves."""
-    texts = {name: orjson.dumps(value) for name, value in values.items()}
-    sections = {name: Text(len(text), [text]) for name, text in texts.items()} | dict(tables)
+    header: Mapping[str, Any], values: Mapping[str, Any], tables: Mapping[str, list[bytes]]
+) -> list[bytes]:
+    """The file, in pieces. `values` are its large members, but for the packed tables."""
+    sections = {name: [orjson.dumps(value)] for name, value in values.items()} | dict(tables)
     members = {"version": VERSION, **header}
     checked = {"header": members} | {n: value for n, value in values.items() if n != _FOR_PEOPLE}
     members["checksums"] = {name: _checksum(value) for name, value in checked.items()}
-    members["sections"] = {name: section.length for name, section in sections.items()}
+    members["sections"] = {name: sum(map(len, pieces)) for name, pieces in sections.items()}
     lines = [b'"%s": %s' % (name.encode(), orjson.dumps(value)) for name, value in members.items()]
-    start = _OPENING + b",\n".join(lines)
-    length = sum(len(_introduction(name)) + section.length for name, section in sections.items())
-    body = (chain([_introduction(name)], section.pieces) for name, section in sections.items())
-    return Text(len(start) + length + len(_END), chain([start], *body, [_END]))
+    body = [piece for name, pieces in sections.items() for piece in [_introduction(name), *pieces]]
+    return [_OPENING, b",\n".join(lines), *body, _END]
 
 
 class ModelFile:
@@ -94,11 +83,11 @@ class ModelFile:
     def length(self, name: str) -> int:
         return self._spans[name][1]
 
-    def read(self, name: str, spans: Iterable[Sequence[int]]) -> bytes:
-        """The bytes of a section from each start to its end, joined."""
+    def read(self, name: str, spans: Iterable[Sequence[int]], offset: int = 0) -> bytes:
+        """The bytes of a section from each start to its end, which count from `offset`."""
+        offset += self._spans[name][0]
         if self._parsed:
-            return b"".join([self._parsed[name][start:end] for start, end in spans])
-        offset = self._spans[name][0]
+            return b"".join([self._parsed[name][offset + a : offset + b] for a, b in spans])
         return b"".join([self._bytes_at(offset + start, end - start) for start, end in spans])
 
     def value(self, name: str) -> Any:

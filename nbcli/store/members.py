@@ -13,6 +13,7 @@ from nbcli.arrays import bounds_of
 from nbcli.counts import Counts
 from nbcli.counts.by_feature import FeatureCounts
 from nbcli.counts.ledger import Ledger
+from nbcli.counts.table import Table
 from nbcli.counts.vectors import VectorSums
 from nbcli.counts.vocabulary import Vocabulary
 from nbcli.documents import Schema
@@ -21,12 +22,12 @@ from nbcli.features.keys import VIEWS, View
 from nbcli.methods import DENSITIES, Settings
 from nbcli.methods.data import Estimate, LabelFit, ModelData
 from nbcli.store.blends import blend_json, read_blend, read_sample, sample_json, with_current_limits
-from nbcli.store.layout import ModelFile, Text, finite_number, lay_out, require, whole_number
-from nbcli.store.packing import StoredTable, pack, pack_counts
+from nbcli.store.layout import ModelFile, finite_number, lay_out, require, whole_number
+from nbcli.store.packing import pack, stored_table
 
 
-def serialise(data: ModelData) -> Text:
-    """The text of the model's file."""
+def serialise(data: ModelData) -> list[bytes]:
+    """The text of the model's file, in pieces."""
     counts = data.counts
     sizes = zip(counts.labels, counts.documents.tolist(), counts.words.tolist(), strict=True)
     header = {
@@ -60,11 +61,16 @@ def serialise(data: ModelData) -> Text:
     values["sample"] = sample_json(data.sample())
     if fits := data.label_fits:
         values["label_samples"] = {label: sample_json(fit.sample()) for label, fit in fits.items()}
-    tables = pack_counts("counts", counts.features.table)
-    tables |= pack("ledger", counts.ledger.table) | pack("hard", counts.hard.table)
-    if data.fitted is not None:
-        tables |= pack("fitted", data.fitted)
+    tables: dict[str, list[bytes]] = {}
+    for name, table in _tables(data).items():
+        tables |= pack(name, table, len(counts.labels))
     return lay_out(header, values, tables)
+
+
+def _tables(data: ModelData) -> dict[str, Table]:
+    features, ledger, hard = data.counts.features, data.counts.ledger, data.counts.hard
+    tables = {"counts": features.table, "ledger": ledger.table, "hard": hard.table}
+    return tables if data.fitted is None else tables | {"fitted": data.fitted}
 
 
 def _word_counts(counts: Counts) -> dict[str, dict[str, int]]:
@@ -115,7 +121,7 @@ def deserialise(file: ModelFile) -> ModelData:
             read_blend(header["blend"]),
             on_demand(lambda: read_sample(file.value("sample"), classes)),
             header["densities"],
-            StoredTable(file, "fitted", classes, np.float32) if "fitted" in file else None,
+            stored_table(file, "fitted", classes, np.float32) if "fitted" in file else None,
             estimate and _estimate(estimate),
             whole_number(header["feature_version"]),
             bool(header["updated"]),
@@ -138,9 +144,8 @@ def verify(data: ModelData) -> None:
     counts = data.counts
     for read in counts.vocabulary, data.sample, *(fit.sample for fit in data.label_fits.values()):
         read()
-    for table in counts.features.table, counts.ledger.table, counts.hard.table, data.fitted:
-        if table:
-            table.keys()
+    for table in _tables(data).values():
+        table.keys()
 
 
 def _counts(file: ModelFile, schema: Schema) -> Counts:
@@ -164,7 +169,7 @@ def _counts(file: ModelFile, schema: Schema) -> Counts:
 
         columns = Columns.from_json(schema, file.value("columns"), labels)
     names = "counts", "ledger", "hard"
-    table, ledger, hard = (StoredTable(file, name, len(labels), np.uint32) for name in names)
+    table, ledger, hard = (stored_table(file, name, len(labels), np.uint32) for name in names)
     features = FeatureCounts(table, totals, sizes)
     vectors = _vectors(file.value("vectors"), len(labels)) if "vectors" in file and labels else None
     ledgers = Ledger(ledger), Ledger(hard)

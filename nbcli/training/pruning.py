@@ -11,7 +11,7 @@ from nbcli.errors import InputError
 from nbcli.features.keys import View, moved_to, view_slice, views_of
 from nbcli.methods.blend.calibration import Sample
 from nbcli.methods.data import LabelFit, ModelData
-from nbcli.store.members import serialise
+from nbcli.store import to_bytes
 
 _CLOSE_ENOUGH = 0.97  # of the size that was asked for
 
@@ -24,18 +24,18 @@ def prune(data: ModelData, features: int | None, size: int | None) -> ModelData:
     ranking = _Ranking(data)
     most = min(data.counts.feature_count, features or data.counts.feature_count)
     pruned = ranking.keeping(most)
-    if size is None or serialise(pruned).length <= size:
+    if size is None or len(to_bytes(pruned)) <= size:
         return pruned
 
     # Scores of the whole model say little of a much smaller one, and they take room.
     bare = {label: LabelFit(fit.blend) for label, fit in data.label_fits.items()}
     ranking.data = data._replace(sample=Sample.empty, label_fits=bare)
-    if (least := serialise(pruned := ranking.keeping(1)).length) > size:
+    if (least := len(to_bytes(pruned := ranking.keeping(1)))) > size:
         raise InputError(f"the ledger and settings alone take {least:,} bytes; allow more")
     fewest = 1
     while fewest < most and least < size * _CLOSE_ENOUGH:
         middle = (fewest + most + 1) // 2
-        if (taken := serialise(trial := ranking.keeping(middle)).length) <= size:
+        if (taken := len(to_bytes(trial := ranking.keeping(middle)))) <= size:
             fewest, pruned, least = middle, trial, taken
         else:
             most = middle - 1
