@@ -12,6 +12,7 @@ import click
 from nbcli.cli import complain
 from nbcli.delivery import released
 from nbcli.delivery.account import Account, follow, followed, opened
+from nbcli.delivery.calibrating import calibrated
 from nbcli.delivery.following import Course, MailReader
 from nbcli.delivery.record import RECORD, Record
 from nbcli.errors import InputError
@@ -127,6 +128,7 @@ class TrainingSources(MailReader):
 
     def look(self, model: Model, jobs: int | None, report: Report) -> None:
         """Find what the accounts have to teach."""
+        self._before, self._jobs = model.data, jobs
         self._courses = [Course(a, model, jobs, report.bar.update) for a in self._accounts]
         taught: set[int] = set()
         for course in self._courses:  # A message that two accounts have is learned once.
@@ -143,6 +145,11 @@ class TrainingSources(MailReader):
 
     def prepare(self, model: Model) -> None:
         """Once the model has had its lessons, and before it is saved."""
+        if not self._before.labels:
+            for course in self._courses:
+                course.begin(model)
+        if any(course.lessons for course in self._courses):
+            model.data = calibrated(model.data, self._before, self._accounts, self._jobs)
         for course in self._courses:
             course.prepare(model, self._model_path)
 

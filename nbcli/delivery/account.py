@@ -21,8 +21,9 @@ from nbcli.delivery.stores import INBOX, Copy, Fail, Folder, MailStore
 from nbcli.delivery.stores.maildir import MaildirStore
 from nbcli.documents import Content, Parcel, Progress, silently
 from nbcli.documents.labels import label_key
-from nbcli.documents.parsed import identities
+from nbcli.documents.parsed import ParsedBatch, identities
 from nbcli.errors import InputError
+from nbcli.parallel import map_batches
 from nbcli.readers.imap import Login, is_url
 from nbcli.readers.mail.info import MessageInfo
 from nbcli.readers.maildir import HAM, SPAM, Role, is_junk_name
@@ -83,6 +84,10 @@ def labels_in(counts: Counts, keys: Collection[int]) -> dict[int, str]:
         is_held = counts.ledger.copies(wanted, np.full(len(wanted), number)) > 0
         labels |= dict.fromkeys(wanted[is_held].tolist(), label)
     return labels
+
+
+def unheard(_receipt: object) -> None:
+    """An unreadable message is reported only by the run that first lists it."""
 
 
 @contextmanager
@@ -169,6 +174,10 @@ class Account:
     def parcels(self, labels: Mapping[int, str | None]) -> Iterator[Parcel]:
         """These messages, under these labels."""
         return self.store.parcels((key, self.copies[key], label) for key, label in labels.items())
+
+    def parsed(self, labels: Mapping[int, str], jobs: int | None) -> Iterator[ParsedBatch]:
+        """These messages, under these labels, as workers read them."""
+        return map_batches(ParsedBatch.of, self.parcels(labels), jobs, unheard)
 
     def contents(self, keys: Iterable[int]) -> Iterator[tuple[int, Content]]:
         """Of those messages that can still be read."""

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from nbcli import store
-from nbcli.delivery.account import Account, labels_in
+from nbcli.delivery.account import Account, labels_in, unheard
+from nbcli.delivery.calibrating import MOST_SAMPLED
 from nbcli.delivery.log import MOST_LINES, log_line
 from nbcli.delivery.rule import DOUBTED, FORGET, JUDGED, Lesson, Trust
 from nbcli.delivery.stores import SEEN
-from nbcli.documents import Batch, Parcel, Progress, silently
+from nbcli.documents import Batch, Parcel, Progress
 from nbcli.documents.labels import class_numbers, label_key
 from nbcli.documents.parsed import ParsedBatch, identities
 from nbcli.model import Model
@@ -24,8 +25,6 @@ from nbcli.readers.maildir import Role
 
 _LIKELY = 0.7  # for ham, that mail which was merely read needs
 _LEAST_BLATANT = 3  # So many messages that look worse than half of Junk are no accident.
-_REGROWTH = 2  # of the model or of its smallest class, after which it is calibrated again
-_LEAST_SAMPLED, _MOST_SAMPLED = 50, 1000  # messages of a class, to calibrate on
 
 
 class FolderSummary(NamedTuple):
@@ -55,7 +54,6 @@ class Course:
         self, account: Account, model: Model, jobs: int | None, progress: Progress
     ) -> None:
         self.account, self._jobs, self._is_first = account, jobs, not model.labels
-        self._before = model.data
         account.look(model.data.counts, jobs, progress)
         rows, learned, good = account.record.rows, account.learned, (account.ham, account.spam)
         self.lessons = lessons = {
@@ -87,23 +85,20 @@ class Course:
         """Of the messages to learn, and None for those to forget."""
         return {key: lesson.label or None for key, lesson in self.lessons.items()}
 
+    def begin(self, model: Model) -> None:
+        """Once a new model has had its first lessons."""
+        account, sizes = self.account, model.data.counts.documents.tolist()
+        # Read mail that was there before nb is not for it to move.
+        account.note((key for key, copy in account.copies.items() if SEEN in copy.flags), JUDGED)
+        account.record.calibrated_at = min(sizes) if sizes[1:] else 0
+        self._doubt_held_out(model)
+
     def prepare(self, model: Model, model_path: str) -> None:
-        """Once the model has had the lessons, and before it is saved."""
-        account = self.account
-        if self._is_first:
-            # Read mail that was there before nb is not for it to move.
-            account.note(
-                (key for key, copy in account.copies.items() if SEEN in copy.flags), JUDGED
-            )
-            sizes = model.data.counts.documents.tolist()
-            account.record.calibrated_at = min(sizes) if sizes[1:] else 0
-            self._doubt_held_out(model)
+        """Before the model is saved, so that a kill neither loses nor doubles a line of the log."""
         if self.lessons:
-            self._keep_calibration(model)
-            self._recalibrate(model)
             stamp = [os.path.abspath(model_path), str(store.stamp(model_path))]
-            account.record.lessons = [*stamp, *self._log_lines(model)]
-            account.record.save()
+            self.account.record.lessons = [*stamp, *self._log_lines(model)]
+            self.account.record.save()
 
     def conclude(self) -> None:
         """Once the model is saved."""
@@ -140,7 +135,7 @@ class Course:
             chances = model.classify_batch(batch).probabilities[:, ham].tolist()
             return list(zip(identities(batch).tolist(), chances, strict=True))
 
-        parts = map_batches(score, self.account.parcels(dict.fromkeys(keys)), self._jobs, _unheard)
+        parts = map_batches(score, self.account.parcels(dict.fromkeys(keys)), self._jobs, unheard)
         return {key: chance for part in parts for key, chance in part}
 
     def _doubt_held_out(self, model: Model) -> None:
@@ -154,7 +149,8 @@ class Course:
         if not (self._guesses and data.is_blended and data.fitted is None and model.labels[1:]):
             return
         junk = [key for key in sorted(self.lessons) if self.lessons[key].label == account.spam]
-        read = self._parsed(dict.fromkeys([*self._guesses, *junk[:_MOST_SAMPLED]], account.ham))
+        labels = dict.fromkeys([*self._guesses, *junk[:MOST_SAMPLED]], account.ham)
+        read = ParsedBatch.joined([*account.parsed(labels, self._jobs)])
         held_out = held_out_outcomes(data, read, self._jobs, lambda *_: None)
         odds = (held_out.probability * np.exp(-held_out.log_odds)).tolist()
         chances = dict(zip(read.digests().tolist(), odds, strict=True))
@@ -168,44 +164,10 @@ class Course:
         if doubted:
             reader = MailReader([], ReadOptions())
             reader.mail = [(account, dict.fromkeys(doubted))]
-            model.forget(reader, jobs=self._jobs, watch=_unheard)
+            model.forget(reader, jobs=self._jobs, watch=unheard)
             account.note(doubted, DOUBTED)
             account.record.calibrated_at = 0
             self.lessons = {key: self.lessons[key] for key in self.lessons.keys() - doubted}
-
-    def _keep_calibration(self, model: Model) -> None:
-        """Of mail that nb junks only its mistakes are learned, so a refit would make it timid."""
-        before, data = self._before, model.data
-        if before.blend.fitted_at and before.counts.labels == data.counts.labels:
-            sample = data.sample()
-            sample = sample.take(~np.isin(sample.keys, np.fromiter(self.lessons, np.uint64)))
-            model.data = data._replace(blend=before.blend, sample=sample.itself)
-
-    def _recalibrate(self, model: Model) -> None:
-        """Fit the blend afresh, once the model has outgrown it."""
-        record, data, sizes = self.account.record, model.data, model.data.counts.documents.tolist()
-        is_fit = len(sizes) > 1 and data.is_blended and data.fitted is None and not data.pruned
-        has_grown = is_fit and (
-            min(sizes) >= record.calibrated_at * _REGROWTH
-            or sum(sizes) >= data.blend.fitted_at * _REGROWTH
-        )
-        if not has_grown:
-            return
-        learned = sorted(labels_in(data.counts, self.account.copies).items())  # which shuffles
-        sample: dict[int, str] = {}
-        for label, size in zip(model.labels, sizes, strict=True):
-            own = [key for key, held in learned if held == label]
-            if len(own) < min(size / 4, _LEAST_SAMPLED):
-                return
-            sample |= dict.fromkeys(own[:_MOST_SAMPLED], label)
-        from nbcli.training.finishing import finish
-
-        model.data = finish(data, self._parsed(sample), None, self._jobs, silently).data
-        record.calibrated_at = min(sizes)
-
-    def _parsed(self, labels: Mapping[int, str]) -> ParsedBatch:
-        parts = map_batches(ParsedBatch.of, self.account.parcels(labels), self._jobs, _unheard)
-        return ParsedBatch.joined(list(parts))
 
     def _log_lines(self, model: Model) -> Iterator[str]:
         """A lesson that the model did not take comes up again on the next run."""
@@ -217,7 +179,3 @@ class Course:
             yield log_line(f"learned {count:,} as {label}" if label else f"forgot {count:,}", why)
         for key, content in self.account.contents(k for k in taken if taken[k][:2] not in counted):
             yield log_line(f"learned as {taken[key].label}", taken[key].why, content)
-
-
-def _unheard(_receipt: object) -> None:
-    """An unreadable message is reported by the run that first lists it."""
