@@ -87,6 +87,7 @@ class Results(Sequence[Result]):
 
     @property
     def verdicts(self) -> list[str]:
+        """Each document's class, its labels joined by commas, or `unsure`."""
         if self.given is not None:
             sets = (",".join(compress(self.labels, row)) or NO_LABEL for row in self.given.tolist())
             return [s if sure else UNSURE for s, sure in zip(sets, self.confident, strict=True)]
@@ -140,6 +141,7 @@ class Results(Sequence[Result]):
         return f"{self.labels[best]} at {shown} is below the {level * 100:.10g}% threshold"
 
     def take(self, positions: Indexes) -> Results:
+        """The results at these positions."""
         sources = [self.sources[position] for position in positions.tolist()]
         return Results(sources, self.scores.take(positions), self.levels)
 

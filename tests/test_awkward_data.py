@@ -253,3 +253,44 @@ def test_a_released_model_learns_and_forgets_exactly(kind):
     assert model.data.blend.fitted_at == model.data.counts.size > len(pairs)
     model.forget(document for _, document in pairs)
     assert counts_of(model) == before
+
+
+def statement(rows, opening_balance):
+    """The balance drifts upwards, and says nothing of a payment's kind."""
+    chance, pairs, balance = random.Random(rows), [], opening_balance
+    for label, text in made_up(rows, TOPICS, rows):
+        balance += chance.gauss(20, 200)
+        pairs.append((label, {"text": text, "balance": round(balance, 2)}))
+    return pairs
+
+
+@pytest.mark.parametrize("rows", [40, 120])
+@pytest.mark.parametrize("density", ["gaussian", "kde", "bins"])
+def test_a_number_far_outside_training_is_no_evidence(rows, density):
+    model = nbcli.train(statement(rows, 3000), density=density)
+    later = [row for _, row in statement(200, 23_000)]
+    blank = [row | {"balance": None} for row in later]
+    assert (model.classify_many(later).log_scores == model.classify_many(blank).log_scores).all()
+    assert "balance" not in model.explain(later[0]).columns
+    assert "balance" in model.explain(later[0] | {"balance": 3000}).columns
+
+
+def test_a_row_of_nothing_but_far_numbers_is_unsure():
+    model = nbcli.train(
+        [
+            (label, {"size": n + 50 * (label == "big")})
+            for label in ("big", "small")
+            for n in range(40)
+        ]
+    )
+    assert model.classify({"size": 95}).verdict == "big"
+    assert model.classify({"size": 5000}).reason == "nothing in it is known to the model"
+
+
+@pytest.mark.parametrize("size", [8, 12, 20, 40])
+def test_with_few_labels_on_a_hard_task_verdicts_at_80_are_right(size):
+    labels, texts = zip(*made_up(200, seed=99, own_share=0.15), strict=True)
+    draws = [made_up(size, seed=seed, own_share=0.15) for seed in range(15)]
+    given = np.array([verdicts(nbcli.train(pairs), texts) for pairs in draws])
+    assert (given == labels).sum() >= 0.8 * (given != "unsure").sum()
+    assert size < 40 or (given != "unsure").mean() > 0.2

@@ -8,7 +8,7 @@ from conftest import made_up
 from support import counts_of, saved
 
 import nbcli
-from nbcli.arrays import KEY
+from nbcli.arrays import KEY, softmax
 from nbcli.counts.table import Table
 from nbcli.features.keys import with_slots
 from nbcli.methods.blend.calibration import Calibration
@@ -120,5 +120,5 @@ def test_a_member_that_few_documents_have_cannot_upset_the_fit():
     upset = fit_blend(
         sample._replace(scores={**sample.scores, "route": rare}), counts, Calibration()
     ).blend
-    chances = [blend.own_chances(sample, counts.labels) for blend in (plain, upset)]
+    chances = [softmax(blend.scores(sample, counts.labels)) for blend in (plain, upset)]
     assert np.abs(chances[0] - chances[1]).mean() < 0.05

@@ -73,3 +73,13 @@ def test_a_foreign_pile_leaves_the_supervised_model(few):
 def test_options_that_cannot_use_a_pile_are_refused(few, options):
     said = few.refuses("train", "--lines", "few.txt", "--unlabeled", "pile.txt", *options)
     assert "--unlabeled" in said
+
+
+def test_a_pile_seldom_seems_to_help_with_labels_that_mean_nothing():
+    pile, helped = [text for _, text in topical(300, seed=1)], 0
+    for seed in range(2, 22):
+        texts = [text for _, text in topical(20, seed)]
+        labels = random.Random(seed).sample(["yes", "no"] * 10, 20)
+        model = nbcli.train(zip(labels, texts, strict=True), unlabeled=pile)
+        helped += model.data.counts.size > len(texts)
+    assert helped <= 2

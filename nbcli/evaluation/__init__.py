@@ -30,7 +30,7 @@ from nbcli.results import Scores
 from nbcli.scorer import LabelScorer, Scorer, scorer_for
 from nbcli.training import parse_all, train
 from nbcli.training.blend.fitting import fit_blend
-from nbcli.training.held_out import folds_for, hold_out, hold_out_sample, shares
+from nbcli.training.held_out import deal_folds, folds_for, hold_out, hold_out_sample
 from nbcli.training.near_copies import Families, prints_of
 
 _WAYS_OUT = "cross-validate with --folds 10, or leave such documents out with --skip-learned"
@@ -49,6 +49,7 @@ def evaluate(
     watch: Watcher,
     progress: Progress,
 ) -> Evaluation:
+    """Test a model. Documents that it has learned are taken out of its counts, or skipped."""
     data = scorer.data
 
     def examine(batch: Batch) -> tuple[Outcomes, list[Mistake], ParsedBatch]:
@@ -137,10 +138,10 @@ def held_out_outcomes(
         heads = _heads(known, jobs) if near_copies else known.digests()
         order, ordered = order[heads.argsort()], np.sort(heads)
         least = folds_for(data, 0, len(known))
-        for share in shares(data, _one_of_each(known.known_as(heads)), least):
-            # Dealt, not cut, so that a long share's pieces each keep its mix of classes.
-            pieces = min(ceil(share.size / PARCEL_BYTES) or 1, len(share))
-            for wanted in (share.digests()[piece::pieces] for piece in range(pieces)):
+        for fold in deal_folds(data, _one_of_each(known.known_as(heads)), least):
+            # Dealt, not cut, so that a long fold's pieces each keep its mix of classes.
+            pieces = min(ceil(fold.size / PARCEL_BYTES) or 1, len(fold))
+            for wanted in (fold.digests()[piece::pieces] for piece in range(pieces)):
                 starts = ordered.searchsorted(wanted)
                 parts.append(order[ranges(starts, ordered.searchsorted(wanted, "right") - starts)])
     effort = len(data.counts.labels)

@@ -8,11 +8,12 @@ from decimal import ROUND_FLOOR, Decimal
 from math import ceil, log, log1p
 from typing import NamedTuple
 
-from nbcli.arrays import Floats
+import numpy as np
+
+from nbcli.arrays import Floats, Mask
 from nbcli.decision import parse_share
 from nbcli.documents.labels import find_class
 from nbcli.errors import InputError
-from nbcli.evaluation.outcomes import Outcomes
 
 CONFIDENCE = 0.95
 _DEFAULT_CLASS = "spam"
@@ -53,14 +54,15 @@ def parse_limit(given: float | str, labels: Sequence[str]) -> tuple[str, float]:
     return labels[find_class(label or _DEFAULT_CLASS, labels, way_out)], limit
 
 
-def false_positives(outcomes: Outcomes, label: str, limit: float) -> FalsePositives:
-    number = find_class(label, outcomes.labels)
-    is_positive, is_flagged = outcomes.truth == number, outcomes.best == number
-    confidence = outcomes.confidence
-    hits, alarms = confidence[is_flagged & is_positive], confidence[is_flagged & ~is_positive]
-    alarms[::-1].sort()
-    positives = int(is_positive.sum())
-    negatives = len(is_positive) - positives
+def false_positives(
+    label: str, limit: float, hits: Floats, alarms: Floats, has_label: Mask, sides: int
+) -> FalsePositives:
+    """`hits` and `alarms` are the probabilities of the label's right and wrong verdicts.
+
+    `sides` is the number of classes that it is chosen among.
+    """
+    alarms, positives = np.sort(alarms)[::-1], int(has_label.sum())
+    negatives = len(has_label) - positives
 
     def cut(allowed: int) -> Cut | None:
         if allowed < 0 or not negatives:
@@ -68,7 +70,7 @@ def false_positives(outcomes: Outcomes, label: str, limit: float) -> FalsePositi
         if allowed < len(alarms) and alarms[allowed] >= 0:
             percentage = just_above(alarms.item(allowed), hits)
         else:
-            percentage = f"{100 // len(outcomes.labels)}%"  # the best class never has less
+            percentage = f"{100 // sides}%"  # the best class never has less
         if percentage is None:
             return None
         level = parse_share(percentage)

@@ -11,7 +11,7 @@ import numpy as np
 
 from nbcli.arrays import Array, Floats, Mask
 from nbcli.decision import Threshold, parse_share, thresholds
-from nbcli.documents.labels import class_numbers, find_class, labels_in, membership, sides_of
+from nbcli.documents.labels import class_numbers, find_class, labels_in, membership
 from nbcli.evaluation.false_positives import FalsePositives, false_positives, parse_limit
 from nbcli.evaluation.outcomes import Mistake, Outcomes
 from nbcli.evaluation.precision import Candidates, PrecisionThresholds, precision_thresholds
@@ -118,12 +118,10 @@ class Examiner:
             )
 
         def alarms(label: str, limit: float) -> FalsePositives:
-            if not several:
-                return false_positives(outcomes, label, limit)
-            own = classes == find_class(label, labels)
-            sides = {"truth": ~right[own] * 1, "best": ~is_claimed[own] * 1}
-            two = outcomes._replace(labels=sides_of(label), probability=chances[own], **sides)
-            return false_positives(two, label, limit)
+            own = classes == (number := find_class(label, labels))
+            hits, wrong = (confidence[own & is_claimed & side] for side in (right, ~right))
+            has_label, sides = (right[own], 2) if several else (truth == number, len(labels))
+            return false_positives(label, limit, hits, wrong, has_label, sides)
 
         target = self._precision
         return Evaluation(

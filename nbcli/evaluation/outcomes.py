@@ -20,7 +20,7 @@ from nbcli.documents.labels import (
     set_of,
     shown_class,
 )
-from nbcli.results import Doubt, Scores
+from nbcli.results import Scores
 
 _EXCERPT = 200  # characters
 
@@ -38,6 +38,7 @@ class Outcomes(NamedTuple):
 
     @staticmethod
     def of(given: Sequence[str | None], scores: Scores) -> Outcomes:
+        """From the documents' labels and their scores."""
         given = as_classes(given, scores.is_multi_label)
         if scores.is_multi_label:
             return _of_sets(given, scores)
@@ -57,6 +58,7 @@ class Outcomes(NamedTuple):
 
     @staticmethod
     def joined(parts: Sequence[Outcomes], order: Indexes | slice = slice(None)) -> Outcomes:
+        """End to end, and then in `order`. The parts may have different classes."""
         labels = class_names(label for part in parts for label in part.labels)
         columns = []
         for names, truth, best, *rest, _ in parts:
@@ -78,13 +80,9 @@ class Outcomes(NamedTuple):
 
     @property
     def right(self) -> Mask:
+        """Whether each document's best class, or each of its labels, is right."""
         right: Mask = self.log_odds == 0 if self.chances else self.truth == self.best
         return right
-
-    @property
-    def confidence(self) -> Floats:
-        """The highest threshold at which each document gets a verdict; -1 if there is none."""
-        return np.where(self.doubts == Doubt.NONE, self.probability, -1)
 
 
 def _of_sets(given: Sequence[str | None], scores: Scores) -> Outcomes:
@@ -119,6 +117,7 @@ class Mistake(NamedTuple):
 
 
 def mistakes_at(positions: Indexes, outcomes: Outcomes, batch: Batch) -> list[Mistake]:
+    """The documents at these positions, as mistakes."""
     return [
         Mistake(
             batch.sources[position],
@@ -133,6 +132,7 @@ def mistakes_at(positions: Indexes, outcomes: Outcomes, batch: Batch) -> list[Mi
 
 
 def surest_mistakes(outcomes: Outcomes, batch: Batch, top: int) -> list[Mistake]:
+    """The `top` wrong answers with the highest probabilities."""
     wrong = (~outcomes.right).nonzero()[0]
     order = np.lexsort((-outcomes.log_odds[wrong], -outcomes.probability[wrong]))
     return mistakes_at(wrong[order[:top]], outcomes, batch)

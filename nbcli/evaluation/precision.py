@@ -57,12 +57,10 @@ def precision_thresholds(
         shown = "0%" if given == len(levels) else just_above(levels.item(given), levels)
         if shown is None:
             return None
-        coverage, wrong = (
-            len(distinct(documents[ranked[:given]])) / everyone,
-            given - hits.item(given - 1),
-        )
-        shares = coverage, 1 - wrong / given, 1 - upper_bound(wrong, given)
-        return Reach(parse_share(shown), prefix + shown, given, *shares)
+        coverage = len(distinct(documents[ranked[:given]])) / everyone
+        wrong = given - hits.item(given - 1)
+        precision, bound = 1 - wrong / given, 1 - upper_bound(wrong, given)
+        return Reach(parse_share(shown), prefix + shown, given, coverage, precision, bound)
 
     by_class = {label: reach(classes == at, f"{label}=") for at, label in enumerate(labels)}
     return PrecisionThresholds(target, reach(classes >= 0, ""), by_class)

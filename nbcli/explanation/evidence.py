@@ -60,7 +60,7 @@ class Evidence:
         by_column, self._evident = scorer.column_scores(batch)
         self._by_encoder = trace.by_encoder[scorer]
         self._sums = trace.sums[scorer]
-        self._temperature: float = scorer.temperatures(self._sums).item() * trace.caution
+        self._temperature: float = scorer.temperatures(self._sums).item()
         self._column_weights = sides.odds(by_column[0]) * self._temperature
         self._links = self._linked()
         self._shares = self._weights() / self._link_counts()
@@ -100,7 +100,7 @@ class Evidence:
         weights: Array = np.zeros(len(match.keys) + 1)
         for term in self._scorer.terms:
             for matrix in match.each(term.views):
-                runs = term.shares(matrix, match.classes)
+                runs = term.by_feature(matrix, match.classes)
                 odds = np.concatenate(list(map(self._sides.odds, runs)))
                 weights = weights.astype(np.result_type(weights, odds), copy=False)
                 weights[match.keys.searchsorted(matrix.keys)] += odds

@@ -27,6 +27,7 @@ DENSITIES = ("auto", "gaussian", "kde", "bins")
 
 
 def method_named(name: str) -> Method:
+    """Import one of `METHODS`."""
     method: Method = import_module(METHODS[name]).METHOD
     return method
 
@@ -44,6 +45,7 @@ class Settings(NamedTuple):
 
     @property
     def has_uniform_prior(self) -> bool:
+        """As asked for, or by the method's default."""
         return (self.prior or method_named(self.method).prior) == "uniform"
 
     def fitting(self, labels: Collection[str]) -> Settings:
@@ -54,6 +56,7 @@ class Settings(NamedTuple):
         return self._replace(multi_label=True).checked() if is_due else self
 
     def checked(self) -> Settings:
+        """The same settings, or an `InputError` that names the one that is unfit."""
         choices = {"method": METHODS, "prior": PRIORS, "unknown": UNKNOWNS, "density": DENSITIES}
         for name, allowed in choices.items():
             value = getattr(self, name)

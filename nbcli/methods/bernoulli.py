@@ -27,7 +27,7 @@ class Presence(Term):
         return odds
 
 
-def formula(data: ModelData) -> Formula:
+def _formula(data: ModelData) -> Formula:
     counts, settings = data.counts, data.settings
     alpha, documents, table = settings.alpha, counts.documents, counts.features.table
     words = table.in_view(View.WORDS)
@@ -41,4 +41,4 @@ def formula(data: ModelData) -> Formula:
     return Formula(log_prior(counts, settings) + absent, [Presence(counts, alpha)])
 
 
-METHOD = Method(formula)
+METHOD = Method(_formula)

@@ -25,9 +25,9 @@ def complement_bias(counts: Counts, settings: Settings) -> Array:
     return np.zeros(len(counts.labels)) if uniform else log_prior(counts, settings)
 
 
-def formula(data: ModelData) -> Formula:
+def _formula(data: ModelData) -> Formula:
     term = Complement(data.counts, data.settings._replace(unknown="ignore"))
     return Formula(complement_bias(data.counts, data.settings), [term])
 
 
-METHOD = Method(formula, prior="uniform", is_sparse=True)
+METHOD = Method(_formula, prior="uniform", is_sparse=True)

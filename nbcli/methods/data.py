@@ -9,6 +9,7 @@ import numpy as np
 
 from nbcli import features
 from nbcli.counts import Counts
+from nbcli.counts.by_feature import FeatureCounts
 from nbcli.counts.ledger import Ledger
 from nbcli.counts.table import RegroupedTable, Table
 from nbcli.documents import Batch, Progress, Schema, silently
@@ -27,7 +28,7 @@ B = TypeVar("B", bound=Batch)
 
 BLEND_DOCUMENTS = 8
 BLEND_ROWS = 50
-_UNTRIED = 15  # documents a class, with which a blend that was never fitted has half its scores
+_UNFITTED = 15  # documents a class, with which a blend that was never fitted has half its scores
 
 
 class Estimate(NamedTuple):
@@ -96,6 +97,7 @@ class ModelData(NamedTuple):
 
     @property
     def least_to_blend(self) -> int:
+        """The number of documents from which a blending method is no longer the textbook."""
         if self.encoder:
             return 1
         return BLEND_ROWS if self.schema.has_values else BLEND_DOCUMENTS
@@ -112,8 +114,9 @@ class ModelData(NamedTuple):
 
     @property
     def temperature(self) -> Temperature:
+        """The fitted one. A blend that was never fitted is less sure the fewer its documents."""
         if self.is_blended and not (self.blend.fitted_at or self.blend.factors):
-            return Temperature(self.counts.size / (self.counts.size + _UNTRIED * len(self.labels)))
+            return Temperature(self.counts.size / (self.counts.size + _UNFITTED * len(self.labels)))
         return self.blend.temperature if self.is_calibrated else Temperature()
 
     def with_encoder(self) -> ModelData:
@@ -127,6 +130,7 @@ class ModelData(NamedTuple):
     def encoded(
         self, batch: B, jobs: int | None = 1, progress: Progress = silently
     ) -> B | ParsedBatch:
+        """The batch with its vectors, if the model has an encoder."""
         return self.encoder.encoded(batch, jobs, progress) if self.encoder else batch
 
     def processes(self, jobs: int | None) -> int | None:
@@ -137,20 +141,21 @@ class ModelData(NamedTuple):
         """For each of several labels, a model of two classes: the sets with it, and the rest."""
         labels, counts = self.labels, self.counts
         settings = self.settings._replace(multi_label=False)
-        bare = counts._replace(
-            features=counts.features._replace(table=Table.empty()), ledger=Ledger(), hard=Ledger()
-        )
+        table, totals, sizes = counts.features
+        nothing = FeatureCounts(Table.empty(), totals[:0], sizes)
+        bare = counts._replace(features=nothing, ledger=Ledger(), hard=Ledger())
         for label, has in zip(labels, membership(counts.labels, labels).T, strict=True):
-            sides = (~has).astype(np.intp)
-            two = bare.regrouped(sides_of(label), sides)
-            two = two._replace(
-                features=two.features._replace(table=RegroupedTable(counts.features.table, sides)),
+            sides, own = (~has).astype(np.intp), totals[:, has].sum(axis=1)
+            by_side = np.stack([own, totals.sum(axis=1) - own], axis=1)
+            two = bare.regrouped(sides_of(label), sides)._replace(
+                features=FeatureCounts(RegroupedTable(table, sides), by_side, sizes),
                 ledger=Ledger(RegroupedTable(counts.ledger.table, sides)),
             )
             blend, sample = self.label_fits.get(label, LabelFit(self.blend))
             yield self._replace(settings=settings, counts=two, blend=blend, sample=sample)
 
     def formula(self) -> Formula:
+        """The bias and the terms that score a document."""
         is_textbook = self.method.blends and not self.is_blended
         return (method_named("multinomial") if is_textbook else self.method).formula(self)
 

@@ -32,6 +32,7 @@ class ColumnScorer:
             for name, counts in columns.numbers.items()
             if counts.pooled().variance and len(counts.histogram.cells)
         }
+        self._ranges = {name: _usual_range(columns.numbers[name]) for name in self._densities}
 
     def part(self, name: str) -> object:
         """What scores a column that gives evidence."""
@@ -42,7 +43,8 @@ class ColumnScorer:
     ) -> tuple[Floats, NDArray[np.bool_]]:
         """Scores as (rows, columns, classes), and as (rows, columns) which values gave evidence.
 
-        Columns are in the order of `names`. A value that gave no evidence scores zero.
+        Columns are in the order of `names`. A value that is missing, a category that is new, and a
+        number far outside the training values give no evidence, and score zero.
         """
         lengths = [*map(len, numbers.values()), *(len(c.codes) for c in categories.values())]
         rows = max(lengths, default=0)
@@ -52,9 +54,9 @@ class ColumnScorer:
             if name in self._categories and name in categories:
                 scores[position], known[position] = self._categories[name](categories[name])
             elif name in self._densities and name in numbers:
-                present = known[position] = np.isfinite(numbers[name])
-                values = np.where(present, numbers[name], 0).clip(-LARGEST, LARGEST)
-                scores[position] = self._densities[name](values)
+                (low, high), values = self._ranges[name], numbers[name].clip(-LARGEST, LARGEST)
+                present = known[position] = (low <= values) & (values <= high)
+                scores[position] = self._densities[name](np.where(present, values, 0))
                 scores[position, ~present] = 0
         return scores.swapaxes(0, 1), known.T
 
@@ -74,6 +76,16 @@ class CategoryTable:
         return self.table.take(rows, axis=0), rows >= 0
 
 
+def _usual_range(counts: NumberCounts) -> tuple[float, float]:
+    """The training values' range, and a standard deviation either side; more if they are few.
+
+    Further out, a density says only which class happens to be the widest.
+    """
+    pooled, (least, greatest) = counts.pooled(), _bounds(counts.histogram)
+    margin = math.sqrt(pooled.variance) * (1 + _FEW_ROWS / pooled.rows)
+    return least[0] - margin, greatest[-1] + margin
+
+
 def _density(
     kind: str, counts: NumberCounts, class_count: int, alpha: float
 ) -> Callable[[Floats], Floats]:
@@ -90,6 +102,7 @@ VARIANCE_FLOOR = 1e-9
 # Beyond this many deviations the normal density stops falling.
 FARTHEST = 1e12
 MAX_BINS = 32
+_FEW_ROWS = 10
 # A kernel is tabulated at this many points a bandwidth, out to this many bandwidths.
 KERNEL_STEPS = 4
 KERNEL_REACH = 5

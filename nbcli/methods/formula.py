@@ -25,7 +25,7 @@ _MOST_KEPT = 1 << 18  # weights; more are worked out again, to save memory
 
 
 class Term(ABC):
-    """A share of a score: for each of some views, a sum over a document's features, scaled."""
+    """A part of a score: for each of some views, a sum over a document's features, scaled."""
 
     views: Sequence[View]
     known_only = True
@@ -51,7 +51,7 @@ class Term(ABC):
         )
         return self.finish(sums, sums, matrix).reshape(matrix.documents, -1, classes)
 
-    def shares(self, matrix: FeatureMatrix, classes: int) -> Iterator[Array]:
+    def by_feature(self, matrix: FeatureMatrix, classes: int) -> Iterator[Array]:
         """The scores of a single document in one view, as runs of features by classes."""
         amounts, width = self.amounts(matrix), self.width or classes
 
@@ -108,8 +108,8 @@ def log(values: Array) -> Array:
 
 def log_share(part: Array, whole: Array) -> Array:
     """Nothing out of nothing is taken as impossible."""
-    shares: Array = log(part) - log(whole).real
-    return shares
+    logs: Array = log(part) - log(whole).real
+    return logs
 
 
 def resolved(scores: Array) -> Floats:
@@ -121,5 +121,6 @@ def resolved(scores: Array) -> Floats:
 
 
 def log_prior(counts: Counts, settings: Settings) -> Array:
+    """The textbook's: the logarithm of each class's share of the documents."""
     documents = np.ones(len(counts.labels)) if settings.has_uniform_prior else counts.documents
     return log_share(documents, documents.sum())

@@ -100,8 +100,7 @@ def _vectors(part: ParsedBatch, counts: Counts, keys: Keys) -> Any:
     columns: list[Indexes] = [np.zeros(0, np.int32)]
     for matrix in match.each(term.views):
         rarity = np.concatenate([weights[:, 0] for _, weights in matrix.weights(term.rarity, 1)])
-        entries = rarity.repeat(lengths_of(matrix.bounds))
-        entries /= np.sqrt(np.maximum(np.bincount(matrix.owners, entries**2), 1))[matrix.owners]
+        entries = matrix.unit_length(rarity.repeat(lengths_of(matrix.bounds)))
         places = keys.searchsorted(matrix.keys).astype(np.int32).repeat(lengths_of(matrix.bounds))
         values.append(entries[entries > 0])
         owners.append(matrix.owners[entries > 0])
@@ -128,12 +127,12 @@ def _weights(vectors: Any, members: Any) -> Floats:
     return np.where(np.abs(weights) < _SMALLEST_WEIGHT, 0, weights)
 
 
-def formula(data: ModelData) -> Formula:
+def _formula(data: ModelData) -> Formula:
     bias, terms = blend.formula(data)
     fitted = [Fitted(data.counts, data.fitted, data.blend.of(LINEAR)[0])] if data.fitted else []
     return Formula(bias, [*terms, *fitted])
 
 
 METHOD = blend.METHOD._replace(
-    formula=formula, fit=fit_linear, budget=Budget(30_000, 800_000, 600_000_000, 400_000_000)
+    formula=_formula, fit=fit_linear, budget=Budget(30_000, 800_000, 600_000_000, 400_000_000)
 )

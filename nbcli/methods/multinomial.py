@@ -27,9 +27,9 @@ class WordLikelihood(Term):
         return matrix.repeats
 
 
-def formula(data: ModelData) -> Formula:
+def _formula(data: ModelData) -> Formula:
     counts, settings = data.counts, data.settings
     return Formula(log_prior(counts, settings), [WordLikelihood(counts, settings)])
 
 
-METHOD = Method(formula, is_sparse=True)
+METHOD = Method(_formula, is_sparse=True)

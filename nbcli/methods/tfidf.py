@@ -20,28 +20,19 @@ _LEAST_ALPHA = 1e-10  # normalised weights cannot be infinite
 _SHARPNESS = 1.6  # times the root of the number of classes: where the temperature starts
 
 
-class Weighting:
-    """The steps that turn a document's words into its tf-idf vector."""
-
-    def __init__(self, counts: Counts) -> None:
-        self.counts = counts
-
-    def amounts(self, matrix: FeatureMatrix) -> Floats:
-        words = moved_to(View.WORDS, matrix.keys)
-        holders = look_up(self.counts.features.table, words, len(self.counts.labels)).sum(axis=0)
-        idf = (np.log((1 + self.counts.size) / (1 + holders)) + 1) * matrix.known
-        amounts = (1 + np.log(matrix.repeats)) * idf.repeat(lengths_of(matrix.bounds))
-        lengths = np.sqrt(np.bincount(matrix.owners, amounts**2, matrix.documents))
-        unit: Floats = amounts / np.maximum(lengths, 1)[matrix.owners]
-        return unit
+def _tfidf(matrix: FeatureMatrix, counts: Counts) -> Floats:
+    """For each entry, its part of a document's vector of unit length."""
+    words = moved_to(View.WORDS, matrix.keys)
+    holders = look_up(counts.features.table, words, len(counts.labels)).sum(axis=0)
+    idf = (np.log((1 + counts.size) / (1 + holders)) + 1) * matrix.known
+    return matrix.unit_length((1 + np.log(matrix.repeats)) * idf.repeat(lengths_of(matrix.bounds)))
 
 
-class NormalisedComplement(Weighting, Term):
+class NormalisedComplement(Term):
     views = (View.OCCURRENCES,)
 
     def __init__(self, counts: Counts, sums: Table, alpha: float) -> None:
-        super().__init__(counts)
-        self.sums, self.alpha = sums, max(alpha, _LEAST_ALPHA)
+        self.counts, self.sums, self.alpha = counts, sums, max(alpha, _LEAST_ALPHA)
         classes, values = sums.cell_classes(), sums.values.astype(float)
         everywhere, cells = Table(sums.cells, values).by_key()
         everywhere += self.alpha
@@ -60,6 +51,9 @@ class NormalisedComplement(Weighting, Term):
         ) / self.norms
         return weights
 
+    def amounts(self, matrix: FeatureMatrix) -> Floats:
+        return _tfidf(matrix, self.counts)
+
 
 def class_sums(counts: Counts, corpus: ParsedBatch, *_: object) -> FittedWeights:
     """Each word's tf-idf, summed over the documents of each class."""
@@ -69,11 +63,11 @@ def class_sums(counts: Counts, corpus: ParsedBatch, *_: object) -> FittedWeights
         matrix = Match(Extraction(part.contents(), WORD_VIEWS).features(), counts)[View.OCCURRENCES]
         classes = class_numbers(part.labels, counts.labels)[matrix.owners]
         entries = with_slots(matrix.keys.repeat(lengths_of(matrix.bounds)), classes)
-        np.add.at(sums, cells.searchsorted(entries), Weighting(counts).amounts(matrix))
+        np.add.at(sums, cells.searchsorted(entries), _tfidf(matrix, counts))
     return FittedWeights(Table(cells, sums.astype(np.float32)))
 
 
-def formula(data: ModelData) -> Formula:
+def _formula(data: ModelData) -> Formula:
     counts, settings = data.counts, data.settings
     terms = [NormalisedComplement(counts, data.fitted, settings.alpha)] if data.fitted else []
     for term in terms if data.is_calibrated else ():
@@ -82,4 +76,4 @@ def formula(data: ModelData) -> Formula:
     return Formula(complement_bias(counts, settings), terms)
 
 
-METHOD = Method(formula, prior="uniform", fit=class_sums)
+METHOD = Method(_formula, prior="uniform", fit=class_sums)

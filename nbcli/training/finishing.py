@@ -18,10 +18,10 @@ from nbcli.methods.blend import log_sizes
 from nbcli.methods.blend.calibration import Temperature
 from nbcli.methods.data import BLEND_DOCUMENTS, BLEND_ROWS, Estimate, ModelData
 from nbcli.parallel import in_order
-from nbcli.scorer import Scorer, column_scorer, tempered
-from nbcli.training.blend import calibrate, try_fold
+from nbcli.scorer import Scorer, clipped, column_scorer
+from nbcli.training.blend import calibrate, score_fold
 from nbcli.training.counting import accumulated
-from nbcli.training.held_out import Fold, HeldOut, hold_out_sample, sample_shares
+from nbcli.training.held_out import Fold, HeldOut, hold_out_sample, sample_folds
 
 _WORTH_WORKERS = 4_000_000  # characters
 _FITTED_FOLDS = 5
@@ -52,32 +52,32 @@ def finish(
     least = RETRAINED_FOLDS if retrain else 1
     # Holding out a class's only example would leave nothing of the class.
     is_enough = counts.size >= BLEND_DOCUMENTS and not (data.encoder and counts.documents.max() < 2)
-    folds = sample_shares(data, sampled, least=least) if is_enough else []
+    folds = sample_folds(data, sampled, least=least) if is_enough else []
     data = data._replace(densities=choose_densities(data, folds))
     # Retraining spreads its own work, and a small sample does not repay starting workers twice.
     fold_jobs = 1 if retrain or sampled.size < _WORTH_WORKERS else jobs
 
-    def without(share: ParsedBatch) -> Fold:
-        model = retrain(share)._replace(densities=data.densities) if retrain else data
-        return hold_out_sample(model, share)
+    def without(part: ParsedBatch) -> Fold:
+        model = retrain(part)._replace(densities=data.densities) if retrain else data
+        return hold_out_sample(model, part)
 
     if everything and not data.method.blends:
         data, held_out = _with_fitted_weights(data, everything, progress)
     elif not folds:
         held_out = None
     elif data.settings.multi_label:
-        from nbcli.training.several_labels import calibrate_labels, textbook_estimate, try_labels
+        from nbcli.training.several_labels import calibrate_labels, score_labels, textbook_estimate
 
         if not data.is_blended:
             return Finished(data._replace(estimate=textbook_estimate(map(without, folds))))
         size = sampled.size * scores_for(counts.labels) // len(folds)
-        tried = in_order(lambda share: try_labels(without(share)), folds, jobs, lambda _: size)
-        return Finished(calibrate_labels(data, tried))
+        samples = in_order(lambda part: score_labels(without(part)), folds, jobs, lambda _: size)
+        return Finished(calibrate_labels(data, samples))
     elif data.is_blended:
-        trials = list(in_order(lambda share: try_fold(without(share)), folds, fold_jobs))
-        data, held_out = calibrate(data, trials, everything, jobs, progress)
+        scored = list(in_order(lambda part: score_fold(without(part)), folds, fold_jobs))
+        data, held_out = calibrate(data, scored, everything, jobs, progress)
     else:
-        parts = in_order(lambda share: _textbook(without(share)), folds, fold_jobs)
+        parts = in_order(lambda part: _textbook(without(part)), folds, fold_jobs)
         held_out = HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
     if held_out is None:
         return Finished(data)
@@ -128,14 +128,15 @@ _CANDIDATES = DENSITIES[1:]
 _MARGIN = 1.0  # nats that another density must gain on the Gaussian, which is first
 
 
-def choose_densities(data: ModelData, shares: Sequence[ParsedBatch]) -> dict[str, str]:
+def choose_densities(data: ModelData, folds: Sequence[ParsedBatch]) -> dict[str, str]:
+    """For each number column, the density that was asked for or does best on held-out rows."""
     names, asked = data.schema.number, data.settings.density
-    if asked != "auto" or sum(map(len, shares)) < BLEND_ROWS or not names:
+    if asked != "auto" or sum(map(len, folds)) < BLEND_ROWS or not names:
         return dict.fromkeys(names, _CANDIDATES[0] if asked == "auto" else asked)
     losses = np.zeros((len(_CANDIDATES), len(names)))
     losses[1:] += _MARGIN
-    for share in shares:
-        fold = hold_out_sample(data, share)
+    for part in folds:
+        fold = hold_out_sample(data, part)
         losses += [_density_losses(fold, density) for density in _CANDIDATES]
     return {name: _CANDIDATES[best] for name, best in zip(names, losses.argmin(0), strict=True)}
 
@@ -148,7 +149,7 @@ def _density_losses(fold: Fold, density: str) -> Floats:
         return np.zeros(len(data.schema.number))
     likelihoods, _ = scorer.log_likelihoods(rows.numbers(), {})
     places = [scorer.names.index(name) for name in data.schema.number]
-    chances = softmax(tempered(likelihoods[:, places]) + log_sizes(data.counts))
+    chances = softmax(clipped(likelihoods[:, places]) + log_sizes(data.counts))
     classes = class_numbers(rows.labels, data.counts.labels)
     losses: Floats = -np.log(chances[np.arange(len(rows)), :, classes]).sum(axis=0)
     return losses

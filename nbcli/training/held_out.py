@@ -31,7 +31,7 @@ class Fold(NamedTuple):
     data: ModelData
 
 
-def shares(data: ModelData, corpus: ParsedBatch, least: int = 1) -> list[ParsedBatch]:
+def deal_folds(data: ModelData, corpus: ParsedBatch, least: int = 1) -> list[ParsedBatch]:
     """Deal learned documents into folds: each class evenly, and those of one identity together."""
     keys, kinds = np.unique(corpus.digests(), return_inverse=True)
     learned = data.counts.ledger.entries(keys)
@@ -44,7 +44,7 @@ def shares(data: ModelData, corpus: ParsedBatch, least: int = 1) -> list[ParsedB
 
 
 def hold_out(
-    data: ModelData, share: ParsedBatch, whole: bool = False, ledger: Ledger | None = None
+    data: ModelData, fold: ParsedBatch, whole: bool = False, ledger: Ledger | None = None
 ) -> Fold:
     """Take these learned documents out: every copy, or those that `ledger` has.
 
@@ -52,18 +52,18 @@ def hold_out(
     Unless `whole`, what is left of the model is good only for scoring them.
     """
     counts = data.counts
-    keys, firsts, sizes = np.unique(share.digests(), return_index=True, return_counts=True)
+    keys, firsts, sizes = np.unique(fold.digests(), return_index=True, return_counts=True)
     learned = (ledger or counts.ledger).entries(keys)
     classes = learned.find(keys)[1]
-    documents = share.take(firsts.repeat(classes))
+    documents = fold.take(firsts.repeat(classes))
     documents.labels = [counts.labels[number] for number in learned.cell_classes().tolist()]
     copies = learned.values - (sizes - 1).repeat(classes)
-    marks = np.minimum(counts.marks_of(documents), copies)
-    followers = share.take(np.delete(np.arange(len(share)), firsts))
-    return _without(data, documents, copies, marks, whole, followers)
+    hard = np.minimum(counts.marks_of(documents), copies)
+    followers = fold.take(np.delete(np.arange(len(fold)), firsts))
+    return _without(data, documents, copies, hard, whole, followers)
 
 
-def sample_shares(
+def sample_folds(
     data: ModelData, sampled: ParsedBatch, ledger: Ledger | None = None, least: int = 1
 ) -> list[ParsedBatch]:
     """Deal a sample to calibrate on, for `hold_out_sample`. `ledger` stands in for the model's.
@@ -73,7 +73,7 @@ def sample_shares(
     """
     counts = data.counts
     if not counts.has_only_columns:
-        return shares(data, sampled, max(least, ceil(sampled.size / _MOST_CHARACTERS)))
+        return deal_folds(data, sampled, max(least, ceil(sampled.size / _MOST_CHARACTERS)))
     order = sampled.digests().argsort()
     keys = sampled.digests()[order]
     learned = (ledger or counts.ledger).entries(keys)
@@ -89,10 +89,11 @@ def sample_shares(
     return [rows.take(np.sort(by_class[fold::folds])) for fold in range(min(folds, size))]
 
 
-def hold_out_sample(data: ModelData, share: ParsedBatch, whole: bool = False) -> Fold:
+def hold_out_sample(data: ModelData, fold: ParsedBatch, whole: bool = False) -> Fold:
+    """Take out one of `sample_folds`."""
     if data.counts.has_only_columns:
-        return _without(data, share, None, None, whole)
-    return hold_out(data, share, whole)
+        return _without(data, fold, None, None, whole)
+    return hold_out(data, fold, whole)
 
 
 class HeldOut(NamedTuple):
@@ -104,6 +105,7 @@ class HeldOut(NamedTuple):
 
 
 def folds_for(data: ModelData, documents: int, copies: int) -> int:
+    """How many folds it takes to hold out so many distinct documents, with so many copies."""
     room = documents_at_a_time(len(data.counts.labels)) // 2
     return max(ceil(_FOLDS * copies / data.counts.size), ceil(documents / room))
 
@@ -112,13 +114,13 @@ def _without(
     data: ModelData,
     documents: ParsedBatch,
     copies: Indexes | None,
-    marks: Array | None,
+    hard: Array | None,
     whole: bool,
     followers: ParsedBatch | None = None,
 ) -> Fold:
     counts = data.counts
     features = Extraction(documents.contents(), data.views).features()
-    own = count(documents, features, copies, marks)
+    own = count(documents, features, copies, hard)
     if followers:
         own = own.plus(count(followers, Extraction(followers.contents(), data.views).features()))
     needed = features if data.method.is_sparse and not whole else counts.features.table

@@ -47,7 +47,7 @@ def merge(parts: Sequence[ModelData]) -> ModelData:
             sample=Sample.empty,
             label_fits=fits,
         )
-    sample = Sample.joined([Sample.empty(), *(data.sample() for data in alike)])
+    sample = Sample.joined([data.sample() for data in alike])
     dropped = set(map(group_of, ALL_VIEWS - views))
     sample = sample._replace(scores={g: s for g, s in sample.scores.items() if g not in dropped})
     return with_sample(merged, sample.shuffled())

@@ -1,8 +1,8 @@
 """Learn from unlabelled documents by expectation-maximisation (Nigam et al. 2000).
 
-The rounds settle on a class for each document of the pile. The pile is then counted under those
-classes, and the result is kept only if it does better on held-out labelled documents.
-Keywords, or one example a class, leave nothing to hold out. The result is then kept, but doubted.
+The rounds settle on a class for each unlabelled document, and those are then counted under their
+classes. The result is kept only if it does significantly better on held-out labelled documents.
+Keywords, or one example a class, leave nothing to hold out. The result is then kept, and less sure.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from nbcli.arrays import KEY, Floats, Indexes, Keys, softmax
 from nbcli.counts import total
@@ -39,7 +39,7 @@ _ALPHA = 0.01
 _DOCUMENT_LENGTH = 7.0  # every document counts as this many features, which softens its chances
 _ANCHOR = 0.5  # how much of the supervised log chances each round keeps, against drifting away
 _BALANCING_STEPS = 8
-_LEAST_GAIN = 0.5  # in standard errors
+_CONFIDENCE = 0.95  # that the pile has helped
 _KEYWORDS_SHORTER = 5  # times, than the pile's documents
 _KEYWORD_SHARPNESS = 2.0
 # A model that has learned from its own guesses is far surer than it is right.
@@ -81,10 +81,10 @@ def learn_from_pile(
         both = counts.plus(more._replace(ledger=Ledger()))
         return counted._replace(counts=both, fitted=Table.empty())
 
-    def retrain(share: ParsedBatch) -> ModelData:
+    def retrain(fold: ParsedBatch) -> ModelData:
         progress("checking on held-out documents", next(checks), RETRAINED_FOLDS)
-        rest = hold_out_sample(supervised.data, share, whole=True).data
-        kept = ~np.isin(labelled.digests(), share.digests())
+        rest = hold_out_sample(supervised.data, fold, whole=True).data
+        kept = ~np.isin(labelled.digests(), fold.digests())
         return with_pile(_scores(rest, pile, jobs).log_scores, given * kept[:, None], silently)
 
     checks = count()
@@ -93,7 +93,7 @@ def learn_from_pile(
         blend = Calibration(temperature=_UNCHECKED, fitted_at=counts.size)
         return helped._replace(blend=blend, densities=supervised.data.densities)
     data, held_out = finish(helped, labelled, None, jobs, progress, retrain)
-    if held_out is None or not _is_better(held_out, before, helped.counts.documents):
+    if held_out is None or not _is_better(held_out, before):
         return supervised.data
     return data
 
@@ -130,7 +130,7 @@ def _vectors(corpus: ParsedBatch, jobs: int | None) -> Any:
 def _settle(vectors: Any, given: Floats, chances: Floats, progress: Progress) -> Indexes:
     """The pile's classes. The first rows of `vectors` are the labelled documents."""
     # The few labels are often as many for each class; the pile shows the real mix.
-    chances = _as_shares(chances * chances.mean(axis=0) + 1e-12)
+    chances = _normalised(chances * chances.mean(axis=0) + 1e-12)
     mix = np.bincount(chances.argmax(axis=1), minlength=chances.shape[1]) + 1.0
     anchor, pile = _ANCHOR * np.log(chances), vectors[len(given) :]
     known = vectors[: len(given)].T @ given * _LABELLED_WEIGHT + _ALPHA
@@ -145,17 +145,17 @@ def _settle(vectors: Any, given: Floats, chances: Floats, progress: Progress) ->
 def _balanced(chances: Floats, mix: Floats) -> Floats:
     """Held to the classes' sizes, or one class would swallow its neighbours."""
     for _ in range(_BALANCING_STEPS):
-        chances = _as_shares((chances + 1e-12) * (mix / (chances.sum(axis=0) + 1e-9)))
+        chances = _normalised((chances + 1e-12) * (mix / (chances.sum(axis=0) + 1e-9)))
     return chances
 
 
-def _as_shares(shares: Floats) -> Floats:
-    normalised: Floats = shares / shares.sum(axis=1, keepdims=True)
+def _normalised(weights: Floats) -> Floats:
+    normalised: Floats = weights / weights.sum(axis=1, keepdims=True)
     return normalised
 
 
-def _is_better(new: HeldOut, old: HeldOut, sizes: Indexes) -> bool:
-    """By the Brier score, with each class counting as much as it does in the pile."""
+def _is_better(new: HeldOut, old: HeldOut) -> bool:
+    """Whether the Brier score fell by more than chance, by a one-sided paired t-test."""
 
     def losses(held_out: HeldOut) -> Floats:
         errors = softmax(held_out.log_scores)
@@ -163,6 +163,6 @@ def _is_better(new: HeldOut, old: HeldOut, sizes: Indexes) -> bool:
         ordered: Floats = (errors**2).sum(axis=1)[np.lexsort((held_out.classes, held_out.keys))]
         return ordered
 
-    classes = new.classes[np.lexsort((new.classes, new.keys))]
-    gains = (losses(old) - losses(new)) * (sizes[classes] / np.bincount(classes)[classes])
-    return bool(gains.mean() > _LEAST_GAIN * gains.std() / np.sqrt(len(gains)))
+    gains = losses(old) - losses(new)
+    standard_error = gains.std(ddof=1) / np.sqrt(len(gains))
+    return bool(gains.mean() > special.stdtrit(len(gains) - 1, _CONFIDENCE) * standard_error)

@@ -19,11 +19,11 @@ from nbcli.documents.parsed import ParsedBatch, identities
 from nbcli.methods.blend.calibration import Sample
 from nbcli.methods.data import ModelData
 from nbcli.parallel import in_order
-from nbcli.training.blend import count_again, try_fold
+from nbcli.training.blend import count_again, score_fold
 from nbcli.training.blend.refitting import with_sample
 from nbcli.training.counting import Accumulator, Tally
 from nbcli.training.finishing import choose_densities
-from nbcli.training.held_out import hold_out_sample, sample_shares
+from nbcli.training.held_out import hold_out_sample, sample_folds
 from nbcli.training.near_copies import Families
 from nbcli.training.survey import Plan, Survey, as_known_to, plan_for, take_survey
 
@@ -79,20 +79,20 @@ def update(
     families = Families.among(adding.prints(), new)
     sampled = families.joined(adding.reservoir.documents(scores_for(changed.counts.labels)))
     holding = families.counted_in(changed)
-    shares = sample_shares(holding, sampled, new) if added.size else []
+    shares = sample_folds(holding, sampled, new) if added.size else []
     if shares and not changed.densities:
         changed = changed._replace(densities=choose_densities(holding, shares))
         holding = holding._replace(densities=changed.densities)
     shares = shares if changed.is_blended and len(changed.counts.labels) > 1 else []
     if changed.settings.multi_label:
-        from nbcli.training.several_labels import try_labels, with_label_samples
+        from nbcli.training.several_labels import score_labels, with_label_samples
 
-        tried = in_order(lambda share: try_labels(hold_out_sample(holding, share)), shares, jobs)
+        tried = in_order(lambda share: score_labels(hold_out_sample(holding, share)), shares, jobs)
         return with_label_samples(changed, removed.ledger, tried), changes
     sample = data.sample() if changed.counts.labels == data.counts.labels else Sample.empty()
     sample = sample.take(~removed.ledger.knows(sample.keys))
     if shares:
-        trials = in_order(lambda share: try_fold(hold_out_sample(holding, share)), shares, jobs)
+        trials = in_order(lambda share: score_fold(hold_out_sample(holding, share)), shares, jobs)
         changed, latest = count_again(changed, list(trials), changed.blend)
         sample = Sample.joined([sample, latest.shuffled()])
     return with_sample(changed, sample), changes

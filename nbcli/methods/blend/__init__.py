@@ -1,7 +1,7 @@
 """The default method: several naive Bayes weights for each view, mixed by fitted factors.
 
 A member's score is one kind of weight summed over a document's known features in one view, and
-scaled for the document's length. The mix is linear, so every feature has an exact share in it.
+scaled for the document's length. The mix is linear, so every feature has an exact weight in it.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ BLENDED_VIEWS = [view for view in View if view != View.OCCURRENCES]
 KINDS = ("likelihood", "telling", "decisive", "centroid", "length", "average")
 LIKELIHOOD, TELLING, DECISIVE, CENTROID, LENGTH, AVERAGE = range(len(KINDS))
 _CERTAINTY, _KNOWN = -2, -1  # A feature's last two weights: its certainty, and 1 to count it.
-_SHARE_ALPHA = 0.5
+_SMOOTHING = 0.5  # added to a feature's counts, in equal parts
 _PRIOR_DOCUMENTS = 30  # added to the classes' own, in equal parts
 
 
@@ -45,7 +45,7 @@ class Members(Term):
         self._factors = np.zeros((len(KINDS), VIEWS))
         self._factors[:, BLENDED_VIEWS[: len(factors)]] = np.reshape(factors, (-1, len(KINDS))).T
         totals, documents = counts.features.totals + 1.0, counts.documents + 1.0
-        self._levelling = totals.mean(axis=1, keepdims=True) / totals
+        self._balancing = totals.mean(axis=1, keepdims=True) / totals
         self._centroid_scale = 1 / np.sqrt(documents * totals)
         # What every known feature adds to two of the kinds.
         self._likelihood = -np.log(totals + counts.features.sizes[:, None])
@@ -85,12 +85,12 @@ class Members(Term):
         """The kinds before `length`, which depend on a feature's counts."""
         counts, features = block.cell_counts, block.cell_features
         places = block.cell_views * self.classes + block.cell_classes
-        # The feature's share in each class, had all classes been the same size.
-        levelled, even = counts * self._levelling.take(places), _SHARE_ALPHA / self.classes
-        shares, sums = levelled + even, block.summed(levelled) + _SHARE_ALPHA
-        lifts = np.log(shares / even)
+        # The feature's count in each class, had all classes been the same size.
+        balanced, alpha = counts * self._balancing.take(places), _SMOOTHING / self.classes
+        smoothed, sums = balanced + alpha, block.summed(balanced) + _SMOOTHING
+        lifts = np.log(smoothed / alpha)
         # 0 for a feature that all classes share alike, 1 for one that belongs to a single class.
-        entropy = np.log(sums / even) - block.summed(shares * lifts) / sums
+        entropy = np.log(sums / alpha) - block.summed(smoothed * lifts) / sums
         certainty = 1 - entropy / log(max(self.classes, 2))
         telling = lifts * (own_certainty := certainty.take(features))
         rarity = np.log((self.size + 1) / block.seen)
@@ -105,6 +105,7 @@ def _scales(matrix: FeatureMatrix) -> Floats:
 
 
 def group_of(view: View) -> str:
+    """The name under which a view's factors are stored."""
     return view.name.lower()
 
 
@@ -124,25 +125,26 @@ def log_prior(counts: Counts) -> Floats:
 
 def share_of_lead(part: Floats, scores: Floats) -> Floats:
     """How much of each best class's lead over the runner-up is due to a part of the scores."""
-    rows, best = np.arange(len(scores)), scores.argmax(axis=1)
-    rival = np.where(np.arange(scores.shape[1]) == best[:, None], -np.inf, scores).argmax(axis=1)
-    leads = np.nan_to_num(scores[rows, best], neginf=0) - scores[rows, rival]
-    shares: Floats = (part[rows, best] - part[rows, rival]) / (leads + 1e-9)
-    return shares
+    rows, others = np.arange(len(scores)), np.maximum(scores, -1e9)
+    others[rows, best := scores.argmax(axis=1)] = -np.inf
+    rival = others.argmax(axis=1)
+    leads = np.maximum(scores[rows, best], -1e9) - others[rows, rival]
+    share: Floats = (part[rows, best] - part[rows, rival]) / (leads + 1e-9)
+    return share
 
 
 def member_scores(match: Match, counts: Counts, views: Collection[View]) -> dict[str, Floats]:
+    """For each view that the batch has: documents by classes by the view's members."""
     members = Members(counts)
     present = [view for view in members.views if view in views and match.has(view)]
     found: dict[View, Floats] = {}
     for matrix in match.together(present):
-        found |= dict(
-            zip(list(View)[matrix.views], members.each(matrix).swapaxes(0, 1), strict=True)
-        )
+        found |= zip(list(View)[matrix.views], members.each(matrix).swapaxes(0, 1), strict=True)
     return {group_of(view): found[view] for view in present}
 
 
 def formula(data: ModelData) -> Formula:
+    """The blend with the model's fitted factors and biases."""
     counts, blend = data.counts, data.blend
     bias = by_class(blend.biases, counts.labels) + blend.of(PRIOR)[0] * log_sizes(counts)
     if data.settings.has_uniform_prior:

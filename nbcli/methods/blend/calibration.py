@@ -69,6 +69,7 @@ class Sample(NamedTuple):
     @staticmethod
     def joined(parts: Sequence[Sample]) -> Sample:
         """A group that a part lacks scores zero there."""
+        parts = [Sample.empty(), *parts]
         shapes = {group: s.shape[1:] for part in parts for group, s in part.scores.items()}
 
         def scores(part: Sample, group: str) -> Floats:
@@ -87,6 +88,7 @@ class Sample(NamedTuple):
         return len(self.keys)
 
     def take(self, chosen: Array | slice) -> Sample:
+        """Some of the documents."""
         scores = {group: scores[chosen] for group, scores in self.scores.items()}
         facts = self.model_sizes[chosen], self.familiarity[chosen]
         return Sample(self.keys[chosen], self.classes[chosen], *facts, scores)
@@ -96,6 +98,7 @@ class Sample(NamedTuple):
         return self
 
     def shuffled(self) -> Sample:
+        """In an order that goes by their identities, not by their classes."""
         return self.take(fair_order(self.keys))
 
     def bounded(self, classes: int) -> Sample:
@@ -114,10 +117,12 @@ _STARTING_COLUMN, _STARTING_OTHERS = (1.0,), {LINEAR: (0.0,), ENCODER: (0.11,)}
 
 
 def column_group(name: str) -> str:
+    """The name under which a column's factor is stored."""
     return f"column:{name}"
 
 
 def starting_factors(group: str) -> Sequence[float]:
+    """Those of a group of members before any fit."""
     return FACTORS.get(group) or _STARTING_OTHERS.get(group, _STARTING_COLUMN)
 
 
@@ -138,6 +143,7 @@ class Calibration(NamedTuple):
     usual_words: float = 0.0
 
     def of(self, group: str) -> Sequence[float]:
+        """A group's factors."""
         return self.factors.get(group) or starting_factors(group)
 
     def scores(self, sample: Sample, labels: Sequence[str]) -> Floats:
@@ -148,10 +154,12 @@ class Calibration(NamedTuple):
             scores += (flat @ np.array(self.of(group), np.float32)).reshape(scores.shape)
         return scores
 
-    def own_chances(self, sample: Sample, labels: Sequence[str]) -> Floats:
-        chances = softmax(self.temperature.applied(self.scores(sample, labels)))
-        return chances[np.arange(sample.size), sample.classes]
+
+def own_chances(scores: Floats, classes: Indexes) -> Floats:
+    """The probability that each document gets for its own class; never quite 0."""
+    return softmax(scores)[np.arange(len(classes)), classes] + 1e-300
 
 
 def by_class(values: Mapping[str, float], labels: Sequence[str]) -> Floats:
+    """The values in the order of `labels`; 0 for a class that has none."""
     return np.array([values.get(label, 0.0) for label in labels])

@@ -29,11 +29,11 @@ def with_limits(blend: Calibration, sample: Sample, counts: Counts) -> Calibrati
 
     groups = sample.scores.keys() & set(map(group_of, OPENING_VIEWS))
     of_opening = sample._replace(scores={group: sample.scores[group] for group in sorted(groups)})
-    shares = share_of_lead(blend._replace(biases={}).scores(of_opening, labels), scores)
+    by_opening = share_of_lead(blend._replace(biases={}).scores(of_opening, labels), scores)
     words = float(counts.features.totals[View.WORDS].sum() / counts.size)
     return blend._replace(
         floors={label: round(own * 0.999, 5) for label, own in zip(labels, floors, strict=True)},
-        opening_share=round(max(-_low_end(-shares[is_sure], -1.0), _LEAST_OPENING_SHARE), 4),
+        opening_share=round(max(-_low_end(-by_opening[is_sure], -1.0), _LEAST_OPENING_SHARE), 4),
         # With two classes a passage's strength is only which side it takes, not what it is about.
         usual_words=round(words, 1) if words <= _LONGEST_SHORT and len(labels) > 2 else 0.0,
     )

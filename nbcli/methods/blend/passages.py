@@ -37,7 +37,7 @@ def weighed(match: Match, sums: Floats, usual_words: float) -> Floats:
     """
     words = match[View.WORDS].features
     strength = (sums.max(axis=1) - sums.mean(axis=1)) * match.familiarity
-    merit = strength * (1 + match[View.TRIPLES].known_features) ** 0.3
+    merit = strength * (1 + match[View.PAIRS].known_features) ** 0.5
     return np.stack([np.where(words < _SHORT * usual_words, merit / 2, merit), words], axis=1)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from nbcli.arrays import Floats, Indexes, logistic, softmax
 from nbcli.counts import Counts
 from nbcli.methods.blend import log_prior
-from nbcli.methods.blend.calibration import Calibration, Sample, Temperature
+from nbcli.methods.blend.calibration import Calibration, Sample, Temperature, own_chances
 from nbcli.methods.blend.limits import with_limits
 from nbcli.training.blend.regression import fit_softmax
 
@@ -24,8 +24,8 @@ _DAMPINGS = (0.0, 0.1, 0.2, 0.3, 0.4)
 _DAMPING_PENALTY = 10.0
 _SCALE_PENALTY = 6.0
 _SCALE_STEPS = 5
-_LUCK = 2.5  # nats by which few documents can beat guessing by chance
-_LEAST_BELIEF = 0.3
+_CHANCE_GAIN = 2.5  # nats by which few documents can beat guessing by chance
+_LEAST_KEPT = 0.3
 
 _HARD_SHARE = 0.4  # of the documents, at most
 _EASY = 0.999
@@ -41,9 +41,13 @@ class Fit(NamedTuple):
 
 
 def fit_blend(
-    sample: Sample, counts: Counts, start: Calibration, trust: float = 0.0, drifting: bool = False
+    sample: Sample,
+    counts: Counts,
+    start: Calibration,
+    extra_ridge: float = 0.0,
+    drifting: bool = False,
 ) -> Fit:
-    """Move from `start` as far as the sample justifies; `trust` holds it closer.
+    """Move from `start` as far as the sample justifies; `extra_ridge` holds it closer.
 
     `drifting` says that the model changed while the sample was being scored.
     """
@@ -57,7 +61,7 @@ def fit_blend(
     # Only the documents in doubt pull on the factors, so a task with few needs a lighter penalty.
     error_rate = (np.count_nonzero(offsets.argmax(axis=1) != classes) + 2) / sample.size
     penalty = (_RIDGE + _FEW_DOCUMENTS_RIDGE / (weights.sum() + 1)) * np.sqrt(error_rate)
-    ridge = (penalty + trust) * spreads
+    ridge = (penalty + extra_ridge) * spreads
     changes, biases, optimism = fit_softmax(members, classes, weights, offsets, ridge)
     steps = iter(changes.tolist())
     factors = {g: [_rounded(f + next(steps)) for f in start.of(g)] for g in sample.scores}
@@ -65,29 +69,29 @@ def fit_blend(
 
     # Twice over, since a document is also in the counts that scored the rest of the sample.
     unseen = scores - 2 * optimism
-    temperature = fit_temperature(unseen, classes, weights, start.temperature, trust)
+    temperature = fit_temperature(unseen, classes, weights, start.temperature, extra_ridge)
     guesses = np.log(np.maximum(counts.documents, 1) / counts.size)
-    gain = weights @ (np.log(_own(temperature.applied(unseen), classes)) - guesses[classes])
-    # The evidence counts only as far as it has beaten guessing by more than luck.
-    belief = _LEAST_BELIEF + (1 - _LEAST_BELIEF) * float(logistic(gain + trust - _LUCK))
-    temperature = temperature._replace(scale=_rounded(temperature.scale * belief))
+    gain = weights @ (np.log(own_chances(temperature.applied(unseen), classes)) - guesses[classes])
+    # The one shrinkage: the evidence keeps its weight only as far as it has beaten guessing.
+    kept = _LEAST_KEPT + (1 - _LEAST_KEPT) * float(logistic(gain + extra_ridge - _CHANCE_GAIN))
+    temperature = temperature._replace(scale=_rounded(temperature.scale * kept))
     # The fit has taken in the classes' sizes, and the prior takes their place.
-    shifts = (log_prior(counts) - belief * (guesses - guesses.mean())) / temperature.scale
+    shifts = (log_prior(counts) - kept * (guesses - guesses.mean())) / temperature.scale
     blend = Calibration(
         {**start.factors, **factors},
         dict(zip(labels, map(_rounded, biases + shifts), strict=True)),
         temperature=temperature,
-        hard_below=_hard_below(_own(temperature.applied(scores + shifts), classes)),
+        hard_below=_hard_below(own_chances(temperature.applied(scores + shifts), classes)),
         fitted_at=counts.size,
     )
     return Fit(with_limits(blend, sample, counts), temperature.applied(scores + shifts - optimism))
 
 
 def fit_temperature(
-    scores: Floats, classes: Indexes, weights: Floats, start: Temperature, trust: float = 0.0
+    scores: Floats, classes: Indexes, weights: Floats, start: Temperature, extra_ridge: float = 0.0
 ) -> Temperature:
     """The one with the least log loss on these scores, held near `start` while they are few."""
-    truth, penalty = (np.arange(len(classes)), classes), _SCALE_PENALTY + trust
+    truth, penalty = (np.arange(len(classes)), classes), _SCALE_PENALTY + extra_ridge
     size = (start.applied(scores) ** 2).sum() + 1
 
     def fitted(damping: float) -> tuple[float, Temperature]:
@@ -100,20 +104,15 @@ def fit_temperature(
             slope = weights @ (means - damped[truth]) + penalty * (scale - first)
             curvature = weights @ ((weighted * damped).sum(axis=1) - means**2) + penalty
             scale = max(scale - float(slope / curvature), scale / 2)
-        loss = -weights @ np.log(_own(scale * damped, classes))
+        loss = -weights @ np.log(own_chances(scale * damped, classes))
         return loss + _DAMPING_PENALTY * damping, Temperature(_rounded(scale), damping)
 
     return min(map(fitted, _DAMPINGS))[1]
 
 
-def _own(scores: Floats, classes: Indexes) -> Floats:
-    """The probability that each document gets for its own class."""
-    return softmax(scores)[np.arange(len(classes)), classes] + 1e-300
-
-
-def _hard_below(own_chances: Floats) -> float:
-    limit = min(round(float(np.sort(own_chances)[int(len(own_chances) * _HARD_SHARE)]), 5), _EASY)
-    return limit if limit >= _NOISE and len(own_chances) >= _LEAST_FOR_HARD else 0.0
+def _hard_below(chances: Floats) -> float:
+    limit = min(round(float(np.sort(chances)[int(len(chances) * _HARD_SHARE)]), 5), _EASY)
+    return limit if limit >= _NOISE and len(chances) >= _LEAST_FOR_HARD else 0.0
 
 
 def _class_weights(sample: Sample, counts: Counts) -> Floats:

@@ -27,7 +27,7 @@ _LEAST_SAMPLE = 10
 _LEAST_COVERED = 0.8  # of the model's documents must have some of the sample to stand for them
 _MOST_STRETCH = 3  # A class of the sample stands for at most this many times its share.
 _MOST_CORRELATION = 0.15
-_TRUST = 10.0
+_EXTRA_RIDGE = 10.0
 
 
 def with_sample(data: ModelData, sample: Sample) -> ModelData:
@@ -45,11 +45,11 @@ def with_sample(data: ModelData, sample: Sample) -> ModelData:
         from nbcli.training.blend.fitting import fit_blend
 
         if counts.size <= capacity(len(counts.labels)) and 2 * sample.size >= counts.size:
-            start, trust = Calibration(), 0.0
+            start, extra_ridge = Calibration(), 0.0
         else:
             # The present fit rests on more documents than the sample still has.
-            start, trust = blend, _TRUST * blend.fitted_at / sample.size
-        blend = fit_blend(sample, counts, start, trust, drifting=True).blend
+            start, extra_ridge = blend, _EXTRA_RIDGE * blend.fitted_at / sample.size
+        blend = fit_blend(sample, counts, start, extra_ridge, drifting=True).blend
     elif is_due and not blend.fitted_at:
         blend = with_limits(_less_overlap(blend, sample, counts), sample, counts)
         blend = blend._replace(floors={})  # One class's would not suit another.
@@ -57,7 +57,7 @@ def with_sample(data: ModelData, sample: Sample) -> ModelData:
 
 
 def _less_overlap(blend: Calibration, sample: Sample, counts: Counts) -> Calibration:
-    """Share out one column's say among those that rise and fall together within a class.
+    """Lower the factors of columns that are correlated within a class, to count them once.
 
     Unlike a fit, that can be measured on the rows of a single class.
     """
