@@ -16,7 +16,7 @@ from nbcli.documents.labels import membership
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.features import Extraction, Features
 from nbcli.features.keys import OPENING_VIEWS, View
-from nbcli.methods.blend import Members, share_of_lead
+from nbcli.methods.blend import Members, leads
 from nbcli.methods.blend.calibration import ENCODER, Calibration, by_class, column_group
 from nbcli.methods.blend.limits import SURE
 from nbcli.methods.blend.passages import core, passages_of, weighed
@@ -32,6 +32,7 @@ _MOST_SCORES = 1 << 21  # documents times classes, worked on at a time
 _STRONGEST_COLUMN = 10.0  # in nats: under the blend, one outlier cannot decide alone
 _IN_OPENING = np.array([view in OPENING_VIEWS for view in View])
 _PAST_OPENING = 70  # distinct words, which take about as many tokens as the opening has
+_BORNE_OUT = log(2)  # odds by which the rest of a text agrees with its opening
 _FEW_WORDS = 3
 _UNUSUAL = 1.2  # times the usual number of words
 _CERTAIN = log(0.95)
@@ -134,7 +135,9 @@ class Scorer:
         if (is_short := words <= _FEW_WORDS).any():
             is_text &= ~is_short | (match[View.HEADERS].known_features == 0)
         if self._limits.opening_share and (is_long := words > _PAST_OPENING).any():
-            is_padded = share_of_lead(opening, sums) > self._limits.opening_share
+            lead, by_opening = leads(sums, opening)
+            is_padded = by_opening > self._limits.opening_share * lead
+            is_padded &= (lead - by_opening) * self.temperatures(sums)[:, 0] < _BORNE_OUT
             # One that is unsure anyway has a plainer reason.
             doubts[is_padded & is_long & (log_scores.max(axis=1) > log(SURE))] = Doubt.OPENING_ONLY
         doubts[(match.familiarity < self._floors[sums.argmax(axis=1)]) & is_text] = Doubt.UNFAMILIAR

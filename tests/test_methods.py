@@ -34,7 +34,8 @@ def oracle(*steps):
     ],
 )
 def test_textbook_methods_agree_with_scikit_learn(method, prior, alpha):
-    model = nbcli.train(TRAINING, method, alpha=alpha, prior=prior, unknown="ignore")
+    unknown = {"unknown": "ignore"} if method == "multinomial" else {}
+    model = nbcli.train(TRAINING, method, alpha=alpha, prior=prior, **unknown)
     expected = oracle(ORACLES[method](alpha=alpha, fit_prior=prior != "uniform"))
     assert np.abs(model.classify_many(QUERIES).probabilities - expected).max() < 1e-9
 
@@ -75,7 +76,7 @@ def test_tfidf_gives_verdicts_that_hold(size):
     assert (np.array(results.verdicts) == labels)[results.confident].mean() > 0.8
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::nbcli.SettingWarning")
 @pytest.mark.parametrize("unknown", ["count", "ignore"])
 @pytest.mark.parametrize("size", [4, 120])
 @pytest.mark.parametrize("method", METHODS)

@@ -123,14 +123,13 @@ def log_prior(counts: Counts) -> Floats:
     return log_sizes(counts, 0 if is_label else _PRIOR_DOCUMENTS / len(counts.labels))
 
 
-def share_of_lead(part: Floats, scores: Floats) -> Floats:
-    """How much of each best class's lead over the runner-up is due to a part of the scores."""
+def leads(scores: Floats, part: Floats) -> tuple[Floats, Floats]:
+    """Each best class's lead over the runner-up, and how much of it is due to `part`."""
     rows, others = np.arange(len(scores)), np.maximum(scores, -1e9)
     others[rows, best := scores.argmax(axis=1)] = -np.inf
     rival = others.argmax(axis=1)
-    leads = np.maximum(scores[rows, best], -1e9) - others[rows, rival]
-    share: Floats = (part[rows, best] - part[rows, rival]) / (leads + 1e-9)
-    return share
+    whole = np.maximum(scores[rows, best], -1e9) - others[rows, rival]
+    return whole + 1e-9, part[rows, best] - part[rows, rival]
 
 
 def member_scores(match: Match, counts: Counts, views: Collection[View]) -> dict[str, Floats]:

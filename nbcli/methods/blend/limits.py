@@ -7,7 +7,7 @@ import numpy as np
 from nbcli.arrays import Floats, softmax
 from nbcli.counts import Counts
 from nbcli.features.keys import OPENING_VIEWS, View
-from nbcli.methods.blend import group_of, share_of_lead
+from nbcli.methods.blend import group_of, leads
 from nbcli.methods.blend.calibration import Calibration, Sample
 
 SURE = 0.8  # a text below this is unsure anyway, so doubting it costs nothing
@@ -29,11 +29,12 @@ def with_limits(blend: Calibration, sample: Sample, counts: Counts) -> Calibrati
 
     groups = sample.scores.keys() & set(map(group_of, OPENING_VIEWS))
     of_opening = sample._replace(scores={group: sample.scores[group] for group in sorted(groups)})
-    by_opening = share_of_lead(blend._replace(biases={}).scores(of_opening, labels), scores)
+    lead, by_opening = leads(scores, blend._replace(biases={}).scores(of_opening, labels))
+    opening_share = -_low_end(-(by_opening / lead)[is_sure], -1.0)
     words = float(counts.features.totals[View.WORDS].sum() / counts.size)
     return blend._replace(
         floors={label: round(own * 0.999, 5) for label, own in zip(labels, floors, strict=True)},
-        opening_share=round(max(-_low_end(-by_opening[is_sure], -1.0), _LEAST_OPENING_SHARE), 4),
+        opening_share=round(max(opening_share, _LEAST_OPENING_SHARE), 4),
         # With two classes a passage's strength is only which side it takes, not what it is about.
         usual_words=round(words, 1) if words <= _LONGEST_SHORT and len(labels) > 2 else 0.0,
     )
