@@ -76,7 +76,7 @@ def test_tfidf_gives_verdicts_that_hold(size):
     assert (np.array(results.verdicts) == labels)[results.confident].mean() > 0.8
 
 
-@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::nbcli.SettingWarning")
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::nbcli.errors.SettingWarning")
 @pytest.mark.parametrize("unknown", ["count", "ignore"])
 @pytest.mark.parametrize("size", [4, 120])
 @pytest.mark.parametrize("method", METHODS)

@@ -79,7 +79,7 @@ def test_every_form_gives_the_same_model_and_can_be_read_again(nb, name):
 
 def test_a_cell_is_split_only_if_its_parts_come_alone_or_on_request(nb):
     def classes(labels, *options):
-        rows = "".join(f'"{label}",{text}\n' for label, text in made_up(12, labels))
+        rows = "".join(f'"{label}","{text}"\n' for label, text in made_up(12, labels))
         nb("train", "--force", nb.write("a.csv", "label,text\n" + rows), *options)
         return list(nb.json("info")[0]["classes"])
 
