@@ -8,6 +8,7 @@ import re
 import select
 import signal
 import termios
+import time
 from contextlib import contextmanager
 from subprocess import PIPE
 
@@ -218,3 +219,18 @@ def test_the_deciding_words_are_highlighted_and_text_commands_nothing(nb):
         screens = press("", "0 labels") + press("\r", "1 label,")
     assert re.search(r"\x1b\[1;4;3\dm(free|prize)", screens) and "more lines" in screens
     assert not re.search("[\x1b\x07\x9b\u202e]", re.sub(r"\x1b\[([\d;]*m|[JK])", "", screens))
+
+
+def test_a_closed_terminal_saves_the_model(nb):
+    ours, theirs = pty.openpty()
+    asked = "label", "pool.csv", "--classes", "ham,spam"
+    with nb.start(*asked, preexec_fn=lambda: os.login_tty(theirs)) as run:
+        for key in b"1", b"2", b"":
+            while not os.read(ours, 1 << 16).endswith(b"\x1b[J"):
+                pass
+            os.write(ours, key)
+        os.close(ours)
+        while run.poll() is None:  # as the shell passes it on
+            run.send_signal(signal.SIGHUP)
+            time.sleep(0.01)
+    assert documents_of(nb.model()) == {"ham": 1, "spam": 1}

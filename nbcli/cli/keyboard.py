@@ -81,7 +81,7 @@ class _Dialogue:
             prompt: Line = [self.status]
         else:
             menu = [(">" if at == self._chosen else " ", c) for at, c in enumerate(choices)]
-            is_new = choices and choices[self._chosen] not in self._labelling.classes
+            is_new = choices and self._labelling.is_new(choices[self._chosen])
             keys = {"Enter": "add this class" if is_new else "choose", "↑↓": "move", "Esc": "back"}
             keys = keys if choices else {"Type": "the name of its class", "Esc": "skip or quit"}
             prompt = ["Class: ", Styled(self.typed, STRONG), _CURSOR, " ", self.status]

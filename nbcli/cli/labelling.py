@@ -101,13 +101,14 @@ def label_command(
     labelling = Labelling(pool, answers, data.with_encoder(), listed)
 
     for ending in signal.SIGTERM, signal.SIGHUP:
-        signal.signal(ending, signal.default_int_handler)
+        signal.signal(ending, _leave)
     try:
         if format_name == "text":
             ask_in_terminal(labelling, stdout())
         else:
             _ask_a_script(labelling, new_class or not (listed or adds))
     finally:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # It may follow the terminal's end.
         summary = _summary(answers, labelling.save(model_path), model_path)
         is_done = set(answers.keys).issuperset(pool.keys)
         if not quiet:
@@ -125,6 +126,11 @@ def _answers_path(path: str, model_path: str, sources: tuple[str, ...]) -> str:
         if Path(own).resolve().is_relative_to(Path(folder).resolve()):
             raise InputError(f"{own} would be among the documents; run nb outside {folder}")
     return path
+
+
+def _leave(ending: int, _frame: object) -> None:
+    signal.signal(ending, signal.SIG_IGN)  # A closed window sends SIGHUP twice.
+    raise KeyboardInterrupt
 
 
 def _ask_a_script(labelling: Labelling, new_class: bool) -> None:

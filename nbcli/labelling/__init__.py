@@ -13,7 +13,7 @@ from nbcli.errors import InputError
 from nbcli.labelling.answers import Answer, AnswersFile, labelled_batch
 from nbcli.labelling.learner import Learner, tested
 from nbcli.labelling.pool import Pool
-from nbcli.methods.data import ModelData
+from nbcli.methods.data import BLEND_DOCUMENTS, ModelData
 from nbcli.readers.tables.cells import labels_of
 from nbcli.render import inert
 from nbcli.render.questions import Question
@@ -63,6 +63,10 @@ class Labelling:
             names.setdefault(label_key(label), label)
         return list(names.values())
 
+    def is_new(self, label: str) -> bool:
+        """Whether this answer would add a class."""
+        return not set(map(label_key, self._members(label))) <= set(map(label_key, self.classes))
+
     def question(self) -> Question | None:
         """The next document to ask about, or None if none is left."""
         self._catch_up()
@@ -75,23 +79,26 @@ class Labelling:
                 break
         else:
             return None
-        document, explanation, estimate = pool.documents.take([at]), None, None
-        if model := self._latest.model:
-            explanation = model.explain(self._learner.encoded(document, model.data), flip=False)
-            estimate = model.data.estimate
         cells = dict(zip(pool.schema.feature_columns, pool.cells[at], strict=True))
-        facts = at not in ranking, is_test, explanation, estimate, count
-        return Question(pool.keys[at], document, pool.places[at], cells, pool.schema.text, *facts)
+        document = pool.documents.take([at])
+        facts = pool.places[at], cells, pool.schema.text, at not in ranking, is_test, count
+        question = Question(pool.keys[at], document, *facts)
+        if (model := self._latest.model) is None:
+            return question
+        return question._replace(
+            explanation=model.explain(self._learner.encoded(document, model.data), flip=False),
+            estimate=model.data.estimate,
+            is_rough=model.data.counts.size < BLEND_DOCUMENTS,
+        )
 
     def answer(self, question: Question, label: str, new_class: bool) -> None:
         """Write the label to the file. An empty one skips the document."""
         classes, named = self.classes, []
         for member in self._members(label) if label.strip() else ():
-            is_new = new_class and label_key(member) not in map(label_key, classes)
-            way_out = "To add the class, give --new-class."
-            named.append(
-                _storable(member) if is_new else classes[find_class(member, classes, way_out)]
-            )
+            if new_class and self.is_new(member):
+                named.append(_storable(member))
+            else:
+                named.append(classes[find_class(member, classes, "To add it, give --new-class.")])
         label, cells = ", ".join(named) or label.strip(), list(question.cells.values())
         self._answers.add(Answer(label, cells, question.is_test), question.document.sources[0])
         self._history.append(question)

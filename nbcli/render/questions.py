@@ -28,9 +28,10 @@ class Question(NamedTuple):
     text_columns: Sequence[str]
     is_random: bool
     is_test: bool  # It is one of the random ones that measure the accuracy.
-    explanation: Explanation | None
-    estimate: Estimate | None
     answers: int  # so far
+    explanation: Explanation | None = None
+    estimate: Estimate | None = None
+    is_rough: bool = True  # The model has too few documents for its probabilities to mean much.
 
     @property
     def guesses(self) -> dict[str, float]:
@@ -72,7 +73,7 @@ def accuracy_text(estimate: Estimate | None) -> str:
 
 def menu_lines(screen: Screen, question: Question, menu: Sequence[tuple[str, str]]) -> list[Line]:
     """Each key with its class, in the colour of the words that speak for it."""
-    guesses = question.guesses
+    guesses = {} if question.is_rough else question.guesses
     sides = question.explanation.sides if question.explanation else ()
     tints, rows = dict(zip(sides, _TINTS, strict=False)), []
     for key, label in menu:
@@ -92,7 +93,8 @@ def frame(
     width = min(screen.width, _WIDEST)
     why = "drawn at random" if question.is_random else "a close call"
     done = Styled(plural(question.answers, "label"), STRONG)
-    place = Styled(f"{fitted(question.place, width - len(why) - 2)}, {why}", QUIET)
+    ending = fitted(visible(question.place)[::-1], width - len(why) - 2)[::-1]  # It has the name.
+    place = Styled(f"{ending}, {why}", QUIET)
     header: list[Line] = [[done, f", {accuracy_text(question.estimate)}"], [place], []]
     rows = screen.wrapped(_highlighted(question), width)
     room = max(screen.height - len(header) - len(footer) - 1, 1)
