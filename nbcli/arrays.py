@@ -20,6 +20,7 @@ SLOT = np.uint64(SLOTS - 1)
 KEY = ~SLOT
 
 _FEW_CLASSES = 16
+_MANY_RANGES = 4000
 
 
 def bounds_of(lengths: Array) -> Indexes:
@@ -40,9 +41,13 @@ def ranges(starts: Array, lengths: Array) -> Indexes:
     if len(starts) == 1:  # as for one message, where the steps below cost more than the work
         return np.arange(starts[0], starts[0] + lengths[0])
     bounds = bounds_of(lengths)
-    indexes: Indexes = (starts - bounds[:-1]).repeat(lengths)
-    indexes += np.arange(bounds[-1])
-    return indexes
+    shifts = starts - bounds[:-1]
+    if len(starts) < _MANY_RANGES:
+        indexes: Indexes = shifts.repeat(lengths) + np.arange(bounds[-1])
+        return indexes
+    steps = np.ones(bounds[-1] + 1, np.intp)  # `repeat` is slow to copy many short runs.
+    np.add.at(steps, bounds[:-1], np.diff(shifts, prepend=1))
+    return steps.cumsum(out=steps)[:-1]
 
 
 def run_bounds(values: Array) -> Indexes:

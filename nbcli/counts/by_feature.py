@@ -11,7 +11,7 @@ import numpy as np
 from nbcli.arrays import KEY, Array, Indexes, Keys, run_bounds
 from nbcli.counts.table import Table
 from nbcli.features import Features
-from nbcli.features.keys import VIEWS, View, moved_to, slots_of, view_bounds, views_of, with_slots
+from nbcli.features.keys import VIEWS, View, moved_to, slots_of, view_bounds, views_of
 
 
 class FeatureCounts(NamedTuple):
@@ -88,7 +88,8 @@ def count_hard(features: Features, classes: Indexes, copies: Array) -> Table:
 def count_features(features: Features, classes: Indexes, copies: Array | None = None) -> Table:
     """Count each document under its class, `copies` times over."""
     documents = slots_of(features.entries)
-    cells = with_slots(features.entries, classes.astype(np.uint64).take(documents))
+    cells = (classes ^ np.arange(len(classes))).astype(np.uint64).take(documents)
+    cells ^= features.entries  # which puts the class in place of the document
     table = Table.tally(cells)
     # So far every entry counts once. Repeated words and further copies are the exceptions.
     amounts = features.repeats

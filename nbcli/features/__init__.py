@@ -28,6 +28,7 @@ ORDINARY_VIEWS = ALL_VIEWS.difference(HARD_VIEWS.values())
 TEXT_VIEWS = ALL_VIEWS - {View.TRIPLES, View.CLOSING}
 MAIL_VIEWS = TEXT_VIEWS - {View.NEIGHBOURS, View.LAYOUT, View.HARD_LAYOUT}
 FIELD_VIEWS = frozenset({View.ROUTE, View.HEADERS, View.HEADER_PAIRS})
+_FEW_WORDS = 5000
 
 
 class Features(NamedTuple):
@@ -47,11 +48,8 @@ class Features(NamedTuple):
 
     def in_hard_views(self) -> Features:
         """Only the hard views."""
-        return Features(
-            self.documents,
-            self.entries[view_bounds(self.entries)[View.HARD_WORDS] :],
-            self.repeats[:0],
-        )
+        start = view_bounds(self.entries)[View.HARD_WORDS]
+        return Features(self.documents, self.entries[start:], self.repeats[:0])
 
 
 def _distinct_entries(finds: Iterable[Found]) -> Keys:
@@ -88,17 +86,23 @@ class Extraction:
         words.sort()
         runs = run_bounds(words)
         words, repeats = words.take(runs[:-1]), lengths_of(runs)
-        by_view = {View.WORDS: words}
-        if View.OCCURRENCES in self.views:
-            by_view[View.OCCURRENCES] = moved_to(View.OCCURRENCES, words)
+        parts = [words]
         if View.REPEATED in self.views:
-            by_view[View.REPEATED] = moved_to(View.REPEATED, words[repeats > 1])
-        # A view at a time, while it is still in the processor's cache.
-        for view, finds in groupby(self.further_views(), key=lambda found: found.view):
-            by_view[view] = _distinct_entries(finds)
-        for view, hard in HARD_VIEWS.items():
-            if hard in self.views and view in by_view:
-                by_view[hard] = moved_to(hard, by_view[view])
-        entries = np.concatenate([by_view[view] for view in sorted(by_view)])
+            parts.insert(0, moved_to(View.REPEATED, words[repeats > 1]))
+        if View.OCCURRENCES in self.views:
+            parts.insert(0, moved_to(View.OCCURRENCES, words))
+        # Many entries are sorted a view at a time, while they are still in the processor's cache.
+        is_large = len(words) > _FEW_WORDS
+        groups = groupby(self.further_views(), key=lambda found: is_large and found.view)
+        parts += [_distinct_entries(finds) for _, finds in groups]
+        entries = np.concatenate(parts)
+        bounds = view_bounds(entries).tolist()
+        hard = [
+            moved_to(twin, entries[bounds[view] : bounds[view + 1]])
+            for view, twin in HARD_VIEWS.items()
+            if twin in self.views
+        ]
         repeats = repeats if View.OCCURRENCES in self.views else repeats[:0]
-        return Features(self.documents, entries, repeats)
+        return Features(
+            self.documents, np.concatenate([entries, *hard]) if hard else entries, repeats
+        )

@@ -14,7 +14,10 @@ import numpy as np
 from nbcli.arrays import KEY, SLOT, SLOTS, Array, Indexes, Keys, run_bounds
 
 _VIEW_SHIFT = 59
-_HASH = np.uint64((1 << _VIEW_SHIFT) - SLOTS)
+# numpy is quicker to work with an array of no dimensions than with a number.
+_HASH = np.array((1 << _VIEW_SHIFT) - SLOTS, np.uint64)
+_VIEW_BITS = np.array(64 - _VIEW_SHIFT, np.uint64)
+_BELOW_VIEW = np.array(_HASH | SLOT)
 
 
 class View(IntEnum):
@@ -62,15 +65,16 @@ _VIEW_STARTS = np.arange(VIEWS + 1, dtype=np.uint64) << _VIEW_SHIFT
 
 def keys_for(view: View, hashes: Keys) -> Keys:
     """The keys of the features that have these hashes in a view."""
-    keys: Keys = hashes >> np.uint64(64 - _VIEW_SHIFT)
+    keys: Keys = hashes >> _VIEW_BITS
     keys &= _HASH
-    keys |= _VIEW_STARTS[view]
+    keys |= _VIEW_STARTS[view, ...]
     return keys
 
 
 def moved_to(view: View, keys: Keys) -> Keys:
     """The same hashes and slots in another view."""
-    moved: Keys = keys & (_HASH | SLOT) | _VIEW_STARTS[view]
+    moved: Keys = keys & _BELOW_VIEW
+    moved |= _VIEW_STARTS[view, ...]
     return moved
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Set
 
 import numpy as np
 
-from nbcli.arrays import Indexes, Keys, bounds_of, distinct, lengths_of, ranges
+from nbcli.arrays import Indexes, Keys, bounds_of, distinct, lengths_of, ranges, run_bounds
 from nbcli.features.keys import View
 from nbcli.features.windows import (
     Found,
@@ -86,16 +86,17 @@ def _shapes(tokens: Tokens, chosen: Indexes) -> Keys:
     """Capitals, digits and rough length for a word; punctuation as itself."""
     starts, ends = tokens.starts.take(chosen), tokens.ends.take(chosen)
     first, last = tokens.traits.take(starts), tokens.traits.take(ends - 1)
-    opens_with_digit = first >> CODE_SHIFT == ord("0")
-    shapes = np.minimum(ends - starts, np.where(opens_with_digit, 12, 3)) << 4
-    shapes += (first & CAPITAL) + ((last & CAPITAL) >> 1)
+    opens_with_digit = (first >> CODE_SHIFT == ord("0")).view(np.uint8)
+    shapes = np.minimum((ends - starts).astype(np.uint8), 3 + 9 * opens_with_digit) << 4
+    shapes = shapes + (first & CAPITAL) + ((last & CAPITAL) >> 1)
     shapes += 2 * opens_with_digit + (last >> CODE_SHIFT == ord("0"))
-    return np.where(tokens.is_word[chosen], shapes.view(np.uint64), tokens.hashes.masked[chosen])
+    return np.where(tokens.is_word.take(chosen), shapes, tokens.hashes.masked.take(chosen))
 
 
 def _letter_runs(tokens: Tokens, words: Window) -> Found:
     traits, lengths = tokens.letters(words.tokens)
-    texts = words.texts.repeat(lengths)
+    runs = run_bounds(words.texts)
+    texts = words.texts.take(runs[:-1]).repeat(lengths_of(bounds_of(lengths).take(runs)))
     values = np.right_shift(traits, CODE_SHIFT, dtype=np.uint64)
     found = sequences(View.LETTERS, Window(words.tokens, texts, texts, lengths), values, LETTER_RUN)
     # Credit the word that the run is mostly in: its first letter may end the word before.
