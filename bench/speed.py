@@ -2,8 +2,8 @@
 
 python bench/speed.py CORPORA [WORD...]     only the rows that mention one of the words
 
-The encoder's rows need PEER_PYTHON, a Python that has sentence-transformers. BENCH_FOLDER names a
-folder in which to keep the inputs from one run to the next.
+The encoder's rows need PEER_PYTHON, a Python that has sentence-transformers, and the IMAP rows
+need Dovecot. BENCH_FOLDER names a folder in which to keep the inputs from one run to the next.
 """
 
 import compileall
@@ -23,6 +23,7 @@ from workloads import INPUTS, link_corpora
 import nbcli
 
 PEERS = {"bogofilter": "bogofilter-bdb", "fasttext": "fasttext", "spamc": "spamc"}
+DAEMONS = f"{os.environ['PATH']}:/usr/sbin"
 HERE = Path(__file__).resolve().parent
 SKLEARN = f"python {HERE}/peer_sklearn.py"
 FASTTEXT = "fasttext supervised -epoch 25 -lr 1 -wordNgrams 2 -dim 50 -verbose 0"
@@ -156,8 +157,8 @@ if peer_python := os.environ.get("PEER_PYTHON"):
 
 ALONE = {
     "`--help`": Command("nb --help"),
-    "classify the 350,000 lines ten times over": Command(
-        "for n in $(seq 10); do cat lines.txt; done | nb classify -m mr.json --lines -f label"
+    "classify the 350,000 lines four times over": Command(
+        "for n in $(seq 4); do cat lines.txt; done | nb classify -m mr.json --lines -f label"
     ),
     "classify 8,000 texts with 200 labels": Command(
         "nb classify -m tagged.json -f label tagged-test.csv"
@@ -269,7 +270,7 @@ def shown(measure):
     return duration(measure.seconds) + more * (measure.seconds > 0.02)
 
 
-def report(words):
+def report(corpora, words):
     def is_wanted(work):
         return not words or any(word in work for word in words)
 
@@ -288,6 +289,11 @@ def report(words):
         if is_wanted(work := f"the size of {model}"):
             provide(path)
             print(f"| {work} | {os.path.getsize(path) / 1e6:.1f} MB |", flush=True)
+    if is_wanted("the cron line by IMAP") and shutil.which("dovecot", path=DAEMONS):
+        subprocess.run([sys.executable, HERE / "imap.py", corpora], check=True)
+    if is_wanted("labelling with nb label"):
+        print(flush=True)
+        subprocess.run([sys.executable, HERE / "labelling.py", corpora], check=True)
 
 
 def main(corpora, *words):
@@ -307,7 +313,7 @@ def main(corpora, *words):
             for name in MADE:
                 if name.endswith(".json"):  # Another nb may have made it.
                     Path(name).unlink(missing_ok=True)
-            report(words)
+            report(corpora, words)
 
 
 if __name__ == "__main__":
