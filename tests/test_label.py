@@ -146,6 +146,17 @@ def test_a_file_of_ones_own_keeps_its_rows_and_dialect(nb):
     assert len(lines) == 6 and sum(documents_of(nb.model()).values()) == 5
 
 
+@pytest.mark.parametrize("others", [0, 1])
+def test_ones_own_text_is_counted_once_when_it_gains_a_quote(nb, others):
+    nb.write("mine.csv", f"label,text\nham,@you {PAIRS[0][1]}\nspam,={PAIRS[1][1]}\n")
+    nb("train", "mine.csv")
+    for _ in range(others):
+        nb("learn", "ham", stdin="a note")
+    for _ in range(2):
+        answered(nb, 1, "pool.csv", "-o", "mine.csv", answer=lambda _: "ham")
+    assert documents_of(nb.model()) == {"ham": 3 + others, "spam": 1}
+
+
 @pytest.mark.parametrize(
     "source",
     [

@@ -10,7 +10,7 @@ from itertools import chain
 from nbcli.api import editing
 from nbcli.documents.labels import as_set, class_names, find_class, label_key, members_of
 from nbcli.errors import InputError
-from nbcli.labelling.answers import Answer, AnswersFile, labelled_batch
+from nbcli.labelling.answers import Answer, AnswersFile, labelled_batch, possible_digests
 from nbcli.labelling.learner import Learner, tested
 from nbcli.labelling.pool import Pool
 from nbcli.methods.data import BLEND_DOCUMENTS, ModelData
@@ -26,7 +26,7 @@ _WAIT = 0.1  # seconds to wait for a round, before going by the last one
 def holds_other_work(data: ModelData, answers: AnswersFile) -> bool:
     """Whether the model has anything that training on the answers would lose."""
     data.require_counts("take more labels", "name a new model with -m")
-    answered = labelled_batch(answers.labelled(), answers.schema).digests()
+    answered = possible_digests(answers.labelled(), answers.schema).ravel()
     return data.updated or int(data.counts.ledger.entries(answered).values.sum()) < data.counts.size
 
 
@@ -93,13 +93,13 @@ class Labelling:
 
     def answer(self, question: Question, label: str, new_class: bool) -> None:
         """Write the label to the file. An empty one skips the document."""
-        classes, named = self.classes, []
-        for member in self._members(label) if label.strip() else ():
+        classes, label, named = self.classes, label.strip(), []
+        for member in self._members(label) if label else ():
             if new_class and self.is_new(member):
                 named.append(_storable(member))
             else:
                 named.append(classes[find_class(member, classes, "To add it, give --new-class.")])
-        label, cells = ", ".join(named) or label.strip(), list(question.cells.values())
+        label, cells = ", ".join(named) or label, list(question.cells.values())
         self._answers.add(Answer(label, cells, question.is_test), question.document.sources[0])
         self._history.append(question)
 

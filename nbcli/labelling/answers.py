@@ -6,7 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import numpy as np
+
 from nbcli import store
+from nbcli.arrays import Keys
 from nbcli.documents import Schema, Sheet
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.errors import InputError, naming
@@ -37,6 +40,18 @@ def labelled_batch(answers: Sequence[Answer], schema: Schema) -> ParsedBatch:
     batch = ParsedBatch.of(batch_of_rows(rows, schema, [answer.label for answer in answers]))
     batch.schema = schema
     return batch
+
+
+def possible_digests(answers: Sequence[Answer], schema: Schema) -> Keys:
+    """Two rows, since a model may know `@home` with or without the quote that `inert` adds."""
+    spelled = (
+        [a._replace(cells=list(map(f, a.cells))) for a in answers] for f in (inert, _unquoted)
+    )
+    return np.stack([labelled_batch(each, schema).digests() for each in spelled])
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:] if inert(cell[1:]) == cell else cell
 
 
 class AnswersFile:

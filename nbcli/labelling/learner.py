@@ -14,7 +14,7 @@ from nbcli.documents import Batch, Schema, strictly
 from nbcli.documents.labels import class_names
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.evaluation import held_out_outcomes
-from nbcli.labelling.answers import Answer, labelled_batch
+from nbcli.labelling.answers import Answer, labelled_batch, possible_digests
 from nbcli.labelling.pool import Pool
 from nbcli.methods.data import Estimate, ModelData
 from nbcli.model import Model
@@ -76,7 +76,8 @@ class Learner:
             return None
         if start.counts.labels:
             # What the model knows already may have been corrected since.
-            new = batch.take(np.flatnonzero(~start.counts.ledger.knows(batch.digests())))
+            one, other = map(start.counts.ledger.knows, possible_digests(lessons, self._schema))
+            new = batch.take(np.flatnonzero(~(one | other)))
             data, _ = update(start, new, lambda survey: survey, True, 1, strictly)
         else:
             data = train(batch, start.settings, jobs=1)
