@@ -169,6 +169,17 @@ def test_dovecot_teaches_what_is_dragged_but_not_what_is_deleted(home):
 
 
 @needs(*DOVECOT)
+def test_dovecot_shows_a_folder_that_a_sort_has_made(home):
+    with dovecot(home) as deliver, Imap(home.path / "imap.sock") as imap:
+        imap.login("b@example.org", "secret")
+        imap.subscribe("Junk")
+        deliver(ham())
+        home.run("nb sort -q ~/Maildir --to ham=Später/Lesen")
+        assert {line.split()[-1] for line in imap.lsub()[1]} == {b"Junk", b"Sp&AOQ-ter.Lesen"}
+        assert imap.select("Sp&AOQ-ter.Lesen") == ("OK", [b"1"])
+
+
+@needs(*DOVECOT)
 def test_cron_follows_imap_copies_and_keywords(home):
     copied, filed, marked = ham(), spam(), ham()
     cron = "nb train -q --update ~/Maildir && nb sort -q ~/Maildir"

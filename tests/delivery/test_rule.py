@@ -539,6 +539,19 @@ def test_a_lost_record_teaches_none_of_the_moves_and_spoils_no_fresh_training(nb
     assert mail.labels(junked, BAD[0]) == [None, "spam"]
 
 
+def test_rescues_do_not_refit_the_blend_until_the_model_has_doubled(mail, nb):
+    blend = nb.model()["blend"]
+    mail.receive(*(rescued := [spam() for _ in range(12)]))
+    for message in rescued:
+        mail.junk.drag(message, mail.inbox)
+    mail.cron()
+    assert (mail.labels(rescued[0]), nb.model()["blend"]["factors"]) == (["ham"], blend["factors"])
+    for _ in range(blend["fitted_at"]):
+        mail.archive.put(ham(), "S")
+    mail.cron()
+    assert nb.model()["blend"]["fitted_at"] > 2 * blend["fitted_at"]
+
+
 def test_a_full_disk_is_reported_with_its_path(mail, nb):
     mail.inbox.put(spam())
     full = "import os\ndef full(_): raise OSError(28, 'No space left')\nos.fsync = full"
