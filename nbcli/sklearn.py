@@ -182,7 +182,7 @@ class _Targets:
                 classes = [value for value in classes if not _is_absent(value)]
             self.classes = np.unique(classes)
             check_classification_targets(self.classes.repeat(3))  # which warns if all differ
-        self.names = list(map(cell_of, self.classes.tolist()))
+        self.names = [str(cell_of(value)) for value in self.classes.tolist()]
         keys = [*map(label_key, self.names), *[NO_LABEL] * self.are_sets]
         if clash := next((key for key in keys if keys.count(key) > 1), None):
             raise ValueError(f"nb takes '{clash}' for one thing, in any case; rename that class")

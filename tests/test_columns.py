@@ -15,6 +15,7 @@ from nbcli.errors import ModelError
 from nbcli.methods import DENSITIES
 from nbcli.methods.densities import ColumnScorer
 from nbcli.readers import ReadOptions
+from nbcli.readers.streams import Input
 from nbcli.readers.tables import batch_of_rows, open_table
 
 SAMPLES = Path(__file__).parent.parent / "sample_data"
@@ -24,9 +25,9 @@ NAMES = ["a", "b", "c"]
 
 
 def example_scores(file, label, names, alpha, row):
-    with (SAMPLES / file).open("rb") as stream:
+    with Input(str(SAMPLES / file)) as source:
         options = ReadOptions(labelled=True, columns=Schema(label))
-        table = open_table(file, stream, ".csv", options, None, None)
+        table = open_table(source, options, None, None)
         (batch,) = [parcel.open() for parcel in table.parcels()]
     classes = np.array([names.index(name) for name in batch.labels])
     columns = Columns.of(table.schema, batch.numbers(), batch.categories(), classes)

@@ -18,9 +18,9 @@ from nbcli.documents.parsed import identities
 from nbcli.errors import InputError
 from nbcli.model import Model
 from nbcli.parallel import map_batches
-from nbcli.readers.batches import IN_FOLDER, FilesParcel, in_groups
+from nbcli.readers.batches import IN_FOLDER, File, file_parcels
 from nbcli.readers.folders import list_folder
-from nbcli.readers.streams import regular_size, table_suffix
+from nbcli.readers.streams import table_suffix
 from nbcli.store import files
 
 _JOURNAL = ".nb-sorted.json"
@@ -115,6 +115,5 @@ def _chosen(
             if result.verdict in targets and result.source in whole and not is_known
         ]
 
-    groups = in_groups(((p, None, IN_FOLDER) for p in paths), lambda f: regular_size(f[0]) or 0)
-    parcels = (FilesParcel(*group) for group in groups)
+    parcels = file_parcels(File.at(path, None, IN_FOLDER) for path in paths)
     return [decision for part in map_batches(judge, parcels, jobs, watch) for decision in part]

@@ -10,11 +10,12 @@ import numpy as np
 
 from nbcli import store
 from nbcli.arrays import Keys
-from nbcli.documents import Schema, Sheet
+from nbcli.documents import Schema, Sheet, name_key
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.errors import InputError, naming
+from nbcli.readers.streams import Input
 from nbcli.readers.tables import batch_of_rows, delimited
-from nbcli.readers.tables.cells import labels_of, name_key, shown
+from nbcli.readers.tables.cells import labels_of, shown
 from nbcli.readers.text import text_digest
 from nbcli.render import inert, visible
 from nbcli.render.saving import delimited_pieces
@@ -66,8 +67,8 @@ class AnswersFile:
         self._stamp = store.stamp(self.path)
         header, rows, self._dialect = Sheet(self._names, [])[:3]
         if not store.is_vacant(self.path):
-            with open(self.path, "rb") as stream:
-                grid = delimited.read(self.path, stream, frozenset(map(name_key, self._names)))
+            with Input(self.path) as source:
+                grid = delimited.read(source, frozenset(map(name_key, self._names)))
                 rows = [row for block in grid.blocks for row in zip(*block.columns(), strict=True)]
             header, self._dialect = grid.header, grid.dialect
             if grid.notes:  # Writing it back would lose its titles or its odd cells.

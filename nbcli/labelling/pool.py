@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.documents import TEXT_COLUMN_BREAK, Batch, Schema, Watcher
+from nbcli.documents import TEXT_COLUMN_BREAK, Batch, Schema, Watcher, name_key
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.labelling.answers import row_key
 from nbcli.methods.data import ModelData
 from nbcli.parallel import map_batches
 from nbcli.readers import Reader
-from nbcli.readers.tables.cells import name_key
 
 _LONGEST = 10_000  # characters of a document that are scored and shown
 

@@ -6,9 +6,10 @@ import io
 import os
 import re
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
-from itertools import chain, islice
-from typing import NamedTuple
+from itertools import chain, groupby, islice
+from typing import NamedTuple, Self, cast
 
 from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES, Parcel, Schema
 from nbcli.errors import InputError
@@ -19,14 +20,15 @@ from nbcli.readers.batches import (
     IN_MAILDIR,
     NAMED,
     DocumentBatch,
-    FilesParcel,
+    File,
     MessagesParcel,
-    NumberedSources,
+    file_parcels,
     in_groups,
+    numbered,
 )
 from nbcli.readers.imap import Login, folder_parcels, is_url
 from nbcli.readers.mail.mbox import SEPARATOR_BYTES, envelope_length, split_messages
-from nbcli.readers.sniffing import BinaryError, converter_for, is_binary, table_suffix_of
+from nbcli.readers.sniffing import BinaryError, converter_for, is_binary
 from nbcli.readers.streams import (
     COMPRESSED_SUFFIXES,
     STDIN,
@@ -41,6 +43,8 @@ from nbcli.readers.streams import (
 
 
 class ReadOptions(NamedTuple):
+    """What a command or a call says about how to read its sources."""
+
     # Labels are wanted: from class folders, LABEL=PATH, `__label__x` or a table's label column.
     labelled: bool = False
     # Each line is a document.
@@ -60,7 +64,6 @@ class ReadOptions(NamedTuple):
     label_fallbacks: tuple[str, ...] | None = None
 
 
-_PARCEL_FILES = 1500
 _SPLIT_NAMES = frozenset(("train", "test", "dev", "val", "valid", "validation"))
 _LAYOUT = "give a folder with a subfolder for each class (corpus/spam/, corpus/ham/), or LABEL=PATH"
 
@@ -79,18 +82,14 @@ class Reader:
         self._has_only_tables = any(options.columns) and not any(
             table_suffix(path) or _is_folder(path) for _, path in self._sources
         )
-        self._names_a_table = any(table_suffix(path) for _, path in self._sources)
         self._drained: dict[str, io.BufferedReader] = {}
-        # Files that wait to fill a parcel.
-        self._files: list[tuple[str, str | None, int]] = []
-        self._files_size = 0
 
     def using(
         self,
         schema: Schema | None,
         needs_labels: bool = False,
         label_fallbacks: tuple[str, ...] | None = None,
-    ) -> Reader:
+    ) -> Self:
         """Read tables by the columns of the model that will take them."""
         lacks_labels = needs_labels and not all(label for label, _ in self._sources)
         labelled = self._options.labelled or lacks_labels
@@ -107,40 +106,39 @@ class Reader:
 
     def size(self) -> int | None:
         """About how many bytes there are to read, or None if a pipe is among the sources."""
-        total = 0
-        for _, path in self._sources:
-            size = folders.estimate_size(path) if _is_folder(path) else regular_size(path)
-            if size is None:
-                return None
-            total += size
-        return total
+        paths = [path for _, path in self._sources]
+        sizes = [folders.estimate_size(p) if _is_folder(p) else regular_size(p) for p in paths]
+        return None if None in sizes else sum(filter(None, sizes))
 
     def parcels(self) -> Iterator[Parcel]:
         """Raises InputError for a table that is unfit, and for labels that are wanted in vain."""
-        self._files, self._files_size = [], 0
-        for label, path in self._sources:
-            if is_url(path):
-                if label is None and self._options.labelled:
-                    raise InputError("give each folder's class, as in spam=imaps://USER@HOST/Junk")
-                yield from self._flush()
-                yield from folder_parcels(path, label, self._options.login)
-            elif not _is_folder(path):
-                yield from self._named_file(path, label)
-            elif label is None and self._options.labelled:
-                yield from self._corpus(path)
+        entries = chain.from_iterable(self._entries(*source) for source in self._sources)
+        for is_small, group in groupby(entries, self._is_small):
+            if is_small:
+                yield from file_parcels(cast("Iterator[File]", group))
             else:
-                is_empty = yield from self._folder(path, label)
-                if is_empty:
-                    self.notes.append(f"{path} holds no documents.")
-        yield from self._flush()
+                for entry in group:
+                    yield from self._streamed(entry) if isinstance(entry, File) else [entry]
 
-    def _named_file(self, path: str, label: str | None) -> Iterator[Parcel]:
-        is_there = path == STDIN or os.path.exists(path)
-        if label is None and self._options.labelled and is_there and not self._has_labels(path):
-            raise InputError(f"{path}: no label for it; {_LAYOUT}, or if it is a table, --label")
-        yield from self._file(path, label, NAMED, regular_size(path))
+    def _entries(self, label: str | None, path: str) -> Iterator[File | DocumentBatch]:
+        """The files of a source, and batches for what listing them has shown."""
+        lacks_label = label is None and self._options.labelled
+        if is_url(path):
+            if lacks_label:
+                raise InputError("give each folder's class, as in spam=imaps://USER@HOST/Junk")
+            yield File(path, label, NAMED, None)
+        elif not _is_folder(path):
+            is_there = path == STDIN or os.path.exists(path)
+            if lacks_label and is_there and not self._has_labels(path):
+                way_out = f"{_LAYOUT}, or if it is a table, --label"
+                raise InputError(f"{path}: no label for it; {way_out}")
+            yield File.at(path, label, NAMED)
+        elif lacks_label:
+            yield from self._corpus(path)
+        elif (yield from self._folder(path, label)):
+            self.notes.append(f"{path} holds no documents.")
 
-    def _corpus(self, path: str) -> Iterator[Parcel]:
+    def _corpus(self, path: str) -> Iterator[File | DocumentBatch]:
         """A Maildir, a folder whose subfolders are classes, or one whose files have labels."""
         if maildir.is_maildir(inbox := os.path.realpath(path)):
             for box, name in maildir.folders_of(inbox).items():
@@ -152,7 +150,8 @@ class Reader:
         own = [] if classes else [entry for entry in listing.files if self._has_labels(entry.name)]
         if not (classes or own or listing.problems):
             raise InputError(f"{path}: no class folders in it; {_LAYOUT}")
-        if classes and self._options.columns.label and not self._names_a_table:
+        names_a_table = any(table_suffix(source) for _, source in self._sources)
+        if classes and self._options.columns.label and not names_a_table:
             raise InputError(
                 f"{path}: its subfolders are the classes, and --label names a table's column; "
                 "leave it out, or give LABEL=PATH for one class"
@@ -163,12 +162,11 @@ class Reader:
                 "look like parts of a data set; give the folder with a subfolder for each class."
             )
         loose = ["files outside the class folders"] * (len(listing.files) - len(own))
-        yield from self._listed(
-            listing._replace(files=own, skipped=[*listing.skipped, *loose]), None
-        )
+        if listing.problems or listing.skipped or loose:
+            yield DocumentBatch(listing.problems, [*listing.skipped, *loose])
+        yield from (File.at(entry.path, None, IN_FOLDER) for entry in own)
         for entry in classes:
-            is_empty = yield from self._folder(entry.path, entry.name, parent=path)
-            if is_empty:
+            if (yield from self._folder(entry.path, entry.name, parent=path)):
                 raise InputError(
                     f"{entry.path}: an empty class; each subfolder of {path} is a class, "
                     "so put text or mail in it, or remove it"
@@ -176,99 +174,67 @@ class Reader:
 
     def _folder(
         self, path: str, label: str | None, parent: str | None = None
-    ) -> Generator[Parcel, None, bool]:
-        """Everything below a folder. Returns whether that is nothing but binary files."""
+    ) -> Generator[File | DocumentBatch, None, bool]:
+        """Everything below a folder. Returns whether it is empty, but for files without text."""
         is_empty = True
         for listing in folders.walk(path, parent):
-            is_empty = yield from self._listed(listing, label, is_empty and not listing.problems)
+            if listing.problems or listing.skipped:
+                yield DocumentBatch(listing.problems, listing.skipped)
+                is_empty = is_empty and not listing.problems
+            for entry in listing.files:
+                file = File.at(entry.path, label, IN_MAILDIR if listing.is_maildir else IN_FOLDER)
+                is_empty = is_empty and _may_lack_text(file.path)
+                if is_empty and not self._has_labels(file.path):
+                    # Only reading it tells, so it is read here and not again.
+                    yield (batch := next(file_parcels([file])).open())
+                    is_empty = not (len(batch) or batch.problems)
+                else:
+                    yield file
         return is_empty
 
-    def _listed(
-        self, listing: folders.FolderListing, label: str | None, is_empty: bool = False
-    ) -> Generator[Parcel, None, bool]:
-        """Returns whether a folder that was empty so far still is."""
-        if listing.problems or listing.skipped:
-            yield DocumentBatch(listing.problems, listing.skipped)
-        origin = IN_MAILDIR if listing.is_maildir else IN_FOLDER
-        for entry in listing.files:
-            path, size = entry.path, regular_size(entry.path)
-            is_empty = is_empty and _may_lack_text(path)
-            if is_empty and not self._has_labels(path):
-                # Only reading it tells, so it is read here and not again.
-                yield from self._flush()
-                yield (batch := FilesParcel([(path, label, origin)], size or 0).read())
-                is_empty = not (len(batch) or batch.problems)
-            else:
-                yield from self._file(path, label, origin, size)
-        return is_empty
+    def _is_small(self, file: File | DocumentBatch) -> bool:
+        """Whether it can share a parcel. Lines, a table, a pipe or a large mbox may fill many."""
+        if not isinstance(file, File) or file.size is None or file.path == STDIN:
+            return False
+        if self._options.lines or self._has_only_tables:
+            return False
+        suffixes = (*TABLE_FORMATS, *COMPRESSED_SUFFIXES)
+        if file.size <= PARCEL_BYTES and not file.path.lower().endswith(suffixes):
+            return True
+        is_long = table_suffix(file.path) or envelope_length(_start_of(file.path))
+        return file.origin == IN_MAILDIR or not is_long
 
-    def _file(
-        self, path: str, label: str | None, origin: int, size: int | None
-    ) -> Iterator[Parcel]:
-        """Leave a file to a worker, unless it may fill parcels of its own. A pipe has no size."""
-        has_parts = self._options.lines or self._has_only_tables
-        if size is None or path == STDIN or has_parts or _is_long(path, origin, size):
-            yield from self._streamed(path, label, origin)
-        else:
-            self._files.append((path, label, origin))
-            self._files_size += size
-            if self._files_size >= PARCEL_BYTES or len(self._files) >= _PARCEL_FILES:
-                yield from self._flush()
-
-    def _flush(self) -> Iterator[Parcel]:
-        if self._files:
-            parcel = FilesParcel(self._files, self._files_size)
-            self._files, self._files_size = [], 0
-            yield parcel
-
-    def _streamed(self, path: str, label: str | None, origin: int) -> Iterator[Parcel]:
-        yield from self._flush()
+    def _streamed(self, file: File) -> Iterator[Parcel]:
+        path, label, origin, _ = file
+        if is_url(path):
+            yield from folder_parcels(path, label, self._options.login)
+            return
         try:
             with Input(path, self._drained.pop(path, None)) as source:
                 if path == STDIN and self._options.needs_input and not source.stream.peek().strip():
                     raise InputError("standard input is empty; pipe in a message, or name a file")
                 if self._options.lines:
-                    yield from self._lines(source, label, origin)
-                elif table_suffix(path) or self._has_only_tables or self._is_piped_rows(source):
+                    from nbcli.readers.lines import line_parcels
+
+                    yield from line_parcels(source, label, self._options.labelled)
+                elif self._has_labels(path) or self._is_piped_rows(source):
                     yield from self._table(source, label)
                 else:
                     yield from _message_parcels(source, label)
-        except OSError as error:
-            yield DocumentBatch([problem(path, error)])
-        except InputError as error:
+        except (OSError, InputError) as error:
             # One file that does not fit must not keep the others from their verdicts.
-            if origin == NAMED and (self._options.labelled or len(self._sources) == 1):
+            is_needed = origin == NAMED and (self._options.labelled or len(self._sources) == 1)
+            if is_needed and isinstance(error, InputError):
                 raise
-            yield DocumentBatch([str(error)])
-
-    def _lines(self, source: Input, label: str | None, origin: int) -> Iterator[Parcel]:
-        from nbcli.readers.lines import LABEL_PREFIX, line_parcels
-
-        is_unlabelled = self._options.labelled and label is None
-        try:
-            for parcel in line_parcels(source, label, self._options.labelled):
-                is_unlabelled = is_unlabelled and not parcel.has_prefixes()
-                yield parcel
-        except InputError as error:
-            is_skipped = isinstance(error, BinaryError) and origin != NAMED
-            yield (
-                DocumentBatch(skipped=[BINARY_FILES]) if is_skipped else DocumentBatch([str(error)])
-            )
-        else:
-            if is_unlabelled:
-                raise InputError(
-                    f"{source.path}: no line has a label; start each line with one, as in "
-                    f"{LABEL_PREFIX}spam, or give LABEL=PATH"
-                )
+            if isinstance(error, BinaryError) and origin != NAMED:
+                yield DocumentBatch(skipped=[BINARY_FILES])
+            else:
+                yield DocumentBatch([problem(path, error)])
 
     def _table(self, source: Input, label: str | None) -> Iterator[Parcel]:
         from nbcli.readers.tables import open_table
 
-        suffix = table_suffix(source.path)
-        if suffix is None or suffix == ".xls":  # Many programs call their tab-delimited text so.
-            suffix = table_suffix_of(source.stream.peek(), source.path)
-        schema = self.schema or self._options.schema
-        table = open_table(source.path, source.stream, suffix, self._options, schema, label)
+        table = open_table(source, self._options, self.schema or self._options.schema, label)
         self.schema = self.schema or table.schema
         yield from table.parcels()
         self.notes.extend(note for note in table.notes if note not in self.notes)
@@ -300,29 +266,17 @@ def _is_folder(path: str) -> bool:
     return path != STDIN and os.path.isdir(path)
 
 
+def _start_of(path: str) -> bytes:
+    """The first bytes of a file, decompressed; none if it cannot be read."""
+    with suppress(OSError), Input(path) as source:
+        return source.stream.peek()
+    return b""
+
+
 def _may_lack_text(path: str) -> bool:
     """Whether a file is binary, or is paperwork, which may be a scan."""
-    try:
-        with Input(path) as source:
-            start = source.stream.peek()
-    except OSError:
-        return False
+    start = _start_of(path)
     return not table_suffix(path) and (is_binary(start) or bool(converter_for(start, path)))
-
-
-def _is_long(path: str, origin: int, size: int) -> bool:
-    """Whether a file is a table, or an mbox that may be too large for one parcel."""
-    if origin == IN_MAILDIR or not (
-        size > PARCEL_BYTES or path.lower().endswith((*TABLE_FORMATS, *COMPRESSED_SUFFIXES))
-    ):
-        return False
-    if table_suffix(path):
-        return True
-    try:
-        with Input(path) as source:
-            return envelope_length(source.stream.read(SEPARATOR_BYTES)) > 0
-    except OSError:
-        return False
 
 
 def _message_parcels(source: Input, label: str | None) -> Iterator[MessagesParcel]:
@@ -335,7 +289,6 @@ def _message_parcels(source: Input, label: str | None) -> Iterator[MessagesParce
         messages = iter([start + source.stream.read(MAX_DOCUMENT_BYTES)])
     first, head = 1, list(islice(messages, 2))
     for group, size in in_groups(chain(head, messages), len):
-        numbered = NumberedSources(source.path, first, range(len(group)))
-        sources = numbered if len(head) > 1 else [source.path]
+        sources = numbered(source.path, first, len(group)) if head[1:] else [source.path]
         yield MessagesParcel(group, sources, label, source.progress(size))
         first += len(group)

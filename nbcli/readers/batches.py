@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import compress
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from functools import partial
+from itertools import compress, repeat
+from typing import Any, NamedTuple, Self, TypeVar
 
 from nbcli.documents import (
     MAX_DOCUMENT_BYTES,
@@ -27,38 +28,50 @@ from nbcli.readers.sniffing import (
     from_bytes,
     from_text,
 )
-from nbcli.readers.streams import STDIN, expanded, problem
-from nbcli.readers.text import digests_as_text
-
-if TYPE_CHECKING:
-    from nbcli.arrays import Indexes
+from nbcli.readers.streams import STDIN, expanded, problem, regular_size
+from nbcli.readers.text import digests_as_text, text_digest
 
 # How a file came to be read, which decides what is an error.
 NAMED, IN_FOLDER, IN_MAILDIR = range(3)
 BINARY_FILES = "binary files"
-MOVED_AWAY = "messages that moved away"
 _FIRST_READ_BYTES = 1 << 16
+# A file costs as much as this many bytes, however small it is.
+_LEAST_FILE_BYTES = 2000
 _Item = TypeVar("_Item")
 
 
-class NumberedSources(Sequence[str]):
-    """`path:N` for each offset from `first`, made only when asked for."""
+class Mapped(Sequence[_Item]):
+    """`function` of each of the items, worked out only when it is asked for."""
 
-    def __init__(self, path: str, first: int, offsets: Sequence[int] | Indexes) -> None:
-        self._path = path
-        self._first = first
-        self._offsets = offsets
+    def __init__(self, function: Callable[[Any], _Item], items: Any) -> None:
+        self.function, self.items = function, items
 
     def __len__(self) -> int:
-        return len(self._offsets)
+        return len(self.items)
 
-    def __iter__(self) -> Iterator[str]:
-        return (f"{self._path}:{self._first + offset}" for offset in self._offsets)
+    def __iter__(self) -> Iterator[_Item]:
+        return map(self.function, self.items)
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return NumberedSources(self._path, self._first, self._offsets[index])
-        return f"{self._path}:{self._first + self._offsets[index]}"
+        part = self.items[index]
+        return Mapped(self.function, part) if isinstance(index, slice) else self.function(part)
+
+
+def numbered(path: str, first: int, count: int) -> Sequence[str]:
+    """The sources `path:N`, from number `first` on."""
+    return Mapped(partial("{}:{}".format, path), range(first, first + count))
+
+
+def picked(items: Sequence[_Item], positions: Sequence[int]) -> Sequence[_Item]:
+    """The items at these positions. What has not been worked out stays so."""
+    if isinstance(items, Mapped):
+        return Mapped(items.function, picked(items.items, positions))
+    return [items[position] for position in positions]
+
+
+def plain_contents(texts: Iterable[str]) -> list[Content]:
+    """As `map(Content, texts)`, which runs Python code for each and takes twice as long."""
+    return list(map(tuple.__new__, repeat(Content), zip(texts, repeat(()))))
 
 
 def in_groups(
@@ -77,44 +90,51 @@ def in_groups(
 
 
 class DocumentBatch(Batch):
-    """Texts, messages and paperwork. It is also a parcel, for what is already open."""
+    """Texts, lines, messages and paperwork. It is also a parcel, for what is already open."""
 
-    sources: list[str]
-    labels: list[str | None]
+    # Lists, in a batch that is still being added to.
+    sources: Any
+    labels: Any
     size = 0
 
     def __init__(self, problems: Iterable[str] = (), skipped: Iterable[str] = ()) -> None:
         super().__init__([], [])
-        self._documents: list[RawDocument] = []
+        self._documents: Any = []
+        self._lines: Sequence[bytes] | None = None
         self.problems += problems
         self.skipped.update(skipped)
+
+    @classmethod
+    def of(
+        cls,
+        documents: Sequence[RawDocument],
+        sources: Sequence[str],
+        labels: Sequence[str | None],
+        lines: Sequence[bytes] | None = None,
+    ) -> Self:
+        """With `lines`, each document is the plain text of one."""
+        new = cls()
+        new._documents, new.sources, new.labels, new._lines = documents, sources, labels, lines
+        return new
 
     def open(self) -> Self:
         return self
 
     def add(self, document: RawDocument, source: str, label: str | None) -> None:
+        """Add a document at the end."""
         self._documents.append(document)
         self.sources.append(source)
         self.labels.append(label)
 
-    def add_messages(
-        self, messages: Sequence[bytes], sources: Sequence[str], label: str | None
-    ) -> None:
-        """Add those that can be read, and a problem for each of the others."""
-        for data, source in zip(messages, sources, strict=True):
-            try:
-                if is_deleted(data):
-                    self.skipped["deleted messages"] += 1
-                else:
-                    self.add(from_bytes(data, source), source, label)
-            except InputError as error:
-                self.problems.append(problem(source, error))
-
     def contents(self) -> list[Content]:
-        return list(map(content_of, self._documents))
+        are_plain = set(map(type, documents := self._documents)) <= {str}
+        return plain_contents(documents) if are_plain else list(map(content_of, documents))
 
     def digests(self) -> list[int]:
-        return list(map(digest_of, self._documents))
+        return list(map(digest_of if self._lines is None else text_digest, self._documents))
+
+    def lines(self) -> Sequence[bytes] | None:
+        return self._lines
 
     def keep_identities(self, knows: Callable[[list[int]], Iterable[bool]]) -> None:
         """Go on knowing a file by the identity that a stored model learned it under."""
@@ -125,10 +145,8 @@ class DocumentBatch(Batch):
                 self._documents[at] = document._replace(identity=identity)
 
     def take(self, positions: Sequence[int]) -> Self:
-        taken = type(self)()
-        for position in positions:
-            taken.add(self._documents[position], self.sources[position], self.labels[position])
-        return taken
+        parts: list[Any] = [self._documents, self.sources, self.labels, self._lines]
+        return self.of(*(part and picked(part, positions) for part in parts))
 
 
 def batch_of(
@@ -140,33 +158,71 @@ def batch_of(
 
     Raises InputError for one that is binary or past a limit.
     """
-    batch = DocumentBatch()
     labels, sources = labels or [None] * len(documents), sources or [STDIN] * len(documents)
-    for given, label, source in zip(documents, labels, sources, strict=True):
-        if isinstance(given, str):
-            document = from_text(given, source)
-        else:
+    return DocumentBatch.of(list(map(_given, documents, sources)), sources, labels)
+
+
+def _given(document: str | bytes, source: str) -> RawDocument:
+    if isinstance(document, str):
+        return from_text(document, source)
+    try:
+        return from_bytes(expanded(document), source)
+    except OSError as error:
+        raise InputError(problem(source, error)) from error
+
+
+class MessagesParcel(NamedTuple):
+    """Documents that had to be read in order, from an mbox, a pipe or a server."""
+
+    messages: Sequence[bytes]
+    sources: Sequence[str]
+    label: str | None
+    size: int = 0
+
+    def open(self) -> Batch:
+        return self.add_to(DocumentBatch())
+
+    def add_to(self, batch: DocumentBatch) -> DocumentBatch:
+        """Add those that can be read, and a problem for each of the others."""
+        for data, source in zip(self.messages, self.sources, strict=True):
             try:
-                document = from_bytes(expanded(given), source)
-            except OSError as error:
-                raise InputError(problem(source, error)) from error
-        batch.add(document, source, label)
-    return batch
+                if is_deleted(data):
+                    batch.skipped["deleted messages"] += 1
+                else:
+                    batch.add(from_bytes(data, source), source, self.label)
+            except InputError as error:
+                batch.problems.append(problem(source, error))
+        return batch
+
+
+class File(NamedTuple):
+    """A file to read. A pipe has no size."""
+
+    path: str
+    label: str | None
+    origin: int
+    size: int | None
+
+    @classmethod
+    def at(cls, path: str, label: str | None, origin: int) -> Self:
+        """The file at this path, with its size."""
+        return cls(path, label, origin, regular_size(path))
+
+
+def file_parcels(files: Iterable[File]) -> Iterator[FilesParcel]:
+    """The files in parcels, for workers to read."""
+    for group, _ in in_groups(files, lambda file: max(file.size or 0, _LEAST_FILE_BYTES)):
+        yield FilesParcel(group, sum(file.size or 0 for file in group))
 
 
 class FilesParcel(NamedTuple):
-    """Files for a worker to read, each as (path, label, how it came to be read)."""
-
-    files: Sequence[tuple[str, str | None, int]]
+    files: Sequence[File]
     size: int
 
-    def open(self) -> Batch:
-        return self.read()
-
-    def read(self) -> DocumentBatch:
+    def open(self) -> DocumentBatch:
         batch = DocumentBatch()
         batch.size, room = self.size, MAX_EXPANDED_BYTES
-        for path, label, origin in self.files:
+        for path, label, origin, _ in self.files:
             try:
                 stored = _read(path)
                 data = expanded(stored)
@@ -176,8 +232,8 @@ class FilesParcel(NamedTuple):
                 # Data past the limit has been cut short, and is to be refused whole.
                 if origin != IN_MAILDIR and envelope_length(data) and is_whole:
                     messages = list(split_messages([data])) if b"\nFrom " in data else [data]
-                    numbered = NumberedSources(path, 1, range(len(messages)))
-                    batch.add_messages(messages, numbered if len(messages) > 1 else [path], label)
+                    sources = numbered(path, 1, len(messages)) if messages[1:] else [path]
+                    MessagesParcel(messages, sources, label).add_to(batch)
                     continue
                 document = from_bytes(data, path)
                 if isinstance(document, Extracted) and isinstance(document.document, str):
@@ -189,23 +245,9 @@ class FilesParcel(NamedTuple):
                 if isinstance(error, BinaryError) and origin != NAMED:
                     batch.skipped[BINARY_FILES] += 1
                 elif isinstance(error, FileNotFoundError) and origin == IN_MAILDIR:
-                    batch.skipped[MOVED_AWAY] += 1
+                    batch.skipped["messages that moved away"] += 1
                 else:
                     batch.problems.append(problem(path, error))
-        return batch
-
-
-class MessagesParcel(NamedTuple):
-    """Documents that had to be read in order, from a large mbox or a pipe."""
-
-    messages: Sequence[bytes]
-    sources: Sequence[str]
-    label: str | None
-    size: int
-
-    def open(self) -> Batch:
-        batch = DocumentBatch()
-        batch.add_messages(self.messages, self.sources, self.label)
         return batch
 
 

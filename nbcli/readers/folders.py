@@ -30,6 +30,7 @@ class FolderListing(NamedTuple):
 
 
 def list_folder(path: str) -> FolderListing:
+    """One folder's entries, in order of name."""
     try:
         if maildir.message_folders(path):
             return FolderListing(maildir.messages(path), is_maildir=True)

@@ -7,16 +7,16 @@ import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, compress, islice
+from itertools import chain, islice
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Batch, Parcel, Schema
+from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Batch, Parcel, Schema, name_key
 from nbcli.documents.labels import class_of
 from nbcli.errors import InputError
 from nbcli.readers import Reader, ReadOptions
-from nbcli.readers.batches import NumberedSources, batch_of
+from nbcli.readers.batches import batch_of, in_groups, numbered, picked
 
 # A text, the bytes of a file or a message, or a table row by column name.
 Document: TypeAlias = str | bytes | Mapping[str, object]
@@ -36,8 +36,12 @@ class GivenParcel(NamedTuple):
     first: int = 1  # the number of its first document
 
     def open(self) -> Batch:
-        kept = [label != _LEFT_OUT for label in self.labels]
-        documents = list(compress(self.documents, kept))
+        documents, labels = self.documents, self.labels
+        sources = numbered("document", self.first, len(labels))
+        if _LEFT_OUT in labels:
+            kept = [at for at, label in enumerate(labels) if label != _LEFT_OUT]
+            documents, labels = picked(documents, kept), picked(labels, kept)
+            sources = picked(sources, kept)
         kinds = set(map(type, documents))
         if kinds and all(issubclass(kind, Mapping) for kind in kinds):
             from nbcli.readers.tables import batch_of_rows
@@ -50,8 +54,7 @@ class GivenParcel(NamedTuple):
                 "documents must be all text (str or bytes) or all rows (mappings), "
                 f"and one is {odd!r:.40} ({type(odd).__name__}){way_out}"
             )
-        sources = NumberedSources("document", self.first, np.flatnonzero(kept).tolist())
-        return batch_of(documents, list(compress(self.labels, kept)), sources)
+        return batch_of(documents, labels, sources)
 
 
 class GivenDocuments:
@@ -88,7 +91,7 @@ class GivenDocuments:
         for label, document in chain(first, self._pairs):
             labels.append(label)
             documents.append(document)
-            size += _size(document)
+            size += len(document) if type(document) is str else _size(document)
             if size >= PARCEL_BYTES or len(documents) >= PARCEL_DOCUMENTS:
                 yield GivenParcel(documents, labels, schema, size, number)
                 labels, documents, size, number = [], [], 0, number + len(documents)
@@ -109,14 +112,14 @@ class GivenFrame(GivenDocuments):
         self._frame, self._options, self._labels = columns, options, labels
 
     def parcels(self) -> Iterator[Parcel]:
-        from nbcli.readers.tables import SOURCE, TableFile
+        from nbcli.readers.tables import SOURCE, TableSource
         from nbcli.readers.tables.choice import LeftOutNote
         from nbcli.readers.tables.grid import frame_grid
 
-        grid, labels = frame_grid(self._frame), self._labels
-        label = None if labels is None else _LEFT_OUT
         try:
-            table = TableFile(SOURCE, grid, self._options, self.schema, label)
+            table = TableSource(
+                frame_grid(SOURCE, self._frame), self._options, self.schema, self._labels
+            )
         except InputError as error:  # It is worded for a file and a command.
             problem = re.sub(r"--(label|text|category|number)", r"Schema(\1=)", str(error))
             raise InputError("the frame" + problem.removeprefix(SOURCE)) from None
@@ -124,9 +127,7 @@ class GivenFrame(GivenDocuments):
         for note in self.notes:
             if isinstance(note, LeftOutNote):
                 warnings.warn(f"{note} To choose for yourself, give columns=.", stacklevel=2)
-        for parcel in table.parcels():
-            rows = slice(parcel.first - 1, parcel.first - 1 + parcel.block.rows)
-            yield parcel if labels is None else parcel._replace(label=list(labels[rows]))
+        yield from table.parcels()
 
 
 def _size(document: object) -> int:
@@ -143,6 +144,7 @@ Labelled: TypeAlias = Iterable[Any] | Reader | GivenDocuments
 
 
 def unlabelled_source(documents: Documents, schema: Schema | None) -> Reader | GivenDocuments:
+    """Documents in any form, to be read by the columns of a model's `schema`."""
     if isinstance(documents, GivenDocuments):
         return documents
     if isinstance(documents, Reader):
@@ -158,7 +160,7 @@ def labelled_source(
     columns: Schema | None = None,
     label_fallbacks: tuple[str, ...] | None = None,
 ) -> Reader | GivenDocuments:
-    """`schema` is a model's, and `columns` are those that the caller named."""
+    """Labelled documents in any form. `schema` is a model's, and `columns` are the caller's."""
     if isinstance(documents, Reader | GivenDocuments):
         if columns is not None:
             raise InputError("give columns= to nbcli.read, which reads these documents")
@@ -176,7 +178,7 @@ def labelled_source(
 def labelled_apart(
     documents: Any, labels: Sequence[str], schema: Schema | None, columns: Schema | None
 ) -> GivenDocuments:
-    """An empty label leaves its document out."""
+    """Documents whose labels are given beside them. An empty label leaves its document out."""
     if frame := columns_of(documents):
         return GivenFrame(frame, schema, ReadOptions(True, columns=named_columns(columns)), labels)
     pairs = zip(labels, _each(documents, schema), strict=True)
@@ -184,7 +186,7 @@ def labelled_apart(
 
 
 def named_columns(columns: Schema | None) -> Schema:
-    """One name may stand for a tuple of one."""
+    """The caller's `columns=`, checked. One name may stand for a tuple of one."""
     if not isinstance(columns, Schema | None):
         raise InputError("columns= takes a nbcli.Schema, such as Schema('team', text=['subject'])")
     label, *kinds = (columns or Schema())[:4]
@@ -223,14 +225,12 @@ def columns_of(frame: Any) -> list[tuple[object, Any]] | None:
 def _pairs(given: Iterable[Any]) -> Iterator[tuple[str, Any]]:
     """Refuse them if the first look swapped: labels are shorter than texts, and fewer."""
     pairs = map(_pair, given)
-    first = list(islice(pairs, _PAIRS_TO_CHECK))
-    labels = [label for label, text in first if isinstance(text, str) and text and label]
-    texts = [text for label, text in first if isinstance(text, str) and text and label]
-    are_fewer = len(set(texts)) < len(set(labels))
-    size = len if are_fewer else lambda text: len(text.split())
-    if len(set(texts)) <= len(set(labels)) > 1 and sum(map(size, labels)) > 2 * sum(
-        map(size, texts)
-    ):
+    first, _ = next(in_groups(islice(pairs, _PAIRS_TO_CHECK), lambda p: _size(p[1])), ([], 0))
+    filled = [(label, text) for label, text in first if isinstance(text, str) and text and label]
+    labels, texts = [label for label, _ in filled], [text for _, text in filled]
+    size = len if len(set(texts)) < len(set(labels)) else lambda text: len(text.split())
+    are_longer = sum(map(size, labels)) > 2 * sum(map(size, texts))
+    if are_longer and len(set(texts)) <= len(set(labels)) > 1:
         raise InputError(
             f"{labels[0][:40]!r} looks like a text and {texts[0][:40]!r} like its label; "
             "the label comes first, so give zip(labels, texts)"
@@ -255,8 +255,6 @@ def _pair(pair: Any) -> tuple[str, Any]:
 def _each(documents: Any, schema: Schema | None) -> Iterable[Any]:
     """The documents of anything but a frame."""
     if is_a("Series", documents):
-        from nbcli.readers.tables.cells import name_key
-
         names = set(map(name_key, (schema or Schema()).feature_columns))
         # A row of a pandas frame is a series too, with the columns as its index.
         if any(name_key(str(key)) in names for key in islice(getattr(documents, "index", ()), 999)):

@@ -1,4 +1,4 @@
-"""A document a line, read a block at a time."""
+"""Cutting a file or a pipe at its line ends, and reading each line as a document."""
 
 from __future__ import annotations
 
@@ -6,32 +6,21 @@ import codecs
 import re
 import select
 import time
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from itertools import repeat
-from typing import NamedTuple, Self
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from itertools import filterfalse, pairwise
+from math import ceil
+from typing import NamedTuple
 
-from nbcli.documents import (
-    MAX_DOCUMENT_BYTES,
-    PARCEL_BYTES,
-    PARCEL_DOCUMENTS,
-    Batch,
-    Content,
-    too_large,
-)
+import numpy as np
+
+from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES, PARCEL_DOCUMENTS, Batch, too_large
 from nbcli.documents.labels import set_of
-from nbcli.readers.batches import NumberedSources
+from nbcli.errors import InputError
+from nbcli.readers.batches import DocumentBatch, Mapped, numbered
 from nbcli.readers.sniffing import BinaryError, is_binary
 from nbcli.readers.streams import Input
-from nbcli.readers.text import (
-    SAMPLE_BYTES,
-    decode,
-    encoding_of,
-    is_utf8,
-    text_digest,
-    tidy,
-    wide_codec,
-)
+from nbcli.readers.text import SAMPLE_BYTES, decode, encoding_of, is_utf8, tidy, wide_codec
 
 LABEL_PREFIX = "__label__"
 _LABELS = re.compile(rf"\s*{LABEL_PREFIX}\S+\s*(?:,?\s*{LABEL_PREFIX}\S+\s*)*")
@@ -41,98 +30,50 @@ _FILL_SECONDS = 0.25
 _PIPE_BYTES = 1 << 16  # all that a pipe holds; asking for more only allocates more
 
 
-class LineFormat(NamedTuple):
-    """How a file's lines are written."""
+class Lines(NamedTuple):
+    """A parcel of whole lines, from number `first` on."""
 
-    newline: bytes = b"\n"
-    # The encoding of the lines that are not UTF-8.
-    legacy: str = "utf-8"
-    # Set if the file was recoded from this to UTF-8, so that it could be cut at line ends.
-    wide: str | None = None
-
-
-class LinesParcel(NamedTuple):
-    """Whole lines, from number `first` on. Those that are `urgent` must not wait for more."""
-
-    data: bytes
-    layout: LineFormat
     path: str
+    data: bytes
     first: int
-    label: str | None
-    needs_labels: bool
-    size: int
-    urgent: bool
+    size: int  # in the file itself, which may be compressed
+    urgent: bool  # The next may be long in coming, as from a pipe that has run dry.
+    newline: bytes
+    wide: str | None  # The file was recoded from this to UTF-8, to be cut at line ends.
+    legacy: str = "utf-8"  # the encoding of the lines that are not UTF-8
+    label: str | None = None
+    needs_labels: bool = False
 
     def open(self) -> Batch:
-        texts, has_prefixes = self._texts(), self.has_prefixes()
+        texts = self._texts()
         labels = [self.label] * len(texts)
-        if has_prefixes:
-            for position, text in enumerate(texts):
-                if prefix := _LABELS.match(text):
-                    texts[position] = text[prefix.end() :]
-                    labels[position] = self.label or _label_of(prefix[0])
-        batch = LinesBatch(self, range(len(texts)), texts, labels)
+        for position, text in enumerate(texts if LABEL_PREFIX.encode() in self.data else ()):
+            if prefix := _LABELS.match(text):
+                texts[position] = text[prefix.end() :]
+                labels[position] = self.label or _label_of(prefix[0])
+        originals = cache(self._originals)
+        lines = Mapped(lambda position: originals()[position], range(len(texts)))
+        batch = DocumentBatch.of(texts, numbered(self.path, self.first, len(texts)), labels, lines)
         if self.needs_labels and None in labels:
             batch = batch.take([position for position, label in enumerate(labels) if label])
             batch.skipped["lines without a label"] = len(texts) - len(batch)
         return batch
 
-    def has_prefixes(self) -> bool:
-        """Whether any line may start with a label, as fastText writes it."""
-        return LABEL_PREFIX.encode() in self.data
-
-    def raw_lines(self) -> list[bytes]:
-        newline, _, wide = self.layout
-        *ended, last = self.data.split(newline)
-        lines = [line + newline for line in ended] + ([last] if last else [])
-        return [line.decode().encode(wide) for line in lines] if wide else lines
+    def _originals(self) -> list[bytes]:
+        *ended, last = self.data.split(self.newline)
+        lines = [line + self.newline for line in ended] + ([last] if last else [])
+        return [line.decode().encode(self.wide) for line in lines] if self.wide else lines
 
     def _texts(self) -> list[str]:
-        newline, legacy, _ = self.layout
-        data = self.data.removesuffix(newline)
+        data = self.data.removesuffix(self.newline)
         if not is_utf8(data):
             # Line by line, so that one bad line in a log does not garble its neighbours.
-            return [
-                tidy(line.decode() if is_utf8(line) else decode(line, legacy))
-                for line in data.split(newline)
-            ]
+            lines = data.split(self.newline)
+            return [tidy(s.decode() if is_utf8(s) else decode(s, self.legacy)) for s in lines]
         text = data.decode()
         # All that `tidy` does to most lines is to strip them.
         needs_more = "\ufeff" in text or ("\r" in text and re.search(r"\r[^\n]", text))
-        return list(map(tidy if needs_more else str.rstrip, text.split(newline.decode())))
-
-
-class LinesBatch(Batch):
-    def __init__(
-        self,
-        parcel: LinesParcel,
-        offsets: Sequence[int],
-        texts: Sequence[str],
-        labels: Sequence[str | None],
-    ) -> None:
-        super().__init__(NumberedSources(parcel.path, parcel.first, offsets), labels)
-        self._parcel = parcel
-        self._offsets = offsets
-        self._texts = texts
-
-    def contents(self) -> list[Content]:
-        # Content(text) runs Python code for each line, and takes twice as long.
-        return list(map(tuple.__new__, repeat(Content), zip(self._texts, repeat(()))))
-
-    def digests(self) -> list[int]:
-        return list(map(text_digest, self._texts))
-
-    def take(self, positions: Sequence[int]) -> Self:
-        return type(self)(
-            self._parcel,
-            [self._offsets[position] for position in positions],
-            [self._texts[position] for position in positions],
-            [self.labels[position] for position in positions],
-        )
-
-    def lines(self) -> list[bytes]:
-        lines = self._parcel.raw_lines()
-        return [lines[offset] for offset in self._offsets]
+        return list(map(tidy if needs_more else str.rstrip, text.split(self.newline.decode())))
 
 
 @lru_cache(maxsize=4096)
@@ -141,61 +82,62 @@ def _label_of(prefixes: str) -> str:
     return set_of(label.rstrip(", \t") for label in labels) if len(labels) > 1 else labels[0]
 
 
-def line_parcels(source: Input, label: str | None, needs_labels: bool) -> Iterator[LinesParcel]:
+def line_parcels(source: Input, label: str | None, needs_labels: bool) -> Iterator[Lines]:
     """The lines of a file or a pipe. `label` overrules any label that a line starts with."""
-    number = 1
+    lacks_labels = needs_labels and label is None
     # Lines that are not UTF-8 share one guess, which is final once the sample is full.
     sample, legacy = b"", "utf-8"
-    for layout, data, is_dry in _whole_lines(source):
-        if len(sample) < SAMPLE_BYTES and not is_utf8(data):
-            lines = data.split(layout.newline)
-            sample += b"".join(line + b"\n" for line in lines if not is_utf8(line))
+    for block in line_blocks(source):
+        lacks_labels = lacks_labels and LABEL_PREFIX.encode() not in block.data
+        if len(sample) < SAMPLE_BYTES and not is_utf8(block.data):
+            others = filterfalse(is_utf8, block.data.split(block.newline))
+            sample += b"".join(line + b"\n" for line in others)
             legacy = encoding_of(sample[:SAMPLE_BYTES], is_whole=False)
-        layout = layout._replace(legacy=legacy)
-        if len(data) > MAX_DOCUMENT_BYTES and data.find(layout.newline, 0, MAX_DOCUMENT_BYTES) < 0:
-            raise too_large(f"{source.path}:{number}")
-        size = source.progress(len(data))
-        start = 0
-        while start < len(data):
-            end, count = _parcel_end(data, start, layout.newline)
-            share = size * end // len(data) - size * start // len(data)
-            urgent = is_dry and end == len(data)
-            yield LinesParcel(
-                data[start:end], layout, source.path, number, label, needs_labels, share, urgent
-            )
-            start, number = end, number + count
+        yield from _parts(block._replace(legacy=legacy, label=label, needs_labels=needs_labels))
+    if lacks_labels:
+        raise InputError(
+            f"{source.path}: no line has a label; start each line with one, as in "
+            f"{LABEL_PREFIX}spam, or give LABEL=PATH"
+        )
 
 
-def _parcel_end(data: bytes, start: int, newline: bytes) -> tuple[int, int]:
-    """Where the parcel that begins at `start` ends, and how many line ends it has."""
-    end = len(data)
-    while (count := data.count(newline, start, end)) >= PARCEL_DOCUMENTS:
-        guess = start + (end - start) // (count // PARCEL_DOCUMENTS + 1)
-        end = (data.rfind(newline, start, guess) + 1) or data.index(newline, start) + 1
-    return end, count
+def _parts(block: Lines) -> Iterator[Lines]:
+    """The block, cut evenly into parts that have no more lines than a parcel may."""
+    data, size = block.data, block.size
+    is_end = np.frombuffer(data, np.uint8)[:-1] == ord(block.newline)
+    starts = np.append(0, np.flatnonzero(is_end) + 1)
+    step = ceil(len(starts) / ceil(len(starts) / PARCEL_DOCUMENTS))
+    for count, (start, end) in enumerate(pairwise([*starts[::step].tolist(), len(data)])):
+        yield block._replace(
+            data=data[start:end],
+            first=block.first + count * step,
+            size=size * end // len(data) - size * start // len(data),
+            urgent=block.urgent and end == len(data),
+        )
 
 
-def _whole_lines(source: Input) -> Iterator[tuple[LineFormat, bytes, bool]]:
-    """Blocks that end at a line end, at the end of input, or in a line that is past the limit."""
+def line_blocks(source: Input) -> Iterator[Lines]:
+    """About a parcel's bytes at a time, cut at line ends. Raises InputError for a huge line."""
     block, is_dry = _read_block(source)
-    wide = wide_codec(block)
     # A log that was truncated under its writer, as logrotate can do, starts with NULs.
     if is_binary(block.lstrip(b"\0") or block):
         raise BinaryError(source.path)
+    wide = wide_codec(block)
     decoder = codecs.getincrementaldecoder(wide)("replace") if wide else None
-    is_old_mac = not source.is_live and b"\n" not in block and b"\r" in block
-    layout = LineFormat(b"\r" if is_old_mac else b"\n", wide=wide)
-    pending = bytearray()
-    while block and len(pending) <= MAX_DOCUMENT_BYTES:
+    newline = b"\r" if not source.is_live and b"\n" not in block and b"\r" in block else b"\n"
+    first, pending = 1, bytearray()
+    while block or pending:
         searched = len(pending)
         pending += decoder.decode(block).encode() if decoder else block
-        is_last = not source.is_live and len(block) < PARCEL_BYTES
-        if not is_last and (end := pending.rfind(layout.newline, searched) + 1):
-            yield layout, bytes(pending[:end]), is_dry
+        if len(pending) > MAX_DOCUMENT_BYTES and pending.find(newline, 0, MAX_DOCUMENT_BYTES) < 0:
+            raise too_large(f"{source.path}:{first}")
+        is_last = len(block) < (1 if source.is_live else PARCEL_BYTES)
+        if end := len(pending) if is_last else pending.rfind(newline, searched) + 1:
+            data = bytes(pending[:end])
+            yield Lines(source.path, data, first, source.progress(end), is_dry, newline, wide)
+            first += data.count(newline)
             del pending[:end]
-        block, is_dry = _read_block(source)
-    if pending:
-        yield layout, bytes(pending), False
+        block, is_dry = (b"", False) if is_last else _read_block(source)
 
 
 def _read_block(source: Input) -> tuple[bytes, bool]:
@@ -208,9 +150,7 @@ def _read_block(source: Input) -> tuple[bytes, bool]:
     while block and select.select([stream], [], [], _PAUSE_SECONDS)[0]:
         if time.monotonic() > deadline:
             break
-        if len(block) >= PARCEL_BYTES:
-            return bytes(block), False
-        if not (more := stream.read1(_PIPE_BYTES)):
+        if len(block) >= PARCEL_BYTES or not (more := stream.read1(_PIPE_BYTES)):
             return bytes(block), False
         block += more
     # Even a full block is urgent here, or its lines would wait for the next write.

@@ -26,7 +26,7 @@ from nbcli.readers.text import (
     wide_codec,
 )
 
-_WORKBOOK_MAGIC = _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+ARCHIVE_MAGIC = _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _PDF, _OFFICE = "nbcli.readers.converters.pdf", "nbcli.readers.converters.office"
 # How each kind of paperwork starts, and the module whose `parts_of` yields its text.
 CONVERTERS = {
@@ -45,8 +45,7 @@ _HTML_START = (
     r"<(?:!doctype\s+html|html|head|body|meta|title|style|div|p|table|h[1-6]|center|font|span|br"
     r"|ul|ol|img|a(?=\s+href))[\s/>]"
 )
-_PAGE_START = rb"(?i)<(?:!doctype|\?xml|html|meta|table)\b"
-_JSON_START = rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{"
+_SPACED_NAME = re.compile(rb":(?<=[ \t]:)")
 # Formats that may start with a long stretch of printable bytes.
 _BINARY_MAGIC = (
     b"%PDF-",
@@ -110,17 +109,19 @@ class NoTextError(InputError):
 
 
 def content_of(document: RawDocument) -> Content:
+    """Parse a document of any kind."""
     return Content(document) if isinstance(document, str) else document.content()
 
 
 def digest_of(document: RawDocument) -> int:
+    """The identity by which a model knows it."""
     return text_digest(document) if isinstance(document, str) else document.digest()
 
 
 def from_bytes(data: bytes, source: str) -> RawDocument:
     """The one document that this decompressed data is."""
     if len(data) > MAX_DOCUMENT_BYTES:
-        if converter_for(data, source) and not data.startswith(_WORKBOOK_MAGIC):
+        if converter_for(data, source) and not data.startswith(ARCHIVE_MAGIC):
             raise _too_much(source)
         raise BinaryError(source) if is_binary(data) else too_large(source)
     data = unfiltered(data)
@@ -131,15 +132,14 @@ def from_bytes(data: bytes, source: str) -> RawDocument:
 def converter_for(data: bytes, source: str) -> str | None:
     """The module that can read this file, if it needs one."""
     start = data[:_LONGEST_START].lstrip(_PADDING)
-    for magic, module in CONVERTERS.items():
-        if start.startswith(magic):
-            return module
+    if start.startswith(tuple(CONVERTERS)):
+        return next(module for magic, module in CONVERTERS.items() if start.startswith(magic))
     if start.startswith(b"<?xml") and re.search(_FLAT_ODT, data[:_LONGEST_PREAMBLE]):
         return _OFFICE
     # A server's warning or a printer's commands may come first. A text may only quote a start.
     if (at := data.find(b"%PDF-", 0, _LONGEST_PREAMBLE)) > 0:
         is_whole = re.compile(_PDF_START).match(data, at) and b"%%EOF" in data[-1024:]
-        if (is_whole or source.lower().endswith(".pdf")) and not as_mail(data):
+        if source.lower().endswith(".pdf") or (is_whole and not as_mail(data)):
             return _PDF
     return None
 
@@ -155,7 +155,7 @@ def _converted(converter: str, data: bytes, source: str) -> Extracted:
                 raise _too_much(source)
     except ConversionError as error:
         is_named = source.lower().endswith(_PAPERWORK_SUFFIXES)
-        if error.why == DAMAGED and data.startswith(_WORKBOOK_MAGIC) and not is_named:
+        if error.why == DAMAGED and data.startswith(ARCHIVE_MAGIC) and not is_named:
             raise BinaryError(source) from None  # another kind of archive
         raise
     # A hyphen that does not break is a hyphen, and one that only may break is not printed.
@@ -180,7 +180,7 @@ def _readable(data: bytes, source: str) -> RawDocument:
     # Text under nothing but other filters' fields is the text that it was.
     document = mail if mail and mail.header else _from_plain(mail.body if mail else data, source)
     start = mail.header + mail.body[:_LONGEST_START] if mail else data[:BINARY_SAMPLE_BYTES]
-    closed = closed_up(data) if b" :" in start or b"\t:" in start else data
+    closed = closed_up(data) if _SPACED_NAME.search(start) else data
     mended = None if closed is data else as_mail(closed)
     if mended and mended != mail:
         return Extracted(mended, digest_of(document))
@@ -218,18 +218,6 @@ def is_binary(data: bytes) -> bool:
     controls = len(sample.translate(None, _NOT_CONTROLS))
     # Compressed or random bytes are about 7% such controls.
     return data.startswith(_BINARY_MAGIC) or controls > 2 + len(sample) // 40
-
-
-def table_suffix_of(start: bytes, source: str) -> str:
-    """The suffix that fits a table which starts so."""
-    # A web page is passed off as a workbook at times, and is refused as one.
-    if start.startswith(_WORKBOOK_MAGIC) or re.match(_PAGE_START, start.lstrip(_PADDING)):
-        return ".xlsx"
-    if start.startswith(b"PAR1\x15"):
-        return ".parquet"
-    if is_binary(start):
-        raise BinaryError(source)
-    return ".jsonl" if re.match(_JSON_START, start) else ".csv"
 
 
 def _text_or_html(text: str) -> str | Html:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 STDIN = "-"
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".lz4")
-# A table format is a module whose `read(source, stream, wanted)` returns a `Grid`.
+# A table format is a module whose `read(source, wanted)` returns a `Grid`.
 TABLE_FORMATS = {
     ".csv": "nbcli.readers.tables.delimited",
     ".tsv": "nbcli.readers.tables.delimited",
@@ -148,14 +148,14 @@ class _Decompressing(io.RawIOBase):
 
 
 def may_stall(path: str) -> bool:
-    """False for a source that cannot be read, which is reported when its turn comes."""
+    """Whether it is a pipe. One that cannot be read is not, and is reported in its turn."""
     if regular_size(path) is not None:
         return False
     return path == STDIN or (stat.S_ISFIFO(os.stat(path).st_mode) and os.access(path, os.R_OK))
 
 
 def drained(path: str, has_parts: bool) -> io.BufferedReader:
-    """Lines, a table or an mbox may be any size, so what is long goes to disk."""
+    """All that a pipe gives. Lines, a table or an mbox may be any size, and go to disk."""
     pipe = _opened(path)
     with nullcontext() if path == STDIN else pipe:
         start = pipe.read(PARCEL_BYTES)

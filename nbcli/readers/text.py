@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Callable, Iterable, Iterator
 from encodings.aliases import aliases
 from functools import lru_cache
 
@@ -52,29 +51,6 @@ def decode(data: bytes, declared: str = "") -> str:
     text = data.decode(codec, "replace")
     # UTF-7 can spell half of a character.
     return text.encode(errors="replace").decode() if codec == "utf-7" else text
-
-
-def decode_blocks(
-    blocks: Iterable[bytes], found: Callable[[tuple[str, bool]], None] | None = None
-) -> Iterator[str]:
-    """Decode a stream. ASCII says nothing of what follows it, so the first other block decides.
-
-    `found` is then told the codec, and whether there is a byte order mark.
-    """
-    blocks = iter(blocks)
-    for data in blocks:
-        if is_ascii(data):
-            yield data.decode("ascii")
-            continue
-        more = next(blocks, b"")  # the telling bytes may be the last few
-        data += more
-        codec = wide_codec(data) or encoding_of(data, is_whole=not more)
-        if found:
-            found((codec, data.startswith(MARKS)))
-        decoder = codecs.getincrementaldecoder(codec)("replace")
-        yield decoder.decode(data).removeprefix("\ufeff")
-        yield from map(decoder.decode, blocks)
-        yield decoder.decode(b"", final=True)
 
 
 def wide_codec(data: bytes) -> str | None:

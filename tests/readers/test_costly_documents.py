@@ -39,12 +39,12 @@ def test_a_costly_file_is_named_and_the_others_are_sorted(nb):
     ids=["crash", "memory", "busy", "asleep"],
 )
 def test_any_trouble_costs_one_file(trouble, tmp_path, monkeypatch):
-    program = f"import os, time\ndef parts_of(source):\n    yield 'one'\n    {trouble}\n"
+    program = f"import os, time\ndef parts_of(source, data):\n    yield 'one'\n    {trouble}\n"
     (tmp_path / "troubled.py").write_text(program)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(converters, "_idle", [])  # Those have the old path.
     with pytest.raises(InputError, match=r"a\.x: reading it crashed"):
-        list(convert("troubled", "a.x", scale=0.04))
+        list(convert("troubled", "a.x", b"", scale=0.05))
     assert words(pdf("next")) == ["next"]
     converters._stop(converters._idle.pop())
 

@@ -318,9 +318,9 @@ def test_leading_spaces_are_given_back():
 def test_a_line_in_the_registry_is_all_that_a_table_format_needs(tmp_path, monkeypatch):
     (tmp_path / "colons.py").write_text(
         "from nbcli.readers.tables.grid import Grid, cell_blocks\n"
-        "def read(source, stream, wanted):\n"
-        "    header, *rows = (line.split(':') for line in stream.read().decode().splitlines())\n"
-        "    return Grid(header, cell_blocks(rows), [])\n"
+        "def read(source, wanted):\n"
+        "    header, *rows = (line.decode().strip().split(':') for line in source.stream)\n"
+        "    return Grid(source.path, header, cell_blocks(list(zip(*rows)), len(rows)))\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(streams.TABLE_FORMATS, ".colons", "colons")

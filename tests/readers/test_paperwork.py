@@ -157,6 +157,11 @@ def test_bytes_before_a_pdf_are_passed_over(before):
     assert words(before + pdf("amount due")) == ["amount", "due"]
 
 
+def test_a_pdf_that_was_saved_with_its_mime_header():
+    data = b"MIME-Version: 1.0\r\nContent-Type: application/pdf\r\n\r\n" + pdf("amount due")
+    assert batch_of([data], sources=["a.pdf"]).contents()[0].text == "amount due"
+
+
 def test_a_text_or_a_message_that_holds_a_pdf_is_not_one():
     assert words(b"It starts\n%PDF-1.4\n1 0 obj\nand fails")[-1] == "fails"
     assert words(b"Subject: hello\n\n" + pdf("amount due"))[0] == "hello"
@@ -175,6 +180,7 @@ LINES = "(first line) Tj T* (sec) Tj (ond) Tj 99 0 Td (far) Tj"
         *((spaced("pay a fine", gap), "", "pay a fine") for gap in (50, 200, 300)),
         (spaced("123", 2000), "", "1 2 3"),
         ("(a b c d) Tj", "", "a b c d"),
+        ("[(sum)-300(due)" + "-500(.)" * 5 + "-500(9)] TJ", "", "sum due . . . . . 9"),
         ("[(pr)-111(´)444(evue gar)-83(¸)416(con)] TJ", "", "prévue garçon"),
         ("(R) Tj 11 3 Td (´) Tj -2.3 -3 Td (EGIE) Tj", "", "RÉGIE"),
         ("(it´s `a`) Tj", "", "it´s `a`"),
@@ -225,6 +231,22 @@ def test_a_docx_gives_what_is_printed():
     parts = {kind: word_part("hdr", f"<w:p>{run(kind)}</w:p>") for kind in ("footer", "header")}
     found = words(docx("body", more, comments=parts["header"] + " ", **parts))
     assert found == ["header", "body", "control", "e-mail", "box", "footer"]
+
+
+def test_a_drop_down_field_gives_what_was_chosen():
+    entries = '<w:result w:val="1"/><w:listEntry w:val="cash"/><w:listEntry w:val="card"/>'
+    field = f"<w:fldChar><w:ffData><w:ddList>{entries}</w:ddList></w:ffData></w:fldChar>"
+    assert words(docx("by", f"<w:p><w:r>{field}</w:r></w:p>")) == ["by", "card"]
+
+
+def repeated_cells(times):
+    row = f'<b:table-row xmlns:b="{ODF}:table:1.0" b:number-rows-repeated="{times}">'
+    cell = f'<b:table-cell b:number-columns-repeated="{times}"><t:p>again</t:p></b:table-cell>'
+    return odt("", f"{row}{cell}</b:table-row>")
+
+
+def test_an_odt_gives_a_repeated_cell_each_time():
+    assert words(repeated_cells(2)) == ["again"] * 4
 
 
 @pytest.mark.parametrize(
@@ -301,6 +323,7 @@ def test_a_doc_gives_what_is_printed():
         ("a.odt", odt("text", manifest="<m:encryption-data/>"), "encrypted"),
         ("a.pdf", pdf(*[""] * (MAX_PAGES + 1)), "pages"),
         ("a.odt", odt("<t:span>" * 9000 + "</t:span>" * 9000), "too much memory"),
+        ("a.odt", repeated_cells(50_000), "too much memory"),
         ("a.pdf", pdf(""), "no text"),
         ("a.zip", archive({"a.txt": "text"}), "binary"),
     ],

@@ -130,8 +130,9 @@ def test_compression_is_known_by_content(compress, name):
 def test_a_decompression_bomb_is_refused(lines):
     megabyte = gzip.compress(b"a" * (1 << 20))
     write("bomb", data=megabyte * (MAX_DOCUMENT_BYTES >> 20) * 20)
-    result = read("bomb", lines=lines)
-    assert not result.sources
+    write("empty", data=b"")
+    result = read("bomb", "empty", lines=lines)
+    assert "bomb" not in str(result.sources)
     assert "64 MiB" in result.problems[0]
 
 
@@ -206,7 +207,7 @@ def test_lines(encoding, line_end):
     (batch,) = result.batches
     assert b"".join(batch.lines()) == data
     assert batch.digests() == [text_digest(text) for text in texts]
-    assert batch.take([3]).lines() == batch.lines()[3:]
+    assert list(batch.take([3]).lines()) == list(batch.lines())[3:]
 
 
 def test_one_bad_line_does_not_garble_the_others():
@@ -242,7 +243,7 @@ def test_lines_come_as_soon_as_a_pipe_runs_dry(monkeypatch):
         for written, line in [(b"one\ntw", b"one\n"), (b"o\n", b"two\n")]:
             writer.write(written)
             parcel = next(parcels)
-            assert (parcel.urgent, parcel.open().lines()) == (True, [line])
+            assert (parcel.urgent, list(parcel.open().lines())) == (True, [line])
 
 
 def test_plain_mail_needs_no_heavy_import():

@@ -2,6 +2,7 @@ import io
 import json
 import pickle
 import random
+from unittest.mock import patch
 
 import numpy as np
 import openpyxl
@@ -9,7 +10,8 @@ import pytest
 
 from nbcli.documents import TEXT_COLUMN_BREAK, Schema
 from nbcli.errors import InputError, NbError
-from nbcli.readers import ReadOptions
+from nbcli.readers import ReadOptions, lines, tables
+from nbcli.readers.streams import Input
 from nbcli.readers.tables import (
     batch_of_rows,
     delimited,
@@ -26,10 +28,11 @@ MIXED = Schema("label", (), ("colour",), ("size",))
 
 class Read:
     def __init__(self, data, suffix=".csv", schema=None, forced=None, labelled=True, **named):
-        stream = io.BytesIO(data.encode() if isinstance(data, str) else data)
+        stream = io.BufferedReader(io.BytesIO(data.encode() if isinstance(data, str) else data))
         ignore = named.pop("ignore", ())
         options = ReadOptions(labelled=labelled, columns=Schema(**named), ignore=ignore)
-        table = open_table("t", stream, suffix, options, schema, forced)
+        with patch.object(tables, "table_suffix", return_value=suffix):
+            table = open_table(Input("t", stream), options, schema, forced)
         self.batches = [pickle.loads(pickle.dumps(parcel)).open() for parcel in table.parcels()]
         self.schema, self.notes = table.schema, "\n".join(table.notes)
         self.labels = [label for batch in self.batches for label in batch.labels]
@@ -63,7 +66,8 @@ def number_table(cells, delimiter=";"):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(grid, "PARCEL_BYTES", 1000)
+    for module in (lines, grid):
+        monkeypatch.setattr(module, "PARCEL_BYTES", 1000)
 
 
 @pytest.mark.parametrize(
@@ -144,7 +148,7 @@ def test_a_cell_of_a_million_characters():
 
 @pytest.mark.parametrize("row", ["x" * 9000, '"' + "x\n" * 9000])
 def test_a_row_past_the_limit(row, small_chunks, monkeypatch):
-    for module in (grid, delimited):
+    for module in (lines, delimited):
         monkeypatch.setattr(module, "MAX_DOCUMENT_BYTES", 5000)
     with pytest.raises(InputError, match=r"larger than|not closed"):
         Read(f"{CSV}ham,{row}")

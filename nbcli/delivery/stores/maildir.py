@@ -23,7 +23,7 @@ from nbcli.documents import MAX_DOCUMENT_BYTES, Parcel, Progress
 from nbcli.errors import InputError
 from nbcli.parallel import in_order
 from nbcli.readers import maildir
-from nbcli.readers.batches import IN_MAILDIR, FilesParcel, in_groups
+from nbcli.readers.batches import IN_MAILDIR, File, file_parcels, in_groups
 from nbcli.readers.imap import state_folder
 from nbcli.readers.mail.info import MessageInfo
 from nbcli.readers.maildir import Role
@@ -91,8 +91,8 @@ class MaildirStore:
                 yield handles[done], info
 
     def parcels(self, labelled: Iterable[tuple[int, Copy, str | None]]) -> Iterator[Parcel]:
-        files = ((self.place_of(copy), label, IN_MAILDIR) for _, copy, label in labelled)
-        return (FilesParcel(*group) for group in in_groups(files, lambda file: _size(file[0])))
+        files = (File.at(self.place_of(copy), label, IN_MAILDIR) for _, copy, label in labelled)
+        return file_parcels(files)
 
     def place_of(self, copy: Copy) -> str:
         return self._paths[copy.folder.id][copy.handle]

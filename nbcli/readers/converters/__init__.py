@@ -22,8 +22,9 @@ from nbcli.readers.streams import DAMAGED, ConversionError
 
 MAX_MEMORY = 1 << 30
 # Processor time, so that a busy machine refuses no more than an idle one.
-MAX_SECONDS = 5.0
-SECONDS_A_PART = 0.02
+MAX_SECONDS = 4.0
+# Each page earns more time, up to so much for each megabyte of the file.
+SECONDS_A_PART, SECONDS_A_MEGABYTE = 0.02, 3.0
 _STALLED_SECONDS = 60
 _TOO_COSTLY = "reading it crashed, or took too much memory or time; split it, or leave it out"
 _PART, _END, _REFUSAL, _BROKEN = range(4)
@@ -34,15 +35,17 @@ os.register_at_fork(after_in_child=_idle.clear)
 atexit.register(lambda: list(map(_stop, _idle)))
 
 
-def convert(module: str, source: str, *arguments: object, scale: float = 1) -> Iterator[Any]:
-    """What the module's `parts_of(source, *arguments)` yields, such as the text of each page.
+def convert(
+    module: str, source: str, data: bytes, *more: object, scale: float = 1
+) -> Iterator[Any]:
+    """What the module's `parts_of(source, data, *more)` yields, such as the text of each page.
 
     Raises ConversionError if that fails in any way. `scale` multiplies the limits.
     """
     worker, kind = _worker(), _PART
     assert worker.stdin and worker.stdout
     try:
-        pickle.dump((module, source, arguments, scale), worker.stdin)
+        pickle.dump((module, (source, data, *more), scale), worker.stdin)
         worker.stdin.flush()
         while (answer := pickle.load(worker.stdout))[0] == _PART:
             yield answer[1]
@@ -84,17 +87,19 @@ def _serve() -> None:
         answers.flush()
 
 
-def _answers(module: str, source: str, arguments: Any, scale: float) -> Iterator[tuple[int, Any]]:
+def _answers(module: str, arguments: Any, scale: float) -> Iterator[tuple[int, Any]]:
     with suppress(ValueError):  # There is a lower limit already.
         most = resource.getrlimit(resource.RLIMIT_DATA)[1]
         resource.setrlimit(resource.RLIMIT_DATA, (int(scale * MAX_MEMORY), most))
     signal.setitimer(signal.ITIMER_PROF, scale * MAX_SECONDS)
     signal.alarm(int(scale * _STALLED_SECONDS))
+    spare = SECONDS_A_MEGABYTE * len(arguments[1]) / 1e6
     try:
-        for part in import_module(module).parts_of(source, *arguments):
+        for part in import_module(module).parts_of(*arguments):
             yield _PART, part
             left, _ = signal.getitimer(signal.ITIMER_PROF)
-            signal.setitimer(signal.ITIMER_PROF, left + scale * SECONDS_A_PART)
+            spare -= (earned := min(spare, SECONDS_A_PART))
+            signal.setitimer(signal.ITIMER_PROF, left + earned)
             signal.alarm(int(scale * _STALLED_SECONDS))
         yield _END, None
     except ConversionError as error:

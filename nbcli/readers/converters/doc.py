@@ -19,6 +19,7 @@ _SIGNS = dict.fromkeys(range(32), "") | dict.fromkeys(range(7, 15), "\n") | {8: 
 
 
 def parts_of(source: str, data: bytes) -> Iterator[str]:
+    """The whole text, with its headers and footers."""
     file = OleFileIO(io.BytesIO(data))
     if file.exists("EncryptedPackage"):  # a docx with a password
         raise ConversionError(source, ENCRYPTED)

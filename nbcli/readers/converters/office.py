@@ -6,6 +6,7 @@ import io
 import posixpath
 from collections.abc import Iterator, Mapping
 from importlib import import_module
+from math import prod
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, fromstring
 from zipfile import ZipFile
@@ -25,6 +26,7 @@ _ODF = "{urn:oasis:names:tc:opendocument:xmlns:"
 
 
 def parts_of(source: str, data: bytes) -> Iterator[str]:
+    """The whole text, with its headers and footers."""
     if not data.startswith(b"PK"):  # flat OpenDocument
         yield _odt(fromstring(data))
         return
@@ -50,6 +52,9 @@ def _docx(archive: ZipFile, source: str) -> str:
             return node.text or ""
         if name in _DOCX_UNPRINTED or (name == "r" and _is_hidden(node)):
             return ""
+        if name == "ddList":  # a drop-down field of an older form
+            chosen = int(next(iter(_values(node, "result") or _values(node, "default")), 0))
+            return "".join(_values(node, "listEntry")[chosen : chosen + 1])
         if name == "altChunk":  # a whole file of another kind, such as HTML
             link = next(value for key, value in node.items() if key.endswith("}id"))
             return f"\n{_embedded(archive, links[link][1], source)}\n"
@@ -79,6 +84,10 @@ def _links(archive: ZipFile, part: str) -> dict[str, tuple[str, str]]:
         )
         for link in (fromstring(archive.read(listing)) if listing in archive.NameToInfo else ())
     }
+
+
+def _values(node: Element, name: str) -> list[str]:
+    return [value for child in node.iterfind(f"{{*}}{name}") for value in child.attrib.values()]
 
 
 def _is_hidden(run: Element) -> bool:
@@ -117,7 +126,8 @@ def _odt(root: Element) -> str:
             return ""
         inner = (node.text or "") + "".join([text(child) + (child.tail or "") for child in node])
         sign = _ODT_SIGNS.get(name, "")
-        return sign + inner + sign if inner else sign
+        repeats = [int(value) for key, value in node.items() if key.endswith("-repeated")]
+        return (sign + inner + sign) * prod(repeats) if inner.strip() else sign or inner
 
     (body,) = root.iterfind("{*}body/{*}text")
     margins = sorted(root.iterfind("{*}master-styles/{*}master-page/*"), key=lambda n: n.tag)

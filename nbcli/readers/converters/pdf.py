@@ -25,13 +25,14 @@ _ACCENTS = dict(
     )
 )
 _ACCENT = re.compile(rf" ?([{''.join(_ACCENTS)}]) ?")
-_LONE_LETTERS = re.compile(r"(?<!\S)\S \S{1,2} \S(?!\S)")
+_LONE_LETTERS = re.compile(r"(?<!\S)\w \S{1,2} \w(?!\S)")
 # Gaps are shares of a letter's height. One that is much wider than is usual parts two words.
 _WIDER, _WIDEST_GAP, _TOUCHING, _OVERLAPPING = 1.3, 0.4, 0.1, -0.2
 _EVERYWHERE = (-1e9, 1e9, 1e9, -1e9)
 
 
 def parts_of(source: str, data: bytes) -> Iterator[str]:
+    """The text of each page."""
     try:
         document = PdfDocument(data[data.index(b"%PDF-") :])
     except PdfiumError as error:
@@ -105,7 +106,7 @@ def _text(page: PdfTextPage, edges: tuple[float, float, float, float]) -> str:
         return float(max(b[0] - a[2], a[0] - b[2], b[1] - a[3], a[1] - b[3]) / height)
 
     for line in re.finditer(r"[^\r\n]+", text):
-        sizes = list(map(len, line[0].split()))
+        sizes = [len(word) for word in line[0].split() if any(map(str.isalnum, word))]
         if sizes.count(1) > max(2, len(sizes) / 2):  # Its letters are spaced out.
             spaces = [at for at in range(line.start() + 1, line.end() - 1) if text[at] == " "]
             gaps = {at: gap(at - 1, at + 1) for at in spaces}

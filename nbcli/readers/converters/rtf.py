@@ -37,6 +37,7 @@ class _Group(NamedTuple):
 
 
 def parts_of(source: str, data: bytes) -> Iterator[str]:
+    """The whole text, with its headers and footers."""
     # Either sign alone may be a careless writer's: an open group, or bytes after the last.
     if data.count(b"{") > data.count(b"}") and not data.rstrip(b"\0 \r\n").endswith(b"}"):
         raise ConversionError(source, DAMAGED)

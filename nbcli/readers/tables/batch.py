@@ -1,117 +1,155 @@
-"""Cells to a batch of documents."""
+"""A block of a table's cells as a batch of documents."""
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property, lru_cache, partial
 from itertools import compress, count, islice
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbcli.arrays import Indexes
 from nbcli.documents import (
     TEXT_COLUMN_BREAK,
     UNSEEN_NAMED,
     Batch,
     Categories,
     Content,
-    Dialect,
     Sheet,
+    name_key,
 )
+from nbcli.documents.labels import set_of
 from nbcli.errors import InputError
-from nbcli.readers.batches import NumberedSources
+from nbcli.readers.batches import Mapped, numbered, picked, plain_contents
 from nbcli.readers.tables.cells import (
     MISSING,
     category_of,
     is_own_column,
-    name_key,
+    labels_of,
     shown,
     visible_text,
 )
-from nbcli.readers.tables.grid import Cells, RowBlock
+from nbcli.readers.tables.grid import Block, Columns, Grid
 from nbcli.readers.tables.numeric import NumberStyle, parse_numbers, plain_number, readings
 from nbcli.readers.text import text_digest
 
 _SAMPLE_ROWS = 200
+_Item = TypeVar("_Item")
+_TICKS: dict[str | None, bool] = dict.fromkeys(("1", "true", "yes", "y", "x"), True)
+_TICKS |= dict.fromkeys(("0", "false", "no", "n", None), False)
 
 
-class ColumnLayout(NamedTuple):
-    """Where in a table each column of the schema is, by the schema's name for it."""
+class Layout(NamedTuple):
+    """Where in a grid each column of the schema is, by the schema's name for it."""
 
-    source: str
-    header: Sequence[str]
-    # Several of the table's columns may stand for one text.
-    text: Mapping[str, Sequence[int]]
+    grid: Grid
+    labels: Sequence[int]
+    na_is_class: bool
+    text: Mapping[str, Sequence[int]]  # Several of the table's columns may stand for one text.
     category: Mapping[str, int]
     number: Mapping[str, tuple[int, NumberStyle]]
-    # As the `Grid` has them.
-    dialect: Dialect = Dialect()
-    passed_over: Sequence[int] | None = None
-    has_numbers: bool = False
 
-    def row_number(self, number: int) -> int:
-        """Where the row of data that `source` calls `number` is in its spreadsheet."""
-        return number + bisect_left(self.passed_over or (), number)
+    def labels_in(self, columns: Columns) -> list[str | None]:
+        """Each row's class, or "" if it has none."""
+        cells = [columns[at] for at in self.labels]
+        names = [self.grid.header[at] for at in self.labels]
+        read = lru_cache(None, typed=True)(partial(labels_of, na_is_class=self.na_is_class))
 
+        def listed(*row: str) -> str:
+            labels = list(filter(None, map(read, row)))
+            return set_of(labels) if labels else ""
 
-class OpenBlock:
-    """A block whose first row has the number `first`, parsed once for all its batches."""
+        @cache
+        def ticked(*row: str) -> str:
+            marks = list(map(category_of, row))
+            for name, mark in zip(names, marks, strict=True):
+                if mark not in _TICKS:
+                    raise InputError(
+                        f"{self.grid.source}: column {shown(name)} has {shown(mark or '')}; "
+                        "with several --label columns, each holds 1 or 0"
+                    )
+            return set_of(compress(names, map(_TICKS.get, marks))) if any(marks) else ""
 
-    def __init__(self, layout: ColumnLayout, block: RowBlock, first: int) -> None:
-        self.layout, self._block, self.first = layout, block, first
-        self.parsed = block.parse({at for at, style in layout.number.values() if style.is_plain})
+        if len(cells) == 1:
+            return [label or "" for label in map(read, *cells)]
+        # An export may repeat the column for each label.
+        return list(map(listed if len(set(map(name_key, names))) == 1 else ticked, *cells))
 
-    @cached_property
-    def sheet(self) -> Sheet:
-        """The rows as they are given back."""
-        header, dialect = self.layout.header, self.layout.dialect
-        kept = [column for column, name in enumerate(header) if not is_own_column(name)]
-        columns = list(map(self._block.columns().__getitem__, kept))
-        sheet = Sheet(
-            [header[column] for column in kept], list(zip(*columns, strict=True)), dialect
-        )
-        if self.layout.has_numbers:
+    def sheet_of(self, block: Block) -> Sheet:
+        """The rows as they are given back, with what a CSV's cells show of its numbers."""
+        grid, columns = self.grid, block.columns()
+        kept = [at for at, name in enumerate(grid.header) if not is_own_column(name)]
+        rows = list(zip(*picked(columns, kept), strict=True))
+        sheet = Sheet(picked(grid.header, kept), rows, grid.dialect)
+        if grid.has_numbers:
             return sheet
-        texts = {column for group in self.layout.text.values() for column in group}
         samples = {
-            place: set(columns[place][:_SAMPLE_ROWS]) - MISSING
-            for place, column in enumerate(kept)
-            if column not in texts
+            place: set(columns[at][:_SAMPLE_ROWS]) - MISSING
+            for place, at in enumerate(kept)
+            if not any(at in texts for texts in self.text.values())
         }
         found = (readings(cell) for cells in samples.values() for cell in cells)
         marks = Counter(mark for values in found if len(values) == 1 for mark in values)
-        decimal = max(dialect.decimal + ".,", key=marks.__getitem__)
-        numeric = (
+        decimal = max(grid.dialect.decimal + ".,", key=marks.__getitem__)
+        numeric = frozenset(
             place
             for place, cells in samples.items()
             if all(plain_number(cell, decimal) is not None for cell in cells)
         )
-        return sheet._replace(dialect=dialect._replace(decimal=decimal), numeric=frozenset(numeric))
+        return sheet._replace(dialect=grid.dialect._replace(decimal=decimal), numeric=numeric)
+
+
+class TableParcel(NamedTuple):
+    """A block whose first row has the number `first`. A row whose label is "" is left out."""
+
+    layout: Layout
+    block: Block
+    first: int
+    labels: Sequence[str | None]  # if they are given apart from the table
+    size: int
+    urgent: bool
+
+    def open(self) -> TableBatch:
+        layout, block, labels = self.layout, self.block, self.labels
+        columns = block.columns({at for at, style in layout.number.values() if style.is_plain})
+        labels = layout.labels_in(columns) if layout.labels else labels or [None] * block.rows
+        sheet = cache(partial(layout.sheet_of, block))
+        batch = TableBatch(self, columns, sheet, range(block.rows), labels)
+        if "" in labels:
+            batch = batch.take([at for at, label in enumerate(labels) if label != ""])
+            batch.skipped["rows without a label"] = block.rows - len(batch)
+        return batch
 
 
 class TableBatch(Batch):
-    """The rows at `positions` of a block."""
+    """The rows at `positions` of a parcel. Its columns and its sheet are made once for all."""
 
     has_rows = True
 
-    def __init__(self, block: OpenBlock, positions: Indexes, labels: Sequence[str | None]) -> None:
-        super().__init__(NumberedSources(block.layout.source, block.first, positions), labels)
-        self._block, self._layout, self._positions = block, block.layout, positions
+    def __init__(
+        self,
+        parcel: TableParcel,
+        columns: Columns,
+        sheet: Callable[[], Sheet],
+        positions: Sequence[int],
+        labels: Sequence[str | None],
+    ) -> None:
+        self._parcel, self._columns, self._sheet = parcel, columns, sheet
+        self._layout, self._grid, self._positions = parcel.layout, parcel.layout.grid, positions
+        sources = numbered(self._grid.source, parcel.first, parcel.block.rows)
+        super().__init__(self._own(sources), labels)
 
     def take(self, positions: Sequence[int]) -> Self:
-        chosen = np.asarray(positions, np.intp)
-        labels = [self.labels[position] for position in chosen.tolist()]
-        return type(self)(self._block, self._positions[chosen], labels)
+        own, labels = picked(self._positions, positions), picked(self.labels, positions)
+        return type(self)(self._parcel, self._columns, self._sheet, own, labels)
 
     def contents(self) -> Sequence[Content]:
         if not self._layout.text:
             return [Content("")] * len(self)
         texts = [self._texts(name, visible_text) for name in self._layout.text]
-        return list(map(Content, _joined(texts)))
+        return plain_contents(_joined(texts))
 
     def numbers(self) -> Mapping[str, NDArray[np.float64]]:
         return self._numbers_and_faults[0]
@@ -144,25 +182,23 @@ class TableBatch(Batch):
         return total
 
     def table(self) -> Sheet:
-        whole = self._block.sheet
-        return whole._replace(rows=[whole.rows[position] for position in self._positions.tolist()])
+        return self._sheet()._replace(rows=self._own(self._sheet().rows))
 
     def row_numbers(self) -> list[int] | None:
-        if self._layout.passed_over is None:
+        if self._grid.passed_over is None:
             return None
-        return list(map(self._layout.row_number, (self._positions + self._block.first).tolist()))
+        return [self._grid.row_number(self._parcel.first + at) for at in self._positions]
+
+    def _own(self, items: Sequence[_Item]) -> Sequence[_Item]:
+        return items if isinstance(self._positions, range) else picked(items, self._positions)
 
     def _cells(self, column: int) -> Sequence[str]:
-        cells = self._block.parsed.cells[column]
-        if len(cells) == len(self) and (np.diff(self._positions) == 1).all():
-            return cells
-        return [cells[position] for position in self._positions.tolist()]
+        return self._own(self._columns[column])
 
-    def _texts(self, name: str, read: Callable[[str], str] | None = None) -> Sequence[str]:
+    def _texts(self, name: str, read: Callable[[str], str] = str.strip) -> Sequence[str]:
         columns = self._layout.text[name]
-        stripped = (map(str.strip, self._cells(at)) for at in columns)
-        texts = [list(map(read, cells) if read else cells) for cells in stripped]
-        if len({name_key(self._layout.header[at]) for at in columns}) == len(columns):
+        texts = [list(map(read, self._cells(at))) for at in columns]
+        if len({name_key(self._grid.header[at]) for at in columns}) == len(columns):
             return _joined(texts)
         # An export repeats a column as often as its fullest row needs, which varies.
         return ["\n".join(filter(None, cells)) for cells in zip(*texts, strict=True)]
@@ -175,14 +211,15 @@ class TableBatch(Batch):
     def _numbers_and_faults(self) -> tuple[dict[str, NDArray[np.float64]], dict[int, str]]:
         """A bad number is missing, and its row has a fault. Nothing may be learned from it."""
         numbers, faults = {}, dict[int, str]()
+        positions = np.fromiter(self._positions if self._layout.number else (), np.intp)
         for name, (column, style) in self._layout.number.items():
-            if column in self._block.parsed.floats:
-                values = self._block.parsed.floats[column][self._positions]
+            whole = self._columns[column]
+            if isinstance(whole, Mapped) and whole.items.dtype.kind in "fiu":
+                values = whole.items[positions].astype(np.float64)
             else:
-                cells, title = self._cells(column), shown(self._layout.header[column])
-                values, causes = parse_numbers(cells, style)
+                values, causes = parse_numbers(cells := self._cells(column), style)
                 for at in compress(count(), map(causes.get, cells)) if causes else ():
-                    cell = shown(cells[at].strip())
+                    cell, title = shown(cells[at].strip()), shown(self._grid.header[column])
                     faults.setdefault(at, f"{cell} in column {title} {causes[cells[at]]}")
             numbers[name] = np.where(np.isinf(values), np.nan, values)
         if faults and any(self.labels):
@@ -190,7 +227,7 @@ class TableBatch(Batch):
         return numbers, faults
 
 
-def _joined(columns: Cells) -> Sequence[str]:
+def _joined(columns: Columns) -> Sequence[str]:
     if len(columns) == 1:
         return columns[0]
     return list(map(TEXT_COLUMN_BREAK.join, zip(*columns, strict=True)))

@@ -5,12 +5,12 @@ from __future__ import annotations
 import html
 import re
 from collections.abc import Sequence
+from datetime import date, time, timedelta
 from decimal import Decimal
 
 import numpy as np
 
 from nbcli.documents import folded
-from nbcli.documents import name_key as name_key
 from nbcli.documents.labels import set_of
 from nbcli.readers.markup import render
 
@@ -63,18 +63,6 @@ class TypedCell(str):
     value: object
 
 
-def typed_cell_of(value: object) -> str:
-    """As `cell_of`, but able to go back into a workbook as what it was."""
-    text = cell_of(value)
-    if not text or isinstance(value, str) or isinstance(text, ListCell):
-        return text
-    if isinstance(value, _NUMBERS) and not isinstance(value, bool | np.timedelta64):
-        return Numeral(text)
-    cell = TypedCell(text)
-    cell.value = value
-    return cell
-
-
 class ListCell(str):
     """A list, which in the label column is several labels."""
 
@@ -82,29 +70,38 @@ class ListCell(str):
 
 
 def cell_of(value: object) -> str:
-    """A value from JSON, a spreadsheet or Python, as a CSV file would have it."""
+    """A value from JSON, a workbook or Python, as a CSV file would have it, but with its type."""
     if isinstance(value, str):
         # JSON can spell half of a surrogate pair, which no output could encode.
         return value if value.isascii() else value.encode("utf-8", "replace").decode()
-    if isinstance(value, float):
-        return "" if value != value else str(value).removesuffix(".0")
     if isinstance(value, dict) and "name" in value:  # as trackers export a label
         return cell_of(value["name"])
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     if isinstance(value, list | tuple | np.ndarray):
-        cell = ListCell(", ".join(items := list(map(cell_of, value))))
-        cell.items = items
-        return cell
-    text = str(value)
-    return "" if value is None or text in MISSING else text  # as are pandas' NA and NaT
+        listed = ListCell(", ".join(items := list(map(cell_of, value))))
+        listed.items = items
+        return listed
+    if value is None or (text := str(value)) in MISSING:  # as are NaN, and pandas' NA and NaT
+        return ""
+    if isinstance(value, _NUMBERS) and not isinstance(value, bool | np.timedelta64):
+        return Numeral(text.removesuffix(".0") if isinstance(value, float) else text)
+    if isinstance(value, np.datetime64 | np.bool_):
+        value = value.astype("M8[us]" if isinstance(value, np.datetime64) else bool).item()
+    if not isinstance(value, bool | date | time | timedelta):
+        return text
+    cell = TypedCell(text)
+    cell.value = value
+    return cell
 
 
 def is_own_column(name: str) -> bool:
+    """Whether nb itself added a column of this name to its results."""
     return folded(name).startswith("nb_")
 
 
 def label_of(cell: str) -> str | None:
+    """The cell's value, or None if it is missing. `1.0` is `1`."""
     cell = cell.strip()
     if cell.startswith(("'=", "'+", "'-", "'@")):  # as nb writes it, so that it is no formula
         cell = cell[1:]
@@ -122,18 +119,21 @@ def labels_of(cell: str, na_is_class: bool) -> str | None:
 
 
 def category_of(cell: str) -> str | None:
+    """As `label_of`, but in any case."""
     label = label_of(cell)
     return label and folded(label)
 
 
 def visible_text(cell: str) -> str:
     """What is shown for a cell that holds HTML, as help desks export it; else the cell."""
+    cell = cell.strip()
     if "<" in cell and _MARKUP.search(cell):
         return render(cell).text
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), cell) if "&" in cell else cell
 
 
 def is_date(cell: str) -> bool:
+    """Whether it is a date, a time of day or both."""
     return len(cell) < 50 and _DATE.fullmatch(cell) is not None
 
 

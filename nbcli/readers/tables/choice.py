@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
-from nbcli.documents import Schema
+from nbcli.documents import Schema, name_key
 from nbcli.errors import InputError
 from nbcli.readers import ReadOptions
-from nbcli.readers.tables.cells import (
-    LABEL_HINTS,
-    LABEL_NAMES,
-    MISSING,
-    TEXT_NAMES,
-    name_key,
-    shown,
-)
-from nbcli.readers.tables.profile import Kind, Profile
+from nbcli.readers.tables.batch import Layout
+from nbcli.readers.tables.cells import LABEL_HINTS, LABEL_NAMES, MISSING, TEXT_NAMES, shown
+from nbcli.readers.tables.grid import Grid
+from nbcli.readers.tables.profile import Kind, Profile, number_styles
 
 TYPES = (Kind.TEXT, Kind.CATEGORY, Kind.NUMBER)
 COLUMNS_LISTED = 20
@@ -28,14 +25,13 @@ class ColumnChoice:
 
     def __init__(
         self,
-        source: str,
+        grid: Grid,
         columns: Sequence[Profile],
         options: ReadOptions,
         model: Schema | None,
         needs_label: bool,
     ) -> None:
-        self._source = source
-        self._columns = columns
+        self._grid, self._columns = grid, columns
         self._by_key: dict[str, list[Profile]] = {}
         for each in columns:
             self._by_key.setdefault(each.key, []).append(each)
@@ -46,29 +42,52 @@ class ColumnChoice:
             # A table to classify need not have the columns that training left out.
             if column := self._find(name) if model else self._require(name, "--ignore"):
                 self._left_out[column] = Kind.IGNORED
+        self._refuse_faults(needs_label)
         self.labels = self._choose_labels() if needs_label else []
         unwanted = named.label_columns or (model or Schema()).label_columns
         self._unwanted_labels = list(map(self._find, unwanted))
-        self.na_is_class = len(self.labels) == 1 and self._is_na_a_class()
+        # NA may be North America, unless it stands among numbers, as R writes a missing value.
+        self._na_is_class = len(self.labels) == 1 and not any(
+            "NA" in c.cells and (c.kind is Kind.NUMBER or set(c.values) == {"TRUE", "FALSE"})
+            for c in columns
+        )
 
-        if model is not None and (model.has_values or len(model.text) > 1):
-            self.used = self._matched(model)
-        elif model is None and named.feature_columns:
-            self.used = self._as_named()
+        if model is None and named.feature_columns:
+            self.used = {kind: self._as_named(kind) for kind in TYPES}
         elif model is None and options.labelled:
             self.used = self._inferred()
         else:
-            texts = self._texts_for(model.text[0] if model and model.text else None)
-            self.used = {Kind.TEXT: texts, Kind.CATEGORY: [], Kind.NUMBER: []}
-        self._refuse_double_use()
+            self.used = self._matched(model or Schema())
+        for column, roles in Counter(chain(self.labels, *self.used.values())).items():
+            if roles > 1:
+                raise self._error(f"{shown(column.name)} is named for two roles; give it one")
 
-        if model is None or not model.feature_columns:
+    def settled(self) -> tuple[Layout, Schema]:
+        """Where the chosen columns are, and what a model should remember of them."""
+        schema = self._model or Schema()
+        if not schema.feature_columns:
             text, category, number = (tuple(c.name for c in self.used[kind]) for kind in TYPES)
-            model = Schema(model.label if model else None, text, category, number)
-        if self.labels and model.label is None:
+            schema = Schema(schema.label, text, category, number)
+        if self.labels and schema.label is None:
             first, *more = (column.name for column in self.labels)
-            model = model._replace(label=(first, *more) if more else first)
-        self.schema = model
+            schema = schema._replace(label=(first, *more) if more else first)
+        numbers = dict(zip(schema.number, self.used[Kind.NUMBER], strict=True))
+        styles = number_styles(numbers, self._grid, schema)
+        if self._model is None:
+            decimals = {name: style.decimal for name, style in styles.items() if style.decimal}
+            units = {name: style.unit for name, style in styles.items()}
+            schema = schema._replace(decimals=decimals, units=units)
+        labels = self.repeats(*self.labels) if len(self.labels) == 1 else self.labels
+        texts = [_positions(self.repeats(column)) for column in self.used[Kind.TEXT]]
+        texts = [list(chain(*texts))] if len(schema.text) == 1 else texts
+        return Layout(
+            self._grid,
+            _positions(labels),
+            self._na_is_class,
+            dict(zip(schema.text, texts, strict=True)),
+            dict(zip(schema.category, _positions(self.used[Kind.CATEGORY]), strict=True)),
+            {name: (column.position, styles[name]) for name, column in numbers.items()},
+        ), schema
 
     def notes(self) -> list[str]:
         """What was chosen, less what the model had fixed."""
@@ -88,10 +107,11 @@ class ColumnChoice:
         for column in (*self.used[Kind.CATEGORY], *self.used[Kind.NUMBER]):
             if len(self.repeats(column)) > 1:
                 notes.append(f"Of the columns called {column.name}, only the first is used.")
-        if self._fallbacks and self._find("nb_label") and _are_empty(self.labels):
+        is_blank = self.labels and not any(column.values for column in self.labels)
+        if is_blank and self._fallbacks and self._find("nb_label"):
             notes.append("The label column is empty; to use nb_label, give --label nb_label.")
         for word in sorted({cell for c in self.labels for cell in c.cells} & MISSING - {""}):
-            if word == "NA" and self.na_is_class:
+            if word == "NA" and self._na_is_class:
                 notes.append("NA is taken for a class; if it means no label, empty those cells.")
             else:
                 notes.append(f"{word} is taken for no label; if it is a class, rename it.")
@@ -134,19 +154,9 @@ class ColumnChoice:
                 return candidates
         raise self._error("it is not evident which column is the label; name it with --label")
 
-    def _is_na_a_class(self) -> bool:
-        """Such as North America, unless it stands among numbers, as R writes a missing value."""
-        return not any(
-            "NA" in column.cells
-            and (column.kind is Kind.NUMBER or set(column.values) == {"TRUE", "FALSE"})
-            for column in self._columns
-        )
-
-    def _as_named(self) -> dict[Kind, list[Profile]]:
-        return {
-            kind: list(dict.fromkeys(self._require(name, f"--{kind}") for name in names))
-            for kind, names in zip(TYPES, self._named[1:4], strict=True)
-        }
+    def _as_named(self, kind: Kind) -> list[Profile]:
+        names = getattr(self._named, kind)
+        return list(dict.fromkeys(self._require(name, f"--{kind}") for name in names))
 
     def _inferred(self) -> dict[Kind, list[Profile]]:
         kinds = {column: column.kind for column in self._features()}
@@ -173,20 +183,21 @@ class ColumnChoice:
         return used
 
     def _matched(self, model: Schema) -> dict[Kind, list[Profile]]:
+        """A model without columns takes a text, as does one with a single text column."""
+        has_one_text = len(model.text) == 1 or not model.feature_columns
         used = {
-            kind: [self._require(name, _MODEL) for name in names]
-            for kind, names in ((Kind.CATEGORY, model.category), (Kind.NUMBER, model.number))
+            kind: [self._require(name, _MODEL) for name in getattr(model, kind)]
+            for kind in (TYPES[1:] if has_one_text else TYPES)
         }
-        if len(model.text) == 1:
-            texts = self._texts_for(model.text[0], [*used[Kind.CATEGORY], *used[Kind.NUMBER]])
-        else:
-            texts = [self._require(name, _MODEL) for name in model.text]
-        return {Kind.TEXT: texts, **used}
+        if has_one_text:
+            name = next(iter(model.text), None)
+            return {Kind.TEXT: self._texts_for(name, list(chain(*used.values()))), **used}
+        return used
 
-    def _texts_for(self, name: str | None, taken: Sequence[Profile] = ()) -> list[Profile]:
+    def _texts_for(self, name: str | None, taken: Sequence[Profile]) -> list[Profile]:
         """The columns that stand for a model's one text."""
         if self._named.text:
-            return self._as_named()[Kind.TEXT]
+            return self._as_named(Kind.TEXT)
         column = self._find(name)
         if column and column not in self.labels:
             return [column]
@@ -206,13 +217,15 @@ class ColumnChoice:
                 return candidates
         raise self._error("it is not evident which column is the text; name it with --text")
 
-    def _refuse_double_use(self) -> None:
-        keys: set[str] = set()
-        chosen = [column for columns in self.used.values() for column in columns]
-        for column in [*self.labels, *chosen]:
-            if column.key in keys:
-                raise self._error(f"{shown(column.name)} is named for two roles; give it one")
-            keys.add(column.key)
+    def _refuse_faults(self, needs_label: bool) -> None:
+        """A column that cannot be read matters unless the names that are given rule it out."""
+        given = self._model or self._named
+        labels = (self._named.label_columns or given.label_columns) if needs_label else ()
+        is_open = not given.feature_columns or (needs_label and not labels)
+        needed = set(map(self._find, (*given.feature_columns, *labels)))
+        for column in self._available() if self._grid.faults else ():
+            if column.position in self._grid.faults and (is_open or column in needed):
+                raise InputError(self._grid.faults[column.position])
 
     def _available(self) -> Iterable[Profile]:
         return (first for first, *_ in self._by_key.values() if first not in self._left_out)
@@ -240,11 +253,11 @@ class ColumnChoice:
         names = [shown(column.name) for column in self._columns[:COLUMNS_LISTED]]
         if len(self._columns) > COLUMNS_LISTED:
             names.append(f"and {len(self._columns) - COLUMNS_LISTED} more")
-        return InputError(f"{self._source}: {problem}. The columns are {', '.join(names)}")
+        return InputError(f"{self._grid.source}: {problem}. The columns are {', '.join(names)}")
 
 
-def _are_empty(columns: Sequence[Profile]) -> bool:
-    return bool(columns) and not any(column.values for column in columns)
+def _positions(columns: Iterable[Profile]) -> list[int]:
+    return [column.position for column in columns]
 
 
 def _listed(columns: Sequence[Profile]) -> str:

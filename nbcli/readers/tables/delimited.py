@@ -6,22 +6,18 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from io import StringIO
 from itertools import chain, repeat
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
-from nbcli.documents import MAX_DOCUMENT_BYTES, Dialect
+from nbcli.documents import MAX_DOCUMENT_BYTES, Dialect, name_key
 from nbcli.errors import InputError
-from nbcli.readers.tables.cells import TEXT_NAMES, name_key, shown
-from nbcli.readers.tables.grid import (
-    Grid,
-    PlainBlock,
-    Row,
-    RowBlock,
-    cell_blocks,
-    line_chunks,
-    shares,
-)
-from nbcli.readers.tables.header import MAX_TITLE_ROWS, SAMPLE_ROWS, Heading
+from nbcli.readers.streams import Input
+from nbcli.readers.tables.cells import TEXT_NAMES, shown
+from nbcli.readers.tables.grid import Block, Grid, Row, even_slices, line_chunks
+from nbcli.readers.tables.header import MAX_TITLE_ROWS, SAMPLE_ROWS, SheetGrid
+from nbcli.readers.text import MARKS
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -32,60 +28,52 @@ DELIMITERS = "\t;,|"
 NO_DELIMITER = "\x1f"
 # The share of rows that a delimiter must split.
 SPLIT_SHARE = 0.75
-_DECIMAL_MARKS = {",": ".", ";": ","}
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
+_SEPARATOR_LINE = re.compile(r'"?sep=([^"])"?[,;\t]*', re.IGNORECASE)
 
 
-def read(source: str, stream: BinaryIO, wanted: frozenset[str]) -> Grid:
+def read(source: Input, wanted: frozenset[str]) -> Grid:
+    """The delimiter is the one that a `sep=` line declares, or else that the rows show."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
-    encodings = [("utf-8", False)]
-    chunks = line_chunks(source, stream, encodings.append)
-    lines: list[str] = []
-    size = 0
-    for chunk in chunks:
-        lines += chunk
-        size += sum(map(len, chunk))
-        if len(lines) >= SAMPLE_ROWS or size > MAX_DOCUMENT_BYTES:
-            break
-    preamble = ""
-    if lines and (declared := _SEPARATOR_LINE.fullmatch(lines[0])) and declared[1] != '"':
-        delimiter, lines, preamble = declared[1], lines[1:], f"sep={declared[1]}\n"
+    preamble = "\ufeff" * source.stream.peek().startswith(MARKS)
+    parser = _Parser(source)
+    while len(parser.lines) < SAMPLE_ROWS and parser.draw():
+        pass
+    if parser.lines and (declared := _SEPARATOR_LINE.fullmatch(parser.lines[0])):
+        parser.delimiter, preamble = declared[1], f"{preamble}sep={declared[1]}\n"
+        parser.taken(1)
     else:
-        delimiter = _sniff(lines[: 5 * SAMPLE_ROWS], wanted)
-    parser = _Parser(source, delimiter)
-    head = parser.feed(lines)
-    while len(head) < MAX_TITLE_ROWS and parser.pending:
-        head += parser.feed(next(chunks, None))
-    heading = Heading(source, head, wanted, delimiter)
-    first_blocks = cell_blocks(heading.fit(head[heading.start :]))
-    blocks = chain(first_blocks, _blocks(chunks, parser, heading))
-    decimal = _DECIMAL_MARKS.get(delimiter)
-    own = None if delimiter == NO_DELIMITER else delimiter
-    encoding, is_marked = encodings[-1]
-    dialect = Dialect(own, decimal or ".", encoding, "\ufeff" * is_marked + preamble)
-    return heading.grid(blocks)._replace(decimal=decimal, dialect=dialect)
+        parser.delimiter = _sniff(parser.lines[: 5 * SAMPLE_ROWS], wanted)
+    head = parser.rows()
+    while len(head) < MAX_TITLE_ROWS and parser.lines:
+        head += parser.rows()
+    grid = SheetGrid(source.path, head, wanted, parser.delimiter)
+    own = None if parser.delimiter == NO_DELIMITER else parser.delimiter
+    grid.dialect = Dialect(own, "," if own == ";" else ".", parser.encoding, preamble)
+    grid.blocks = chain(grid.fit(head[grid.start :]), _blocks(parser, grid))
+    grid.has_numbers = False
+    return grid
 
 
-def _blocks(chunks: Iterator[list[str]], parser: _Parser, heading: Heading) -> Iterator[RowBlock]:
-    for lines in chunks:
-        if parser.pending or not _is_plain(lines, heading):
-            yield from cell_blocks(heading.fit(parser.feed(lines)))
+def _blocks(parser: _Parser, grid: SheetGrid) -> Iterator[Block]:
+    while parser.lines or parser.draw():
+        if not _is_plain(parser.lines, grid):
+            yield from grid.fit(parser.rows())
             continue
-        parser.lines_read += len(lines)
-        heading.rows_read += len(lines)
-        for share in shares(lines, 0):
-            yield PlainBlock("\n".join(share), len(share), len(heading.header), heading.delimiter)
-    yield from cell_blocks(heading.fit(parser.feed(None)))
+        lines = parser.taken(len(parser.lines))
+        grid.rows_read += len(lines)
+        for part in map(lines.__getitem__, even_slices(len(lines))):
+            text = "\n".join(part)
+            yield Block(text, len(part), len(text), grid.delimiter)
 
 
-def _is_plain(lines: Sequence[str], heading: Heading) -> bool:
+def _is_plain(lines: Sequence[str], grid: SheetGrid) -> bool:
     """Whether every line is a data row, and splitting it is all the parsing it needs."""
     text = "\n".join(["", *lines, ""])
     return (
         '"' not in text
-        and set(map(str.count, lines, repeat(heading.delimiter))) == {len(heading.header) - 1}
-        and not re.search(rf"\n[\s{re.escape(heading.delimiter)}]*\n", text)
-        and heading.delimiter.join(heading.header_row or ()) not in lines
+        and set(map(str.count, lines, repeat(grid.delimiter))) == {len(grid.header) - 1}
+        and not re.search(rf"\n[\s{re.escape(grid.delimiter)}]*\n", text)
+        and grid.delimiter.join(grid.header_row or ()) not in lines
     )
 
 
@@ -119,58 +107,58 @@ def _reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> Reade
 class _Parser:
     """Lines to rows, telling quotes that enclose a cell from quotes that are just text."""
 
-    def __init__(self, source: str, delimiter: str) -> None:
-        self.source = source
-        self.delimiter = delimiter
-        self.lines_read = 0
-        # The lines of a row whose quote is still open.
-        self.pending: list[str] = []
-        self._retry_size = 0
+    def __init__(self, source: Input) -> None:
+        source.is_live = False  # What the first rows show must not depend on a pipe's pauses.
+        self._source, self._chunks = source.path, line_chunks(source)
+        self.delimiter, self.encoding = NO_DELIMITER, "utf-8"
+        # The lines that have been read and not yet parsed, and how many came before them.
+        self.lines: list[str] = []
+        self._lines_taken = 0
 
-    def feed(self, lines: list[str] | None) -> list[Row]:
-        """The rows that these lines complete. None is the end of the file."""
-        self.pending += [line + "\n" for line in lines or ()]
-        size = sum(map(len, self.pending))
-        if lines is not None and size < self._retry_size:
-            return []
-        rows, used = self._parse(self.pending, final=lines is None)
-        self.lines_read += used
-        del self.pending[:used]
-        size = sum(map(len, self.pending))
-        if size > MAX_DOCUMENT_BYTES:
-            raise self._unclosed(0)
-        # Waiting for twice as much keeps the time for one huge cell linear.
-        self._retry_size = min(2 * size, MAX_DOCUMENT_BYTES)
+    def draw(self) -> bool:
+        """Read more lines, unless there are none or those at hand are as much as a row may be."""
+        if sum(map(len, self.lines)) <= MAX_DOCUMENT_BYTES:
+            for lines, encoding, _ in self._chunks:
+                self.lines += lines
+                self.encoding = encoding
+                return True
+        return False
+
+    def taken(self, count: int) -> list[str]:
+        """Remove the first lines, and return them."""
+        lines, self.lines = self.lines[:count], self.lines[count:]
+        self._lines_taken += count
+        return lines
+
+    def rows(self) -> list[Row]:
+        """The rows that start in the lines at hand. A quote that is still open draws more."""
+        rows, used, count = [], 0, len(self.lines)
+        while used < count:
+            start, reader = used, _reader(self._lines_from(used), self.delimiter, strict=True)
+            with suppress(csv.Error):
+                while used < count:
+                    row, end = next(reader), start + reader.line_num
+                    text = self.lines[used] if end == used + 1 else "\n".join(self.lines[used:end])
+                    if end > used + 1 and self._are_rows(self.lines[used:end], len(row)):
+                        break
+                    rows.append(self._with_spaces(row, text))
+                    used = end
+            if used < count:
+                rows.append(self._with_stray_quotes(used))
+                used += 1
+        self.taken(used)
         return rows
 
-    def _parse(self, lines: list[str], final: bool) -> tuple[list[Row], int]:
-        rows: list[Row] = []
-        used = 0
-        while used < len(lines):
-            start = used
-            rest = map(lines.__getitem__, range(start, len(lines)))
-            reader = _reader(rest, self.delimiter, strict=True)
-            try:
-                for row in reader:
-                    end = start + reader.line_num
-                    if end > used + 1 and self._are_rows(lines[used:end], len(row)):
-                        break
-                    rows.append(self._with_spaces(row, lines[used:end]))
-                    used = end
-                else:
-                    break
-            except csv.Error:
-                if not final and start + reader.line_num == len(lines):
-                    break
-            rows.append(self._with_stray_quotes(used))
-            used += 1
-        return rows, used
+    def _lines_from(self, position: int) -> Iterator[str]:
+        while position < len(self.lines) or self.draw():
+            yield self.lines[position] + "\n"
+            position += 1
 
-    def _with_spaces(self, row: Row, lines: list[str]) -> Row:
+    def _with_spaces(self, row: Row, text: str) -> Row:
         """Spaces that start a cell are skipped to find its quote. Where there is none they stay."""
-        text, gap = "".join(lines), self.delimiter + " "
+        gap = self.delimiter + " "
         if text.startswith(" ") or (gap in text and text.count(gap) > "\n".join(row).count(gap)):
-            whole = next(csv.reader(lines, delimiter=self.delimiter))
+            whole = next(csv.reader(StringIO(text), delimiter=self.delimiter))
             if len(whole) == len(row):
                 return [a if a.lstrip(" ") == b else b for a, b in zip(whole, row, strict=True)]
         return row
@@ -180,17 +168,13 @@ class _Parser:
         return self.delimiter == "\t" and all(line.count("\t") >= width - 1 > 0 for line in lines)
 
     def _with_stray_quotes(self, position: int) -> Row:
-        line = self.pending[position]
+        line = self.lines[position]
         if self.delimiter in ("\t", NO_DELIMITER):
-            return line.removesuffix("\n").split(self.delimiter)
-        row: Row = next(_reader([line], self.delimiter))
+            return line.split(self.delimiter)
+        row: Row = next(_reader([line + "\n"], self.delimiter))
         if row[-1].endswith("\n"):
-            raise self._unclosed(position)
+            raise InputError(
+                f"{self._source}: line {self._lines_taken + position + 1}, {shown(line.strip())}, "
+                'opens a quote that is not closed; close it, and write each quote in a cell as ""'
+            )
         return row
-
-    def _unclosed(self, position: int) -> InputError:
-        return InputError(
-            f"{self.source}: line {self.lines_read + position + 1}, "
-            f"{shown(self.pending[position].strip())}, opens a quote that is not closed; "
-            'close it, and write each quote inside a cell as ""'
-        )

@@ -1,171 +1,122 @@
-"""A table of any format as a header and blocks of cells, before anything is typed."""
+"""A table of any format as a header and blocks of cells, before its columns have roles."""
 
 from __future__ import annotations
 
-import io
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from math import ceil
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nbcli.documents import MAX_DOCUMENT_BYTES, PARCEL_BYTES, PARCEL_DOCUMENTS, Dialect, too_large
-from nbcli.readers.tables.cells import cell_of, typed_cell_of
-from nbcli.readers.text import decode_blocks
+from nbcli.documents import PARCEL_BYTES, PARCEL_DOCUMENTS, Dialect
+from nbcli.readers.batches import Mapped
+from nbcli.readers.lines import line_blocks
+from nbcli.readers.streams import Input
+from nbcli.readers.tables.cells import cell_of
+from nbcli.readers.text import decode, encoding_of, is_ascii
 
 Row = list[str]
-Cells = Sequence[Sequence[str]]
-_Item = TypeVar("_Item")
+# A column is strings. One that was an array is `Mapped` from it, and spelt out only if need be.
+Columns = Sequence[Sequence[str]]
 
 
-class Parsed(NamedTuple):
-    """Each column of a block by its position, either as cells or already as numbers."""
+class Block(NamedTuple):
+    """Some rows. Lines of equally many fields and no quotes are left whole, for a worker to cut."""
 
-    cells: Mapping[int, Sequence[str]]
-    floats: Mapping[int, NDArray[np.float64]]
-
-
-class FrameCells(Sequence[str]):
-    """Part of a frame's column. Its values are spelt out only if someone asks for cells."""
-
-    def __init__(self, values: NDArray[Any]) -> None:
-        self.values = values
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __iter__(self) -> Iterator[str]:
-        return map(
-            typed_cell_of, self.values if self.values.dtype.kind in "Mm" else self.values.tolist()
-        )
-
-    def __getitem__(self, index: Any) -> Any:
-        part = self.values[index]
-        return FrameCells(part) if isinstance(index, slice) else typed_cell_of(part)
-
-
-class CellBlock(NamedTuple):
-    """Rows that have been parsed."""
-
-    cells: Cells
+    cells: Columns | str
     rows: int
-    size: int
+    size: int = 0
+    delimiter: str = ""  # of such lines
     urgent: bool = False  # The next rows may be long in coming, as from a pipe that has run dry.
 
-    def columns(self) -> Cells:
-        return self.cells
-
-    def parse(self, numbers: Collection[int]) -> Parsed:
-        floats = {
-            at: column.values.astype(np.float64)
-            for at, column in enumerate(self.cells)
-            if isinstance(column, FrameCells) and column.values.dtype.kind in "fiu"
-        }
-        return Parsed(dict(enumerate(self.cells)), floats)
-
-
-class PlainBlock(NamedTuple):
-    """Lines of equally many fields and no quotes, left whole for a worker to split."""
-
-    text: str
-    rows: int
-    width: int
-    delimiter: str
-    urgent: bool = False
-
-    @property
-    def size(self) -> int:
-        return len(self.text)
-
-    def columns(self) -> Cells:
-        cells = self.text.replace("\n", self.delimiter).split(self.delimiter)
-        return [cells[column :: self.width] for column in range(self.width)]
-
-    def parse(self, numbers: Collection[int]) -> Parsed:
+    def columns(self, numbers: Collection[int] = ()) -> Columns:
         """If the columns at `numbers` hold only plain numbers, never make strings of them."""
-        columns = range(self.width)
+        if not isinstance(text := self.cells, str):
+            return text
+        width = text.partition("\n")[0].count(self.delimiter) + 1
         if numbers:
-            types = np.dtype([(str(at), float if at in numbers else object) for at in columns])
+            types = [(str(at), float if at in numbers else object) for at in range(width)]
             with suppress(ValueError):
-                lines = self.text.split("\n")
+                lines = text.split("\n")
                 table = np.loadtxt(lines, types, comments=None, delimiter=self.delimiter, ndmin=1)
-                cells = {at: table[str(at)].tolist() for at in columns if at not in numbers}
-                return Parsed(cells, {at: table[str(at)] for at in numbers})
-        return Parsed(dict(enumerate(self.columns())), {})
+                return [
+                    Mapped(cell_of, table[name]) if kind is float else table[name].tolist()
+                    for name, kind in types
+                ]
+        cells = text.replace("\n", self.delimiter).split(self.delimiter)
+        return [cells[column::width] for column in range(width)]
 
 
-RowBlock = CellBlock | PlainBlock
+class Grid:
+    """What a format's `read` returns. It sets whichever of these defaults do not hold."""
 
-
-class Grid(NamedTuple):
-    header: Sequence[str]
-    blocks: Iterator[RowBlock]
-    notes: list[str]
-    # The decimal mark that the format suggests, for numbers that do not show their own.
-    decimal: str | None = None
+    dialect = Dialect()
     # The format has numbers of its own, which are written with a decimal point.
-    has_numbers: bool = False
-    dialect: Dialect = Dialect()
-    # As the `Heading` has it, growing as blocks are read. None if no spreadsheet numbers the rows.
+    has_numbers = True
+    # For each row that is not data, how many rows of data come before it. It grows as blocks are
+    # read, and is None if no spreadsheet numbers the rows.
     passed_over: Sequence[int] | None = None
     # By column: what a row of units says, and why it cannot be read.
     units: Mapping[int, str] = {}
     faults: Mapping[int, str] = {}
-    # As the `Heading` has it, growing as blocks are read.
-    overflows: Sequence[str] = ()
+    # The complaint about the first row so far that has more cells than the header.
+    overflow = ""
+
+    def __init__(self, source: str, header: Sequence[str], blocks: Iterator[Block]) -> None:
+        self.source, self.header, self.blocks = source, header, blocks
+        self.notes: list[str] = []
+
+    def __getstate__(self) -> dict[str, object]:
+        """A worker gets it with each block, and so without the others."""
+        return vars(self) | {"blocks": None}
+
+    def row_number(self, number: int) -> int:
+        """Where a spreadsheet shows the row of data that has this number."""
+        return number + bisect_left(self.passed_over or (), number)
 
 
-def cell_blocks(rows: Sequence[Sequence[str]]) -> Iterator[CellBlock]:
-    """Blocks from rows of equal width."""
-    for share in shares(rows, sum(map(len, map("".join, rows)))):
-        columns = list(zip(*share, strict=True))
-        size = sum(len("".join(column)) + len(share) for column in columns)
-        yield CellBlock(columns, len(share), size)
+def even_slices(rows: int, size: int = 0) -> list[slice]:
+    """Cut rows that total `size` characters into even parts, each fit for a parcel."""
+    count = min(rows, max(ceil(rows / PARCEL_DOCUMENTS), size // PARCEL_BYTES))
+    return [slice(part * rows // count, (part + 1) * rows // count) for part in range(count)]
 
 
-def frame_grid(frame: Sequence[tuple[object, Any]]) -> Grid:
+def cell_blocks(columns: Columns, rows: int) -> Iterator[Block]:
+    """The columns in blocks that are each fit for a parcel."""
+    size = sum(map(_size, columns))
+    for part in even_slices(rows, size):
+        count = part.stop - part.start
+        yield Block([column[part] for column in columns], count, size * count // rows)
+
+
+def _size(column: Sequence[str]) -> int:
+    if not isinstance(column, Mapped):
+        return len("".join(column)) + len(column)
+    texts = column.items.tolist() if column.items.dtype.kind in "OU" else ()
+    return sum(len(text) for text in texts if type(text) is str) + 8 * len(column)
+
+
+def frame_grid(source: str, frame: Sequence[tuple[object, Any]]) -> Grid:
     """Of named pandas or polars series, or arrays. Workers get nothing that needs those two."""
-    arrays = [_array(column) for _, column in frame]
-    texts = (array.tolist() for array in arrays if array.dtype.kind in "OU")
-    rows = len(arrays[0])
-    size = sum(len(v) for text in texts for v in text if type(v) is str) + 8 * rows * len(arrays)
-    blocks = (
-        CellBlock(
-            [FrameCells(array[share[0] : share[-1] + 1]) for array in arrays],
-            len(share),
-            size * len(share) // rows,
-        )
-        for share in shares(range(rows), size)
-    )
-    return Grid([cell_of(name).strip() for name, _ in frame], blocks, [], has_numbers=True)
+    columns = []
+    for _, series in frame:
+        array = np.asarray(series)
+        array = array if array.ndim == 1 else np.fromiter(series.to_list(), object, len(series))
+        columns.append(Mapped(cell_of, array))
+    header = [cell_of(name).strip() for name, _ in frame]
+    return Grid(source, header, cell_blocks(columns, len(columns[0])))
 
 
-def _array(column: Any) -> NDArray[Any]:
-    array = np.asarray(column)
-    return array if array.ndim == 1 else np.fromiter(column.to_list(), object, len(column))
+def line_chunks(source: Input) -> Iterator[tuple[list[str], str, bool]]:
+    """Many lines at a time, with their encoding and whether the next may be long in coming.
 
-
-def shares(rows: Sequence[_Item], size: int) -> Iterator[Sequence[_Item]]:
-    """Cut rows that total `size` characters into even shares, each fit for a parcel."""
-    count = min(len(rows), max(-(-len(rows) // PARCEL_DOCUMENTS), size // PARCEL_BYTES))
-    for index in range(count):
-        yield rows[index * len(rows) // count : (index + 1) * len(rows) // count]
-
-
-def line_chunks(
-    source: str, stream: BinaryIO, found: Callable[[tuple[str, bool]], None] | None = None
-) -> Iterator[list[str]]:
-    """The lines, less their line ends, about a parcel's worth at a time."""
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    unfinished = ""
-    for text in decode_blocks(iter(lambda: stream.read(PARCEL_BYTES), b""), found):
-        lines = newlines.decode(text).split("\n")
-        lines[0] = unfinished + lines[0]
-        if len(lines[0]) > MAX_DOCUMENT_BYTES:
-            raise too_large(f"{source}: a row")
-        unfinished = lines.pop()
-        if lines:
-            yield lines
-    if unfinished:
-        yield [unfinished]
+    A table has one encoding, which the first block that is not ASCII shows.
+    """
+    encoding = None
+    for block in line_blocks(source):
+        encoding = encoding or (None if is_ascii(block.data) else encoding_of(block.data))
+        text = decode(block.data, encoding or "utf-8")
+        text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        yield text.removesuffix("\n").split("\n"), block.wide or encoding or "utf-8", block.urgent

@@ -7,6 +7,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import median_low, mode
 
+from nbcli.documents import name_key
 from nbcli.errors import InputError
 from nbcli.readers.tables.cells import (
     LABEL_NAMES,
@@ -15,10 +16,9 @@ from nbcli.readers.tables.cells import (
     TEXT_NAMES,
     is_date,
     mean_words,
-    name_key,
     shown,
 )
-from nbcli.readers.tables.grid import Grid, Row, RowBlock
+from nbcli.readers.tables.grid import Block, Grid, Row, cell_blocks
 from nbcli.readers.tables.numeric import is_number, unit_of
 
 MAX_TITLE_ROWS = 30
@@ -32,16 +32,16 @@ _UNIT = re.compile(r"[(\[]?(?:in )?(\S{1,10}?)[)\]]?")
 COMMENT_MARKS = ("#", "```")
 
 
-class Heading:
-    """The columns that a table's first rows show. `wanted` are the keys of names to expect."""
+class SheetGrid(Grid):
+    """A table whose header has to be found in its first rows. `wanted` are the names to expect."""
+
+    passed_over: array[int]
 
     def __init__(
         self, source: str, head: Sequence[Row], wanted: frozenset[str], delimiter: str = " "
     ) -> None:
-        self.source = source
-        self.delimiter = delimiter
-        self.rows_read = 0
-        self.notes: list[str] = []
+        super().__init__(source, (), iter(()))
+        self.delimiter, self.rows_read = delimiter, 0
         positions = [position for position, row in enumerate(head) if "".join(row).strip()]
         rows = [head[position] for position in positions]
         if not rows:
@@ -50,14 +50,12 @@ class Heading:
         headings = named + (_subheadings(rows[first], rows[first + 1 :]) if named else 0)
         # Where the data starts in `head`.
         self.start = positions[first + headings - 1] + 1 if named else positions[first]
-        # For each row that is not data, how many rows of data come before it.
         self.passed_over = array("l", [0] * self.start)
         sample = rows[first + headings :][:SAMPLE_ROWS]
         self.header_row = rows[first] if named else None
         names = [name.strip() for name in rows[first]] if named else _numbered_names(sample)
         if first:
             self.notes.append(f"Skipped {first} title {'row' if first == 1 else 'rows'}.")
-        self.units: dict[int, str] = {}
         if more := rows[first + 1 : first + headings]:
             counted = "row" if len(more) == 1 else f"{len(more)} rows"
             self.notes.append(f"Took the {counted} below the header for part of it.")
@@ -65,8 +63,6 @@ class Heading:
         if not named:
             self.notes.append("The table has no header, so its columns go by number.")
 
-        # The complaint about the first row that has more cells than the header.
-        self.overflows: list[str] = []
         width = _used_width(names)
         beyond = sum(_filled(row[width : len(names)]) > 0 for row in sample)
         # Unquoted delimiters cut a final text into pieces, which can be put together again.
@@ -76,11 +72,7 @@ class Heading:
         self._starts_with_text = _is_prose(names, sample, 0)
         self.header = names[:width]
 
-    def grid(self, blocks: Iterator[RowBlock]) -> Grid:
-        grid = Grid(self.header, blocks, self.notes, passed_over=self.passed_over)
-        return grid._replace(units=self.units, overflows=self.overflows)
-
-    def fit(self, rows: Iterable[Row]) -> list[Row]:
+    def fit(self, rows: Iterable[Row]) -> Iterator[Block]:
         """The data rows among these, each as wide as the header."""
         width = len(self.header)
         fitted: list[Row] = []
@@ -97,7 +89,7 @@ class Heading:
                 row = self._resized(row, self.rows_read + len(self.passed_over) + len(fitted) + 1)
             fitted.append(row)
         self.rows_read += len(fitted)
-        return fitted
+        return cell_blocks(list(zip(*fitted, strict=True)), len(fitted))
 
     def _resized(self, row: Row, number: int) -> Row:
         width = len(self.header)
@@ -114,8 +106,8 @@ class Heading:
         )
         if not self._rejoins:
             raise InputError(complaint)
-        if not self.overflows and _used_width(row) > len(self.header_row or row):
-            self.overflows.append(complaint)
+        if _used_width(row) > len(self.header_row or row):
+            self.overflow = self.overflow or complaint
         note = f"Cells beyond the last column were joined to {shown(self.header[-1])}."
         if note not in self.notes:
             self.notes.append(note)

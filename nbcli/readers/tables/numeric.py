@@ -7,6 +7,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -79,6 +81,7 @@ def is_doubtful(values: dict[str, float]) -> bool:
 
 
 def is_number(cell: str) -> bool:
+    """Whether it is a number, bare or with a currency or per cent sign."""
     return any(not math.isnan(value) for value in readings(cell, "%" * ("%" in cell)).values())
 
 
@@ -111,16 +114,13 @@ def parse_numbers(
     cells: Sequence[str], style: NumberStyle
 ) -> tuple[NDArray[np.float64], dict[str, str]]:
     """The numbers, and what is wrong with each cell that is none and so gives NaN."""
-    numbers = None
-    if style.is_plain:
-        numbers = _floats(cells, len(cells))
-        if numbers is None:
-            numbers = _floats(map(_AS_NAN.get, cells, cells), len(cells))
-    elif "." not in "".join(cells):
-        pointed = (_AS_NAN.get(cell) or cell.replace(",", ".") for cell in cells)
-        numbers = _floats(pointed, len(cells))
-    if numbers is not None:
-        return numbers, {}
+    # Most columns need no more than `float`.
+    tries: list[Iterable[str]] = [cells, map(_AS_NAN.get, cells, cells)] if style.is_plain else []
+    if not style.is_plain and "." not in "".join(cells):
+        tries = [(_AS_NAN.get(cell) or cell.replace(",", ".") for cell in cells)]
+    for plain in tries:
+        with suppress(ValueError):
+            return np.fromiter(map(float, plain), np.float64, len(cells)), {}
     values = {cell: _value(cell, style) for cell in spellings(cells)}
     causes = {cell: _cause(cell, style) for cell, value in values.items() if value is None}
     return np.array([float(c) if type(c) is Numeral else values[c] for c in cells], float), causes
@@ -129,13 +129,6 @@ def parse_numbers(
 def spellings(cells: Iterable[str]) -> list[str]:
     """The different cells that were typed, and not stored as numbers."""
     return list(dict.fromkeys(cell for cell in cells if type(cell) is not Numeral))
-
-
-def _floats(cells: Iterable[str], count: int) -> NDArray[np.float64] | None:
-    try:
-        return np.fromiter(map(float, cells), np.float64, count)
-    except ValueError:
-        return None
 
 
 def _value(cell: str, style: NumberStyle) -> float | None:
@@ -156,6 +149,7 @@ def _cause(cell: str, style: NumberStyle) -> str:
     return "is not a number; correct or empty it, or train with --ignore or --category"
 
 
+@lru_cache(maxsize=2048)
 def _split(cell: str) -> tuple[str, str, str]:
     """What may be a number, the symbols and the word beside it, and any `cr` or `dr`."""
     whole = unicodedata.normalize("NFKC", cell).translate(_PLAIN_SIGNS).casefold()

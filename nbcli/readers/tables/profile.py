@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-import random
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
 from functools import cached_property
 from itertools import pairwise
+from random import Random
 
-from nbcli.documents import Schema
+from nbcli.documents import Schema, name_key
 from nbcli.errors import InputError
+from nbcli.readers.batches import picked
 from nbcli.readers.tables.cells import (
     PROSE_WORDS,
     TEXT_NAMES,
@@ -21,10 +22,9 @@ from nbcli.readers.tables.cells import (
     is_own_column,
     label_of,
     mean_words,
-    name_key,
     shown,
 )
-from nbcli.readers.tables.grid import Grid, RowBlock
+from nbcli.readers.tables.grid import Block, Grid
 from nbcli.readers.tables.numeric import (
     NumberStyle,
     credit_rule,
@@ -35,6 +35,7 @@ from nbcli.readers.tables.numeric import (
     unit_of,
 )
 
+PROFILED_ROWS = 1000
 # Under this many rows, values that all differ are no sign of an identifier.
 FEW_ROWS = 20
 FEW_VALUES = 12
@@ -80,6 +81,8 @@ class Kind(StrEnum):
 
 
 class Profile:
+    """A column's name, and a sample of its cells."""
+
     def __init__(self, position: int, name: str, cells: Sequence[str]) -> None:
         self.position = position
         self.name = name or f"column {position + 1}"
@@ -102,10 +105,6 @@ class Profile:
         if not any(self._spellings):
             return {value: {".": float(value)} for value in self.values}
         return {value: readings(value, self.unit) for value in self.values}
-
-    @cached_property
-    def words(self) -> float:
-        return mean_words(list(self.values.elements()))
 
     @property
     def repeats(self) -> bool:
@@ -222,11 +221,12 @@ class Profile:
         return numeric and bool(self._numbers) and codes <= STRAY_SHARE * rows
 
     def _is_text(self) -> bool:
-        if self.key == "text" or self.words >= 2 * PROSE_WORDS:
+        words = mean_words(list(self.values.elements()))
+        if self.key == "text" or words >= 2 * PROSE_WORDS:
             return True
         if self.key in TEXT_NAMES:
-            return self.words >= 2 or not self.repeats
-        return self.words >= PROSE_WORDS and (not self.repeats or len(self.values) > MANY_VALUES)
+            return words >= 2 or not self.repeats
+        return words >= PROSE_WORDS and (not self.repeats or len(self.values) > MANY_VALUES)
 
 
 def _predicts(pairs: Sequence[tuple[str | None, str]], share: float) -> bool:
@@ -248,29 +248,21 @@ def _is_time(number: float) -> bool:
     return number >= EARLIEST_UNIX_TIME or SERIAL_DAYS.start <= number < SERIAL_DAYS.stop
 
 
-PROFILED_ROWS = 1000
-
-
-def profiles(header: Sequence[str], blocks: Sequence[RowBlock]) -> list[Profile]:
-    rows = sum(block.rows for block in blocks)
-    # Scattered, since tables are often sorted by their label.
-    chosen = (
-        range(rows)
-        if rows <= PROFILED_ROWS
-        else sorted(random.Random(0).sample(range(rows), PROFILED_ROWS))
-    )
+def profiles(header: Sequence[str], blocks: Sequence[Block]) -> list[Profile]:
+    """A profile of each column, from a sample of the blocks' rows."""
+    rows = max(sum(block.rows for block in blocks), PROFILED_ROWS)
     columns: list[list[str]] = [[] for _ in header]
-    first = 0
     for block in blocks:
-        own = [row - first for row in chosen if first <= row < first + block.rows]
+        # Scattered, since tables are often sorted by their label.
+        count, every = block.rows * PROFILED_ROWS // rows, range(block.rows)
+        own = every if count == block.rows else sorted(Random(0).sample(every, count))
         for column, cells in zip(columns, block.columns(), strict=True):
-            column += map(cells.__getitem__, own)
-        first += block.rows
+            column += picked(cells, own)
     return list(map(Profile, range(len(header)), header, columns))
 
 
 def number_styles(
-    source: str, columns: Mapping[str, Profile], grid: Grid, model: Schema
+    columns: Mapping[str, Profile], grid: Grid, model: Schema
 ) -> dict[str, NumberStyle]:
     """How to read each of the number columns, by the model's name for it."""
     styles = {}
@@ -279,8 +271,8 @@ def number_styles(
         unit = model.units.get(name, column.unit or stated)
         if stated and unit not in ("", stated):
             raise InputError(
-                f"{source}: column {shown(column.name)} is in {stated}, but the model has it in "
-                f"{unit}; convert it"
+                f"{grid.source}: column {shown(column.name)} is in {stated}, but the model has it "
+                f"in {unit}; convert it"
             )
         styles[name] = NumberStyle(_decimal_mark(name, columns, grid, model), unit)
     return styles
@@ -299,8 +291,9 @@ def _decimal_mark(
     if not marks and learned:
         marks = {learned[name]}
     # The format alone settles 1,234, but never makes a thousand of 1.234.
-    if not marks and grid.decimal and doubtful and all("," in value for value in doubtful):
-        marks = {grid.decimal}
+    is_telling = grid.dialect.delimiter in (",", ";")
+    if not marks and is_telling and doubtful and all("," in value for value in doubtful):
+        marks = {grid.dialect.decimal}
     if len(marks) != 1:
         return None
     (decimal,) = marks

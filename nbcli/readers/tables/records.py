@@ -5,16 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from io import BufferedReader, FileIO
-from itertools import chain, repeat
-from typing import BinaryIO
+from itertools import chain
+from typing import Any
 
-from nbcli.documents import MAX_DOCUMENT_BYTES, too_large
+from nbcli.documents import MAX_DOCUMENT_BYTES, name_key, too_large
 from nbcli.errors import InputError
-from nbcli.readers.lines import line_parcels
 from nbcli.readers.streams import Input
-from nbcli.readers.tables.cells import Numeral, cell_of, name_key, shown, typed_cell_of
-from nbcli.readers.tables.grid import Grid, Row, RowBlock, cell_blocks, line_chunks
+from nbcli.readers.tables.cells import Numeral, cell_of, shown
+from nbcli.readers.tables.grid import Block, Columns, Grid, cell_blocks, line_chunks
 
 Record = Mapping[str, object]
 _key = lru_cache(maxsize=4096)(name_key)
@@ -22,105 +20,71 @@ _key = lru_cache(maxsize=4096)(name_key)
 _DECODER = json.JSONDecoder(parse_float=Numeral, parse_int=Numeral, strict=False)
 
 
-def read(source: str, stream: BinaryIO, _wanted: frozenset[str]) -> Grid:
+class Records:
+    """Rows by column. Names match in any case, and nested ones are joined, as `user.name`."""
+
+    def __init__(self, records: Iterable[Record]) -> None:
+        # Each name as it was first spelt, by its key.
+        self.names: dict[str, str] = {}
+        self._rows = [self._flattened(record, {}) for record in records]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def columns(self, header: Sequence[str]) -> Columns:
+        """The cells under each of these names; a row that lacks one has an empty cell."""
+        return [[cell_of(row.get(key)) for row in self._rows] for key in map(name_key, header)]
+
+    def _flattened(self, record: Record, row: dict[str, object], prefix: str = "") -> Record:
+        for name, value in record.items():
+            if isinstance(value, dict):
+                self._flattened(value, row, f"{prefix}{name}.")
+            else:
+                row[key := _key(f"{prefix}{name}")] = value
+                if key not in self.names:
+                    self.names[key] = cell_of(f"{prefix}{name}").strip()
+        return row
+
+
+def read(source: Input, _wanted: frozenset[str]) -> Grid:
     """The columns are the keys of the first objects."""
-    groups = (group for group in _record_groups(source, _chunks(source, stream)) if group[0])
-    head = next(groups, None)
-    if head is None:
-        raise InputError(f"{source}: the table is empty; it needs one JSON object a line")
-    header = header_of(head[0])
-    notes: list[str] = []
-    return Grid(header, _blocks(chain([head], groups), header, notes), notes, has_numbers=True)
+    groups = (group for group in _groups(source) if group[0])
+    if (head := next(groups, None)) is None:
+        raise InputError(f"{source.path}: the table is empty; it needs one JSON object a line")
+
+    def blocks(names: Mapping[str, str]) -> Iterator[Block]:
+        late = None
+        for records, urgent in chain([head], groups):
+            if not late and (late := [n for key, n in records.names.items() if key not in names]):
+                grid.notes.append(
+                    f"Keys such as {shown(late[0])} come too late in the file to be columns; "
+                    "add them to the first object to use them."
+                )
+            *others, last = cell_blocks(records.columns(grid.header), len(records))
+            yield from [*others, last._replace(urgent=urgent)]
+
+    grid = Grid(source.path, list(head[0].names.values()), blocks(head[0].names))
+    return grid
 
 
-def _chunks(source: str, stream: BinaryIO) -> Iterator[tuple[list[str], bool]]:
-    """Lines, and whether the next may be long in coming, as from a pipe that has run dry."""
-    if (
-        isinstance(stream, BufferedReader)
-        and isinstance(stream.raw, FileIO)
-        and not stream.seekable()
-    ):
-        for parcel in line_parcels(Input(source, stream), None, False):
-            yield [content.text for content in parcel.open().contents()], parcel.urgent
-    else:
-        yield from zip(line_chunks(source, stream), repeat(False))
-
-
-def _blocks(
-    groups: Iterable[tuple[list[Record], bool]], header: list[str], notes: list[str]
-) -> Iterator[RowBlock]:
-    known = set(map(name_key, header))
-    is_noted = False
-    for records, urgent in groups:
-        keyed = list(map(_keyed, records))
-        if not is_noted and (late := set().union(*keyed) - known):
-            is_noted = True
-            name = next(name for name in header_of(records) if name_key(name) in late)
-            notes.append(
-                f"Keys such as {shown(name)} come too late in the file to be columns; "
-                "add them to the first object to use them."
-            )
-        *blocks, last = cell_blocks(_rows(keyed, header))
-        yield from [*blocks, last._replace(urgent=urgent)]
-
-
-def header_of(records: Iterable[Record]) -> list[str]:
-    names: dict[str, str] = {}
-    for record in records:
-        for name, _ in _flattened(record):
-            names.setdefault(_key(name), cell_of(name).strip())
-    return list(names.values())
-
-
-def rows_of(records: Iterable[Record], header: Sequence[str]) -> list[Row]:
-    return _rows(map(_keyed, records), header)
-
-
-def _rows(keyed: Iterable[Record], header: Sequence[str]) -> list[Row]:
-    keys = [name_key(name) for name in header]
-    return [[typed_cell_of(values.get(key)) for key in keys] for values in keyed]
-
-
-def _keyed(record: Record) -> Record:
-    return {_key(name): value for name, value in _flattened(record)}
-
-
-def _flattened(record: Record, prefix: str = "") -> Iterator[tuple[str, object]]:
-    for name, value in record.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}.")
+def _groups(source: Input) -> Iterator[tuple[Records, bool]]:
+    """The objects, and whether the next may be long in coming."""
+    path, chunks, first = source.path, line_chunks(source), 1
+    for lines, _, urgent in chunks:
+        if first == 1 and "".join(lines[:10]).lstrip().startswith("["):
+            text = "\n".join(lines)
+            for more, _, _ in chunks:
+                if len(text := "\n".join([text, *more])) > MAX_DOCUMENT_BYTES:
+                    raise too_large(f"{path}: a JSON array")
+            items = enumerate(_decoded(path, 1, text), 1)
+            yield Records(_record(f"{path}:{number}", item) for number, item in items), False
         else:
-            yield f"{prefix}{name}", value
+            values = ((n, _decoded(path, n, s)) for n, s in enumerate(lines, first) if s.strip())
+            yield Records(_record(f"{path}: line {n}", value) for n, value in values), urgent
+        first += len(lines)
 
 
-def _record_groups(
-    source: str, chunks: Iterator[tuple[list[str], bool]]
-) -> Iterator[tuple[list[Record], bool]]:
-    lines_read = 0
-    for lines, urgent in chunks:
-        if not lines_read and "".join(lines[:10]).lstrip().startswith("["):
-            yield _array(source, chain([lines], (more for more, _ in chunks))), False
-            return
-        numbered = ((n, line) for n, line in enumerate(lines, lines_read + 1) if line.strip())
-        records = [
-            _record(f"{source}: line {n}", _decoded(source, n, line)) for n, line in numbered
-        ]
-        yield records, urgent
-        lines_read += len(lines)
-
-
-def _array(source: str, chunks: Iterable[list[str]]) -> list[Record]:
-    text = ""
-    for lines in chunks:
-        text += "\n".join(lines) + "\n"
-        if len(text) > MAX_DOCUMENT_BYTES:
-            raise too_large(f"{source}: a JSON array")
-    items = _decoded(source, 1, text)
-    assert isinstance(items, list)
-    return [_record(f"{source}:{number}", item) for number, item in enumerate(items, 1)]
-
-
-def _decoded(source: str, line: int, text: str) -> object:
+def _decoded(source: str, line: int, text: str) -> Any:
     try:
         return _DECODER.decode(text)
     except json.JSONDecodeError as error:
