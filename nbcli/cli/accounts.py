@@ -18,7 +18,7 @@ from nbcli.delivery.record import RECORD, Record
 from nbcli.errors import InputError
 from nbcli.readers import ReadOptions, maildir, split_source
 from nbcli.readers.imap import is_url, parse_url, state_folder
-from nbcli.render.accounts import folder_lines
+from nbcli.render.mailboxes import folder_lines
 
 if TYPE_CHECKING:
     from nbcli.cli.inputs import Report

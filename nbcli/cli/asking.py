@@ -186,8 +186,8 @@ def info_command(model_path: str, format_name: str, top: int, quiet: bool) -> No
     """
     from nbcli.delivery.account import followed
     from nbcli.delivery.sorting import status_of
-    from nbcli.render.accounts import status_lines
     from nbcli.render.jsonl import json_lines
+    from nbcli.render.mailboxes import status_lines
     from nbcli.render.models import overview_lines, overview_object
 
     model = nbcli.load(model_path)

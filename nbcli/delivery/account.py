@@ -18,7 +18,7 @@ from nbcli.delivery.log import Log
 from nbcli.delivery.record import RECORD, Record, read_json, write_json
 from nbcli.delivery.rule import MOVED, PUT, Lesson, Row, lesson_of, seen_in, with_act
 from nbcli.delivery.stores import INBOX, Copy, Fail, Folder, MailStore
-from nbcli.delivery.stores.maildir import MaildirStore
+from nbcli.delivery.stores.maildir_store import MaildirStore
 from nbcli.documents import Content, Parcel, Progress, silently
 from nbcli.documents.labels import label_key
 from nbcli.documents.parsed import ParsedBatch, identities
@@ -37,7 +37,7 @@ def store_at(address: str, login: Login) -> MailStore:
     """`address` is the path of an inbox, or an account's URL."""
     if not is_url(address):
         return MaildirStore(address)
-    from nbcli.delivery.stores.imap import ImapStore
+    from nbcli.delivery.stores.imap_store import ImapStore
 
     return ImapStore(address, login)
 

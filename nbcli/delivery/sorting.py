@@ -9,8 +9,10 @@ from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from nbcli import store
-from nbcli.decision import thresholds
+from nbcli.decision import Results, thresholds
 from nbcli.delivery.account import Account, classes_of, store_at
 from nbcli.delivery.log import Log, log_line
 from nbcli.delivery.moving import going_on
@@ -26,7 +28,7 @@ from nbcli.parallel import map_batches
 from nbcli.readers.imap import Login
 from nbcli.readers.mail.info import addresses_in
 from nbcli.readers.maildir import is_junk_name, shown_name
-from nbcli.results import Result
+from nbcli.results import Doubt, Result
 
 _JUNK_THRESHOLD = "95%"
 # A model is trusted with this much good mail. With less, it needs as much as it has spam and as it
@@ -126,6 +128,7 @@ class Sorter:
         handles, planned = {key: list[str]() for key in keys}, []
         for handle, key in record.keys[self._place].items():
             handles.get(key, []).append(handle)
+        names = {folder.id: folder.name for folder in account.folders}
         for decision, content in self._judged(keys, jobs, watch):
             key, (target, _) = decision.key, self._targets.get(decision.result.label, ("", ""))
             row, label = record.rows[key], decision.result.label
@@ -135,7 +138,8 @@ class Sorter:
             for handle in () if decision.stays else handles[key]:
                 copy = account.copies[key]._replace(handle=handle)
                 why = f"{label} at {min(decision.result.probability, 0.999):.1%}"
-                line = log_line(f"moved to {shown_name(os.path.basename(target))}", why, content)
+                name = names.get(target) or shown_name(os.path.basename(target))
+                line = log_line(f"moved to {name}", why, content)
                 with going_on(source := account.store.place_of(copy), account.fail):
                     facts = WAS_IN_JUNK if label in self._junk else WAS_FILED
                     move = [key, target, facts, line, account.store.plan(key, copy, target)]
@@ -169,6 +173,10 @@ class Sorter:
         def judge(batch: Batch) -> list[tuple[int, Result, Content | None]]:
             parsed = ParsedBatch.of(batch)
             results = self._model.classify_batch(parsed, self._levels)
+            # Padding makes spam look good, so it is no reason to doubt that a message is spam.
+            is_junk = np.array([label in self._junk for label in results.labels])[results.best]
+            results.doubts[is_junk & (results.doubts == Doubt.OPENING_ONLY)] = Doubt.NONE
+            results = Results(results.sources, results.scores, results.levels)
             heads = (Content("", fields) for _, fields in parsed.contents())
             judged = zip(identities(parsed).tolist(), results, heads, strict=True)
             return [(key, r, head if r.label in targets else None) for key, r, head in judged]

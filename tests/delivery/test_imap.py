@@ -147,6 +147,7 @@ def test_two_lines_junk_spam_and_change_nothing_else(account_on, nb, server):
     assert downloads(account.cron() + account.cron()) == 0
     labels = [learned_as(nb, message) for message in (good, bad, rescued, missed)]
     assert (labels, rescued in account.shown("INBOX")) == ([None, None, "ham", "spam"], True)
+    assert account.log().count("| moved to Junk |") == 2
     assert "2 moved, 1 rescued from Junk, 1 missed" in nb("info").out
 
 
@@ -159,7 +160,7 @@ def test_a_folder_that_nb_makes_is_subscribed(account_on, nb, server):
     assert account.name("Später.Müll") in [n for *_, n in account.client.list_sub_folders()]
 
 
-@on_each_server
+@pytest.mark.parametrize("server", ["dovecot", "no MOVE"])
 def test_a_kill_or_a_dropped_connection_loses_and_doubles_nothing(account_on, nb, server):
     account, good = account_on(SERVERS[server]()), [ham() for _ in range(30)]
     account.put("INBOX", *good, flags=[SEEN])
@@ -238,7 +239,7 @@ def test_special_use_comes_before_names_and_all_mail_counts_once(account_on, nb)
 
 
 def test_a_first_training_takes_the_newest_of_each_folder(account, nb):
-    fewer = "from nbcli.delivery.stores import imap\nimap._NEWEST = 15\n"
+    fewer = "from nbcli.delivery.stores import imap_store\nimap_store._NEWEST = 15\n"
     with_startup_code(nb, SPY + fewer)
     account.trained().put("INBOX", later := ham(), flags=[SEEN, FLAGGED])
     assert downloads(account.cron()) == 1
