@@ -12,8 +12,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import compress
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-
 from nbcli import store
 from nbcli.decision import DEFAULT_THRESHOLD, Results, Threshold, thresholds
 from nbcli.documents import Batch, Progress, Schema, Source, Watcher, silently, strictly
@@ -261,7 +259,7 @@ class Model:
 
         def checked(survey: Survey) -> Survey:
             survey = review(survey)
-            of_rows = set(compress(survey.labels, np.isin(survey.keys, survey.rows)))
+            of_rows = set(compress(survey.labels, survey.is_row))
             self.require_classes([] if new_class else sorted(filter(None, of_rows)))
             return survey
 

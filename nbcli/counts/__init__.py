@@ -1,4 +1,4 @@
-"""The accumulator: everything that is counted about labelled documents.
+"""Everything that is counted about labelled documents.
 
 Counts add and subtract exactly, in any order and any grouping.
 """
@@ -39,6 +39,7 @@ class Counts(NamedTuple):
 
     @staticmethod
     def empty() -> Counts:
+        """Of no documents and no classes."""
         features = FeatureCounts.of(Table.empty(), 0)
         return Counts([], np.zeros(0, np.int64), features, Ledger(), Ledger(), None)
 
@@ -68,7 +69,7 @@ class Counts(NamedTuple):
         """Whether the documents are rows without a word of text."""
         return self.columns is not None and not self.words.any()
 
-    def marks_of(self, documents: ParsedBatch) -> Array:
+    def hard_copies(self, documents: ParsedBatch) -> Array:
         """How many times each of these learned documents counts as hard."""
         classes = class_numbers(documents.labels, self.labels)
         return self.hard.copies(documents.digests(), classes)
@@ -87,8 +88,9 @@ class Counts(NamedTuple):
     def minus(self, other: Counts) -> Counts:
         """Take out documents that are among these. A class left with none is dropped."""
         left = self._changed(theirs := other.with_labels(self.labels), -1)
+        features = self.features.changed(theirs.features.table, -1)
         return left._replace(
-            features=self.features.changed(theirs.features.table, -1).fitting(left.documents),
+            features=features.consistent_with(left.documents),
             ledger=self.ledger.minus(theirs.ledger),
             hard=self.hard.minus(theirs.hard),
         ).with_labels([self.labels[c] for c in left.documents.nonzero()[0].tolist()])

@@ -56,7 +56,7 @@ class FeatureCounts(NamedTuple):
         after = before.minus(change)
         return self._replace(table=after)._retotalled(before, after)
 
-    def fitting(self, documents: Array) -> FeatureCounts:
+    def consistent_with(self, documents: Array) -> FeatureCounts:
         """Without what these numbers of documents by class cannot account for.
 
         Subtraction is inexact after pruning, and for a document that is now read otherwise.

@@ -24,6 +24,7 @@ class Ledger(NamedTuple):
 
     @staticmethod
     def total(parts: Sequence[Ledger]) -> Ledger:
+        """With the copies of all the parts."""
         return Ledger(Table.total([part.table for part in parts]))
 
     @property
@@ -69,4 +70,5 @@ class Ledger(NamedTuple):
         return Ledger(self.table.minus(other.table))
 
     def relabelled(self, classes: Indexes) -> Ledger:
+        """With class `c` as `classes[c]`."""
         return Ledger(self.table.relabelled(classes))

@@ -63,6 +63,7 @@ class Histogram(NamedTuple):
         return Histogram(shift + excess, cells, np.add.reduceat(counts[occupied], bounds[:-1]))
 
     def relabelled(self, mapping: Sequence[int]) -> Histogram:
+        """With class `c` as `mapping[c]`."""
         counts = np.zeros((len(self.cells), max(mapping, default=-1) + 1), np.int64)
         for new, column in zip(mapping, self.counts.T, strict=False):
             counts[:, new] += column

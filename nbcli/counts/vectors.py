@@ -9,11 +9,11 @@ import numpy as np
 from nbcli.arrays import Array, Floats, Indexes, by_group
 
 # The covariance starts as that of so many documents which vary alike in all directions.
-_ROUND_DOCUMENTS = 700
+_RIDGE_DOCUMENTS = 700
 # What to expect until the classes have more than one document each, and as how many more.
 _USUAL_SPREAD, _USUAL_RELIABILITY, _USUAL_DOCUMENTS = 0.7, 0.3, 3
-_LEAST_RELIABILITY = 0.45  # times the maturity: where the encoder finds little, words find less
-_LEAST_MATURITY = 0.2
+_LEAST_RELIABILITY = 0.45  # times the support: where the encoder finds little, words find less
+_LEAST_SUPPORT = 0.2
 
 
 class VectorSums(NamedTuple):
@@ -31,12 +31,12 @@ class VectorSums(NamedTuple):
         return VectorSums(_have_text(vectors), vectors, products).regrouped(class_count, classes)
 
     @property
-    def maturity(self) -> float:
+    def support(self) -> float:
         """How far the words can be trusted beside the encoder: little, while classes are tiny.
 
         A class with only a description loses every common word to those that have a document.
         """
-        return max(1 - float((1 / np.maximum(self.documents, 1)).mean()), _LEAST_MATURITY)
+        return max(1 - float((1 / np.maximum(self.documents, 1)).mean()), _LEAST_SUPPORT)
 
     def regrouped(self, class_count: int, places: Indexes) -> VectorSums:
         """With class `c` as `places[c]`, or dropped where that is negative."""
@@ -59,13 +59,13 @@ class Gaussians:
         scatter = counted.products - (means.T * sizes) @ means
         # Each class's first document says nothing of how its documents vary.
         further = sizes - 1
-        believed = further.sum() + _USUAL_DOCUMENTS
+        degrees = further.sum() + _USUAL_DOCUMENTS
         squared_length = max(np.trace(counted.products), 1) / max(counted.documents.sum(), 1)
         usual = np.eye(dimensions) * _USUAL_SPREAD * squared_length / dimensions
-        observed = (scatter + _USUAL_DOCUMENTS * usual) / believed
+        observed = (scatter + _USUAL_DOCUMENTS * usual) / degrees
         spread = max(np.trace(observed), np.trace(usual) / 100)  # Forgetting may be inexact.
-        rounded = scatter + np.eye(dimensions) * _ROUND_DOCUMENTS * spread / dimensions
-        precision = np.linalg.inv(rounded / (further.sum() + _ROUND_DOCUMENTS))
+        ridged = scatter + np.eye(dimensions) * _RIDGE_DOCUMENTS * spread / dimensions
+        precision = np.linalg.inv(ridged / (further.sum() + _RIDGE_DOCUMENTS))
         weights = means @ precision
 
         # A mean of few documents is too long by its noise, which would count against its class.
@@ -78,11 +78,11 @@ class Gaussians:
         if present.sum() > 1:
             between = max(means[present].var(axis=0, ddof=1).sum(), 1e-9)
             measured = 1 - spread * (1 / sizes[present]).mean() / between
-            measured = max(measured, _LEAST_RELIABILITY * counted.maturity)
-            reliability = measured + (_USUAL_RELIABILITY - measured) * _USUAL_DOCUMENTS / believed
-        # The blend as a whole starts lower by the maturity, which thus holds back only the rest.
-        say = reliability / counted.maturity
-        self._weights, self._offsets = say * weights.T, say * lengths / 2
+            measured = max(measured, _LEAST_RELIABILITY * counted.support)
+            reliability = measured + (_USUAL_RELIABILITY - measured) * _USUAL_DOCUMENTS / degrees
+        # While the classes are tiny, this raises the encoder's weight against the words'.
+        weight = reliability / counted.support
+        self._weights, self._offsets = weight * weights.T, weight * lengths / 2
 
     def log_likelihoods(self, vectors: Array) -> Floats:
         """As documents by classes, up to a constant for each document."""

@@ -75,7 +75,7 @@ class Speller:
         self._spelled[places.take(fresh)] = hashes.take(fresh)
         fresh = fresh.take(_one_of_each(hashes.take(fresh)))
         new = hashes.take(fresh)
-        words = extraction.tokens.spell(extraction.words.stream.tokens.take(fresh))
+        words = extraction.tokens.spell(extraction.words.window.tokens.take(fresh))
         return Vocabulary(keys_for(View.OCCURRENCES, new), np.array(words, object))
 
 

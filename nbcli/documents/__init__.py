@@ -52,10 +52,12 @@ class Schema(NamedTuple):
 
     @property
     def label_columns(self) -> tuple[str, ...]:
+        """None, one or several."""
         return (self.label,) if isinstance(self.label, str) else tuple(self.label or ())
 
     @property
     def feature_columns(self) -> tuple[str, ...]:
+        """All but the labels'."""
         return (*self.text, *self.category, *self.number)
 
     @property
@@ -158,6 +160,7 @@ class Batch(ABC):
 
 
 def place_of(source: str, row_number: int) -> str:
+    """`tickets.csv:4` as a spreadsheet numbers it: `tickets.csv row 5`."""
     return f"{source.rpartition(':')[0]} row {row_number}"
 
 
@@ -168,7 +171,8 @@ class Parcel(Protocol):
     def size(self) -> int:
         """About how many bytes of input it stands for."""
 
-    def open(self) -> Batch: ...
+    def open(self) -> Batch:
+        """Read the documents, but do not parse them yet."""
 
 
 class Source(Protocol):
@@ -178,7 +182,8 @@ class Source(Protocol):
     def schema(self) -> Schema | None:
         """The columns of its tables, which reading the first of them may settle."""
 
-    def parcels(self) -> Iterator[Parcel]: ...
+    def parcels(self) -> Iterator[Parcel]:
+        """In input order."""
 
 
 class Receipt(NamedTuple):
@@ -226,6 +231,7 @@ MAX_FIELD_CHARACTERS = 1000
 
 
 def too_large(source: str) -> InputError:
+    """The error for a document past the limit."""
     return InputError(
         f"{source}: larger than the {MAX_DOCUMENT_BYTES >> 20} MiB that one document may have; "
         "split it, or leave it out"

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence, Set
+from functools import lru_cache
 from itertools import chain
 from typing import TypeAlias
 
@@ -41,14 +42,17 @@ def class_of(label: Label) -> str:
 
 
 def members_of(name: str) -> list[str]:
+    """The labels of a set."""
     return list(filter(str.strip, name.split(_JOINER)))
 
 
 def is_set(name: str) -> bool:
+    """Whether a class stands for a set of labels."""
     return _JOINER in name
 
 
 def shown_class(name: str) -> str:
+    """As people see it: `bug,ui`, or `none` for the empty set."""
     return ",".join(members_of(name)) or NO_LABEL
 
 
@@ -105,7 +109,9 @@ def as_classes(labels: Sequence[str | None], multi_label: bool | None) -> list[s
     return list(map(names.__getitem__, labels))
 
 
+@lru_cache(maxsize=4 * MAX_CLASSES)
 def label_key(label: str) -> str:
+    """What all the spellings of one class have in common."""
     if is_set(label):
         return set_of(sorted(set(map(label_key, members_of(label)))))
     return unicodedata.normalize("NFC", " ".join(label.split()).casefold())

@@ -31,7 +31,7 @@ from nbcli.scorer import LabelScorer, Scorer, scorer_for
 from nbcli.training import parse_all, train
 from nbcli.training.blend.fitting import fit_blend
 from nbcli.training.held_out import deal_folds, folds_for, hold_out, hold_out_sample
-from nbcli.training.near_copies import Families, prints_of
+from nbcli.training.near_copies import Families, min_hashes_of
 
 _WAYS_OUT = "cross-validate with --folds 10, or leave such documents out with --skip-learned"
 _OVERFITTED_BELOW = 1000  # documents
@@ -245,7 +245,7 @@ def _dealt(keys: Keys, classes: Indexes, folds: int) -> Indexes:
 def _heads(corpus: ParsedBatch, jobs: int | None) -> Keys:
     """For each document, an identity that it shares with its near copies."""
     ledger = Ledger.of(corpus.digests(), class_numbers(corpus.labels, class_names(corpus.labels)))
-    return Families.among(prints_of(corpus, jobs), ledger).joined(corpus).digests()
+    return Families.among(min_hashes_of(corpus, jobs), ledger).under_heads(corpus).digests()
 
 
 def _one_of_each(corpus: ParsedBatch) -> ParsedBatch:

@@ -24,7 +24,7 @@ from nbcli.readers.given import Labelled, labelled_source
 from nbcli.results import Doubt
 from nbcli.tokenizer import words
 from nbcli.training import parse_all, train
-from nbcli.training.near_copies import prints_of
+from nbcli.training.near_copies import min_hashes_of
 from nbcli.training.several_labels import by_label
 
 SUSPECT_ODDS = 4  # how many times likelier than its label another class must be
@@ -107,7 +107,7 @@ def _suspects(outcomes: Outcomes, is_vouched_for: Mask) -> Indexes:
 
 def _duplicates(corpus: ParsedBatch, outcomes: Outcomes, jobs: int | None) -> list[Duplicates]:
     """Groups with more than one label come first, and then the largest."""
-    lowest = prints_of(corpus, jobs).lowest_alike(corpus.digests(), _NEARLY)
+    lowest = min_hashes_of(corpus, jobs).lowest_alike(corpus.digests(), _NEARLY)
     _, firsts, groups = np.unique(lowest, return_index=True, return_inverse=True)
     groups = firsts[groups]
     members = (np.bincount(groups)[groups] > 1).nonzero()[0]

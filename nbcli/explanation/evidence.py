@@ -113,7 +113,7 @@ class Evidence:
             distinct, features = np.unique(found.entries(), return_inverse=True)
             views = [found.view, *([View.OCCURRENCES, View.REPEATED] if found is words else [])]
             views += [HARD_VIEWS[view] for view in views if view in HARD_VIEWS]
-            makers = [words.stream.tokens] if found is words else found.makers()
+            makers = [words.window.tokens] if found is words else found.makers()
             for view in self._scorer.views.intersection(views):
                 wanted = moved_to(view, distinct)
                 places = keys[:-1].searchsorted(wanted)

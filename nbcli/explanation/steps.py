@@ -89,7 +89,7 @@ def _words(
     counts, matrix, alpha = scorer.data.counts, match[term.views[0]], term.alpha
     firsts = np.sort(np.unique(extraction.words.hashes, return_index=True)[1])
     places = matrix.keys.searchsorted(keys_for(term.views[0], extraction.words.hashes[firsts]))
-    words = extraction.tokens.spell(extraction.words.stream.tokens[firsts])
+    words = extraction.tokens.spell(extraction.words.window.tokens[firsts])
     is_counted = matrix.known[places] | (not term.known_only)
     amounts = term.amounts(matrix)
     times = np.tile(1.0 if amounts is None else amounts[places], (scorer.classes, 1))

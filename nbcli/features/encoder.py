@@ -48,6 +48,7 @@ class Encoder(NamedTuple):
         return documents
 
     def vectors(self, batch: Batch, jobs: int | None = 1, progress: Progress = silently) -> Array:
+        """A row for each document; those that the batch has, if it was encoded before."""
         if isinstance(batch, ParsedBatch) and batch.vectors is not None:
             return batch.vectors
         texts = [content.text.lstrip()[:_MOST_CHARACTERS] for content in batch.contents()]

@@ -61,17 +61,17 @@ def mail_views(
     tokens: Tokens, words: Indexes, bounds: Indexes, fields: Fields, views: Set[View]
 ) -> Iterator[Found]:
     """`bounds` are each field's share of `words`."""
-    stream = opening(words, bounds, FIELD_WORDS)
-    field = stream.texts.view(np.int64)
-    stream = stream._replace(documents=np.array(fields.documents, np.uint64).take(field))
+    window = opening(words, bounds, FIELD_WORDS)
+    field = window.texts.view(np.int64)
+    window = window._replace(documents=np.array(fields.documents, np.uint64).take(field))
     salts = np.array(list(map(_salt, fields.names)), np.uint64).take(field)
-    hashes = combine(salts, tokens.hashes.exact.take(stream.tokens))
+    hashes = combine(salts, tokens.hashes.exact.take(window.tokens))
     is_route = (salts & 1).astype(bool)
-    yield Found(View.ROUTE, stream, hashes, kept=is_route)
-    yield Found(View.HEADERS, stream, hashes, kept=~is_route)
+    yield Found(View.ROUTE, window, hashes, kept=is_route)
+    yield Found(View.HEADERS, window, hashes, kept=~is_route)
     if View.HEADER_PAIRS in views:
-        values = tokens.hashes.masked.take(stream.tokens) ^ salts
-        yield sequences(View.HEADER_PAIRS, stream, values, 2)
+        values = tokens.hashes.masked.take(window.tokens) ^ salts
+        yield sequences(View.HEADER_PAIRS, window, values, 2)
 
 
 @lru_cache(maxsize=4096)

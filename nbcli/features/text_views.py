@@ -20,7 +20,7 @@ from nbcli.features.windows import (
     couples,
     opening,
     sequences,
-    stream_of,
+    window_of,
 )
 from nbcli.tokenizer import Tokens
 from nbcli.tokenizer.characters import CAPITAL, CODE_SHIFT
@@ -42,8 +42,8 @@ LINE_STEP = 8
 
 def plain_words(tokens: Tokens, words: Indexes, bounds: Indexes) -> Found:
     """Every word of each text, repeats included."""
-    stream = stream_of(words[: bounds[-1]], lengths_of(bounds))
-    return Found(View.WORDS, stream, tokens.hashes.exact.take(stream.tokens))
+    window = window_of(words[: bounds[-1]], lengths_of(bounds))
+    return Found(View.WORDS, window, tokens.hashes.exact.take(window.tokens))
 
 
 def text_views(
@@ -53,29 +53,29 @@ def text_views(
     _, masked, stems = tokens.hashes
     token_bounds = tokens.bounds[: len(bounds)]
     if views & {View.STEMS, View.PAIRS}:
-        stream = opening(None, token_bounds, PAIRED_TOKENS)
-        yield Found(View.STEMS, stream, stems.take(stream.tokens))
-        yield sequences(View.PAIRS, stream, masked.take(stream.tokens), 2)
+        window = opening(None, token_bounds, PAIRED_TOKENS)
+        yield Found(View.STEMS, window, stems.take(window.tokens))
+        yield sequences(View.PAIRS, window, masked.take(window.tokens), 2)
     if View.SHAPES in views:
-        stream = opening(None, token_bounds, SHAPED_TOKENS)
-        yield sequences(View.SHAPES, stream, _shapes(tokens, stream.tokens), 2)
+        window = opening(None, token_bounds, SHAPED_TOKENS)
+        yield sequences(View.SHAPES, window, _shapes(tokens, window.tokens), 2)
     if View.TRIPLES in views:
-        stream = opening(words, bounds, TRIPLED_WORDS)
-        yield sequences(View.TRIPLES, stream, masked.take(stream.tokens), 3)
+        window = opening(words, bounds, TRIPLED_WORDS)
+        yield sequences(View.TRIPLES, window, masked.take(window.tokens), 3)
     if View.NEIGHBOURS in views:
-        stream = opening(words, bounds, NEIGHBOURING_WORDS)
-        values = stems.take(stream.tokens)
-        yield from (couples(View.NEIGHBOURS, stream, values, far) for far in NEIGHBOUR_DISTANCES)
+        window = opening(words, bounds, NEIGHBOURING_WORDS)
+        values = stems.take(window.tokens)
+        yield from (couples(View.NEIGHBOURS, window, values, far) for far in NEIGHBOUR_DISTANCES)
     if View.LETTERS in views:
         yield _letter_runs(tokens, opening(words, bounds, SPELLED_WORDS))
     if View.OPENING in views:
-        stream = opening(words, bounds, OPENING_WORDS)
-        yield Found(View.OPENING, stream, masked.take(stream.tokens))
+        window = opening(words, bounds, OPENING_WORDS)
+        yield Found(View.OPENING, window, masked.take(window.tokens))
     if View.CLOSING in views:
-        stream = closing(words, bounds, CLOSING_WORDS)
-        yield Found(View.CLOSING, stream, masked.take(stream.tokens))
-        stream = closing(None, token_bounds, CLOSING_PAIRED_TOKENS)
-        yield sequences(View.CLOSING, stream, masked.take(stream.tokens), 2)
+        window = closing(words, bounds, CLOSING_WORDS)
+        yield Found(View.CLOSING, window, masked.take(window.tokens))
+        window = closing(None, token_bounds, CLOSING_PAIRED_TOKENS)
+        yield sequences(View.CLOSING, window, masked.take(window.tokens), 2)
     if View.POSITIONS in views:
         yield from _positions(tokens, words, bounds)
     if View.LAYOUT in views:
@@ -107,16 +107,16 @@ def _positions(tokens: Tokens, words: Indexes, bounds: Indexes) -> Iterator[Foun
     """The first words by their place, the last token, and the length to within a factor of two."""
     lengths = lengths_of(bounds)
     masked = tokens.hashes.masked
-    stream = opening(words, bounds, PLACED_WORDS)
+    window = opening(words, bounds, PLACED_WORDS)
     places = ranges(np.ones_like(lengths), np.minimum(lengths, PLACED_WORDS)).view(np.uint64)
-    yield Found(View.POSITIONS, stream, combine(masked.take(stream.tokens), places))
+    yield Found(View.POSITIONS, window, combine(masked.take(window.tokens), places))
 
-    stream = closing(None, tokens.bounds[: len(bounds)], 1)
-    yield Found(View.POSITIONS, stream, masked.take(stream.tokens))
+    window = closing(None, tokens.bounds[: len(bounds)], 1)
+    yield Found(View.POSITIONS, window, masked.take(window.tokens))
 
     sizes = np.frexp(lengths)[1].astype(np.uint64)
     yield Found(
-        View.POSITIONS, stream_of(lengths, np.ones_like(lengths)), combine(sizes, sizes), ()
+        View.POSITIONS, window_of(lengths, np.ones_like(lengths)), combine(sizes, sizes), ()
     )
 
 
@@ -130,4 +130,4 @@ def _layout(tokens: Tokens, bounds: Indexes) -> Found:
     lengths = np.minimum(lengths_of(widths), LONGEST_LINE) // LINE_STEP
     hashes = combine(_shapes(tokens, firsts), lengths.view(np.uint64))
     hashes = combine(hashes, _shapes(tokens, lasts))
-    return Found(View.LAYOUT, stream_of(firsts, lengths_of(firsts.searchsorted(bounds))), hashes)
+    return Found(View.LAYOUT, window_of(firsts, lengths_of(firsts.searchsorted(bounds))), hashes)

@@ -81,6 +81,7 @@ class ModelFile:
         return name in self._spans
 
     def length(self, name: str) -> int:
+        """Of a section, in bytes."""
         return self._spans[name][1]
 
     def read(self, name: str, spans: Iterable[Sequence[int]], offset: int = 0) -> bytes:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from nbcli.counts import Counts
 from nbcli.documents import Progress, Schema, Source, Watcher, silently, strictly
@@ -16,7 +15,7 @@ from nbcli.parallel import map_batches
 from nbcli.readers.given import Documents, unlabelled_source
 from nbcli.training.counting import accumulated
 from nbcli.training.finishing import finish
-from nbcli.training.near_copies import Families, Prints
+from nbcli.training.near_copies import Families
 
 
 def parse_all(source: Source, jobs: int | None, watch: Watcher = strictly) -> ParsedBatch:
@@ -34,24 +33,18 @@ def train(
     progress: Progress = silently,
     pile: Documents | None = None,
     inspect: Callable[[Counts, ParsedBatch], None] | None = None,
-    keep: Callable[[Prints], None] = lambda prints: None,
 ) -> ModelData:
-    """`pile` is unlabelled documents to learn from too.
-
-    `inspect` is given the counts and a sample, and `keep` the documents' min-hashes.
-    """
+    """A new model. `pile` is unlabelled documents, and `inspect` sees the counts and a sample."""
     data = ModelData.empty(settings)
     if data.method.fit and pile is not None:
         raise InputError(f"--unlabeled does not go with --method {settings.method}; drop one")
     data = data.with_encoder()
-    everything = parse_all(source, jobs, watch) if data.method.fit else None
-    if everything is None:
-        encoded = partial(data.encoded, jobs=jobs, progress=progress)
-        accumulator = accumulated(source, data, data.processes(jobs), watch, encoded, sampling=True)
+    everything = None
+    if data.method.fit:
+        everything = data.encoded(parse_all(source, jobs, watch), jobs, progress)
+        accumulator = accumulated(everything, data, jobs, sampling=True)
     else:
-        accumulator = accumulated(
-            data.encoded(everything, jobs, progress), data, jobs, sampling=True
-        )
+        accumulator = accumulated(source, data, jobs, watch, progress, sampling=True)
     counts = accumulator.counts()
     # Only now is it known whether `bug, ui` is one label or two.
     data = data._replace(settings=data.settings.fitting(counts.labels))
@@ -63,10 +56,9 @@ def train(
     _require_classes(classes)
     if counts.vectors and not counts.vectors.documents.any():
         raise InputError("--encoder needs text; name a table's text column with --text, or drop it")
-    families = Families.among(prints := accumulator.prints(), counts.ledger)
-    keep(prints)
-    sampled = families.joined(accumulator.reservoir.documents(scores_for(classes)))
-    everything = everything and families.joined(everything)
+    families = Families.among(accumulator.min_hashes(), counts.ledger)
+    sampled = families.under_heads(accumulator.reservoir.documents(scores_for(classes)))
+    everything = everything and families.under_heads(everything)
     for documents in filter(None, (sampled, everything)):
         documents.labels = as_classes(documents.labels, several)
     if inspect:

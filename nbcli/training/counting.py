@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +11,14 @@ import numpy as np
 from nbcli.arrays import KEY, SLOTS, Array, Indexes
 from nbcli.counts import Counts, count, total
 from nbcli.counts.vocabulary import Speller
-from nbcli.documents import PARCEL_BYTES, Batch, Source, Watcher, strictly
+from nbcli.documents import PARCEL_BYTES, Batch, Progress, Source, Watcher, silently, strictly
 from nbcli.documents.parsed import ParsedBatch, in_parcels
 from nbcli.features import MAIL_VIEWS, ORDINARY_VIEWS, Extraction
 from nbcli.features.mail_views import fields_of
 from nbcli.methods.data import ModelData
 from nbcli.methods.formula import Budget
 from nbcli.parallel import map_batches
-from nbcli.training.near_copies import Prints
+from nbcli.training.near_copies import MinHashes
 
 _LONGEST_CHARGED = 4000  # characters; most views look only at a document's start
 _FIXED_WORK = 4  # on each character, as so many classes
@@ -78,7 +78,7 @@ _MOST_CHARACTERS = 3 * PARCEL_BYTES  # counted in one piece
 class Tally(NamedTuple):
     counts: Counts
     candidates: ParsedBatch
-    prints: Prints
+    min_hashes: MinHashes
 
 
 class Accumulator:
@@ -92,7 +92,7 @@ class Accumulator:
         self._views, self._is_new, self._sampling = data.views, not data.counts.labels, sampling
         self._speller = Speller()  # It spells a word only once, so every tally must be added.
         self._parts = [Counts.empty()]
-        self._prints: list[Prints] = []
+        self._min_hashes: list[MinHashes] = []
         self._waiting = 0
 
     def tally(
@@ -109,10 +109,10 @@ class Accumulator:
 
     def add(self, tallies: Iterable[Tally]) -> None:
         """Take in what `tally` gave."""
-        for counts, candidates, prints in tallies:
+        for counts, candidates, min_hashes in tallies:
             self.reservoir.add(candidates)
             self._parts.append(counts)
-            self._prints.append(prints)
+            self._min_hashes.append(min_hashes)
             self._waiting += len(counts.features.table) + len(counts.ledger.table)
         if self._waiting > max(_LEAST_WAITING_CELLS, len(self._parts[0].features.table)):
             self.counts()
@@ -123,9 +123,9 @@ class Accumulator:
         self._parts, self._waiting = [total(parts)], 0
         return self._parts[0]
 
-    def prints(self) -> Prints:
+    def min_hashes(self) -> MinHashes:
         """The min-hashes of all that was added."""
-        return Prints.joined(self._prints)
+        return MinHashes.joined(self._min_hashes)
 
     def _tally(self, corpus: ParsedBatch, copies: Indexes | None, hard: Array | None) -> Tally:
         views = self._views & ORDINARY_VIEWS if hard is None else self._views
@@ -135,8 +135,8 @@ class Accumulator:
         counts = count(corpus, extraction.features(), copies, hard)
         counts = counts._replace(vocabulary=self._speller(extraction).itself)
         if not self._sampling:
-            return Tally(counts, corpus.take([]), Prints.joined([]))
-        return Tally(counts, self.reservoir.candidates(corpus), Prints.of(corpus, extraction))
+            return Tally(counts, corpus.take([]), MinHashes.joined([]))
+        return Tally(counts, self.reservoir.candidates(corpus), MinHashes.of(corpus, extraction))
 
 
 def _among(values: Array | None, positions: Indexes) -> Array | None:
@@ -148,12 +148,15 @@ def accumulated(
     data: ModelData,
     jobs: int | None,
     watch: Watcher = strictly,
-    encoded: Callable[[Batch], Batch] = lambda batch: batch,
+    progress: Progress = silently,
     sampling: bool = False,
 ) -> Accumulator:
-    """A whole source, counted in the views of this model."""
+    """A whole source, counted in the views of this model, and encoded if it is not yet."""
     accumulator = Accumulator(data, sampling)
-    parcels = source.parcels()
-    for found in map_batches(lambda batch: accumulator.tally(encoded(batch)), parcels, jobs, watch):
+
+    def tally(batch: Batch) -> list[Tally]:
+        return accumulator.tally(data.encoded(batch, jobs, progress))
+
+    for found in map_batches(tally, source.parcels(), data.processes(jobs), watch):
         accumulator.add(found)
     return accumulator

@@ -58,7 +58,7 @@ def hold_out(
     documents = fold.take(firsts.repeat(classes))
     documents.labels = [counts.labels[number] for number in learned.cell_classes().tolist()]
     copies = learned.values - (sizes - 1).repeat(classes)
-    hard = np.minimum(counts.marks_of(documents), copies)
+    hard = np.minimum(counts.hard_copies(documents), copies)
     followers = fold.take(np.delete(np.arange(len(fold)), firsts))
     return _without(data, documents, copies, hard, whole, followers)
 

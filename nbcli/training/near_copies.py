@@ -23,22 +23,22 @@ from nbcli.parallel import in_order
 _HASHES = 32  # Documents are compared if four in a row agree, which make one 64-bit number.
 _RELATED = 0.6  # the share of hashes, and so about that of pairs, in which a family agrees
 _FEWEST_WORDS = 4  # In a shorter text the numbers count too.
-_STIR = np.uint32(0x9E3779B1)
+_MULTIPLIER = np.uint32(0x9E3779B1)
 # More copies than any of these are a kind of document that will come again, as in a log.
 _LARGEST_FAMILY = 20
 _OF_CLASS, _OF_ALL, _ALWAYS_FEW = 0.25, 0.02, 3
 
 
-class Prints(NamedTuple):
+class MinHashes(NamedTuple):
     keys: Keys
     sketches: Array  # documents by hashes
 
     @staticmethod
-    def of(batch: ParsedBatch, extraction: Extraction) -> Prints:
+    def of(batch: ParsedBatch, extraction: Extraction) -> MinHashes:
         """The min-hashes of each document that has a word."""
-        stream, hashes = extraction.words.stream, extraction.words.hashes
-        owners = stream.texts.view(np.int64)
-        kept = ~extraction.tokens.have_digits(stream.tokens)
+        window, hashes = extraction.words.window, extraction.words.hashes
+        owners = window.texts.view(np.int64)
+        kept = ~extraction.tokens.have_digits(window.tokens)
         kept |= (np.bincount(owners[kept], minlength=len(batch)) < _FEWEST_WORDS).take(owners)
         lengths, hashes = np.bincount(owners[kept], minlength=len(batch)), hashes[kept]
         bounds = bounds_of(lengths[lengths > 0])
@@ -48,28 +48,29 @@ class Prints(NamedTuple):
         pairs = (pairs >> 32 | 1).astype(np.uint32)
         sketches = np.empty((len(bounds) - 1, _HASHES), np.uint16)
         for number in range(_HASHES):
-            pairs *= _STIR
+            pairs *= _MULTIPLIER
             sketches[:, number] = np.minimum.reduceat(pairs, bounds[:-1]) >> 1
-        return Prints(batch.digests()[lengths > 0], sketches)
+        return MinHashes(batch.digests()[lengths > 0], sketches)
 
     @staticmethod
-    def joined(parts: Sequence[Prints]) -> Prints:
-        empty = Prints(np.zeros(0, np.uint64), np.zeros((0, _HASHES), np.uint16))
-        return Prints(*map(np.concatenate, zip(empty, *parts, strict=True)))
+    def joined(parts: Sequence[MinHashes]) -> MinHashes:
+        """One part after another."""
+        empty = MinHashes(np.zeros(0, np.uint64), np.zeros((0, _HASHES), np.uint16))
+        return MinHashes(*map(np.concatenate, zip(empty, *parts, strict=True)))
 
-    def lowest_alike(self, keys: Keys, share: float = _RELATED) -> Keys:
+    def lowest_alike(self, keys: Keys, agreement: float = _RELATED) -> Keys:
         """For each of these documents, the lowest identity among it and its near copies."""
         own, firsts = np.unique(self.keys, return_index=True)
-        return _swapped(keys, own, own[_groups(self.sketches[firsts], share)])
+        return _swapped(keys, own, own[_groups(self.sketches[firsts], agreement)])
 
 
-def prints_of(corpus: ParsedBatch, jobs: int | None) -> Prints:
+def min_hashes_of(corpus: ParsedBatch, jobs: int | None) -> MinHashes:
     """The min-hashes of a whole corpus."""
 
-    def prints(part: ParsedBatch) -> Prints:
-        return Prints.of(part, Extraction(part.contents(), frozenset()))
+    def min_hashes(part: ParsedBatch) -> MinHashes:
+        return MinHashes.of(part, Extraction(part.contents(), frozenset()))
 
-    return Prints.joined(list(in_order(prints, corpus.parcels(), jobs)))
+    return MinHashes.joined(list(in_order(min_hashes, corpus.parcels(), jobs)))
 
 
 class Families(NamedTuple):
@@ -80,10 +81,10 @@ class Families(NamedTuple):
     copies: Ledger  # the followers', under their heads' identities
 
     @staticmethod
-    def among(prints: Prints, ledger: Ledger) -> Families:
+    def among(min_hashes: MinHashes, ledger: Ledger) -> Families:
         """`ledger` has the documents that the min-hashes are of."""
         keys, classes = ledger.table.cell_keys(), ledger.table.cell_classes()
-        heads = prints.lowest_alike(keys)
+        heads = min_hashes.lowest_alike(keys)
         groups = keys.searchsorted(heads)
         is_mixed = np.bincount(groups, classes != classes[groups]) > 0
         most = min(max(len(keys) * _OF_ALL, _ALWAYS_FEW), _LARGEST_FAMILY)
@@ -92,7 +93,7 @@ class Families(NamedTuple):
         copies = Ledger.of(heads[follows], classes[follows], ledger.table.values[follows])
         return Families(keys[follows], heads[follows], copies)
 
-    def joined(self, corpus: ParsedBatch) -> ParsedBatch:
+    def under_heads(self, corpus: ParsedBatch) -> ParsedBatch:
         """With each follower known by its head's identity."""
         return corpus.known_as(_swapped(corpus.digests(), self.followers, self.heads))
 
@@ -123,7 +124,7 @@ def _cells(batch: ParsedBatch) -> Keys:
     return hashes
 
 
-def _groups(sketches: Array, share: float) -> Indexes:
+def _groups(sketches: Array, agreement: float) -> Indexes:
     """For each document, the first of those that a chain of likenesses ties it to."""
     groups = np.arange(len(sketches))
     links = []
@@ -131,7 +132,7 @@ def _groups(sketches: Array, share: float) -> Indexes:
         _, firsts, places = np.unique(band, return_index=True, return_inverse=True)
         later = (firsts[places] != groups).nonzero()[0]
         earlier = firsts[places[later]]
-        is_near = (sketches[later] == sketches[earlier]).mean(axis=1) >= share
+        is_near = (sketches[later] == sketches[earlier]).mean(axis=1) >= agreement
         links.append([later[is_near], earlier[is_near]])
     later, earlier = np.hstack(links)
     while (groups[later] != groups[earlier]).any():

@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import KEY, Array, Indexes, Keys
+from nbcli.arrays import KEY, Array, Indexes, Keys, Mask
 from nbcli.counts import Counts
 from nbcli.counts.ledger import Ledger
 from nbcli.counts.table import Table
@@ -18,27 +18,16 @@ from nbcli.documents.parsed import identities
 from nbcli.parallel import map_batches
 from nbcli.readers.batches import DocumentBatch
 
-_NONE = np.zeros(0, np.uint64)
-
 
 class Survey(NamedTuple):
     """One entry for each copy of a document."""
 
-    sources: Sequence[str]
     # None for a document that is to be forgotten, unless another entry gives it a label.
     labels: Sequence[str | None]
     keys: Keys
-    parcels: Indexes  # where the parcel of each is in the spool
-    rows: Keys = _NONE  # the identities of those that are rows of a table
+    offsets: Indexes  # of each one's parcel in the spool
+    is_row: Mask  # of a table
     are_new: bool = False  # All are further copies, whatever the model holds.
-
-    def take(self, positions: Sequence[int]) -> Survey:
-        """Just these entries."""
-        chosen = np.asarray(positions, np.intp)
-        sources = [self.sources[position] for position in positions]
-        labels = [self.labels[position] for position in positions]
-        keys, parcels = self.keys[chosen], self.parcels[chosen]
-        return self._replace(sources=sources, labels=labels, keys=keys, parcels=parcels)
 
 
 def as_known_to(ledger: Ledger, batch: Batch) -> Batch:
@@ -62,26 +51,15 @@ def take_survey(
         pickle.dump(parcel, spool)
         return parcel
 
-    def look(batch: Batch) -> tuple[Sequence[str], Sequence[str | None], Keys, bool]:
-        return batch.sources, batch.labels, identities(as_known_to(ledger, batch)), batch.has_rows
+    def look(batch: Batch) -> tuple[Sequence[str | None], Keys, bool]:
+        return batch.labels, identities(as_known_to(ledger, batch)), batch.has_rows
 
-    sources: list[str] = []
-    labels: list[str | None] = []
-    keys, rows = [], [_NONE]
-    for names, given, found, are_rows in map_batches(
-        look, map(kept, source.parcels()), jobs, watch
-    ):
-        sources += names
-        labels += given
-        keys.append(found)
-        rows += [found] * are_rows
-    return Survey(
-        sources,
-        labels,
-        np.concatenate([_NONE, *keys]),
-        np.array(offsets, np.intp).repeat(np.array(list(map(len, keys)), np.intp)),
-        np.concatenate(rows),
-    )
+    found = list(map_batches(look, map(kept, source.parcels()), jobs, watch))
+    keys = np.concatenate([np.zeros(0, np.uint64), *(own for _, own, _ in found)])
+    rows = np.concatenate([keys[:0], *(own for _, own, are_rows in found if are_rows)])
+    labels = [label for given, _, _ in found for label in given]
+    sizes = np.array([len(given) for given, _, _ in found], np.intp)
+    return Survey(labels, keys, np.array(offsets, np.intp).repeat(sizes), np.isin(keys, rows))
 
 
 class Plan(NamedTuple):
@@ -96,10 +74,10 @@ def plan_for(counts: Counts, survey: Survey, every_copy: bool) -> Plan:
     """A document takes the labels that it has in the survey, and keeps the copies that it had."""
     labels = class_names(survey.labels, settled=counts.labels)
     classes = class_numbers(survey.labels, labels)
-    known = counts.ledger.entries(_NONE if survey.are_new else survey.keys)
+    known = counts.ledger.entries(survey.keys[:0] if survey.are_new else survey.keys)
     ledger = Ledger(known).relabelled(class_numbers(counts.labels, labels))
     # A row that is given a label stands for one copy. Any other document stands for them all.
-    is_row = np.isin(survey.keys, survey.rows) & (classes >= 0)
+    is_row = survey.is_row & (classes >= 0)
     held = ledger.entries(survey.keys[~is_row]).plus(
         ledger.matching(survey.keys[is_row], classes[is_row])
     )

@@ -101,7 +101,7 @@ def learn_from_pile(
 def _as_keywords(data: ModelData) -> ModelData:
     """The blend, however few the documents: the textbook would go by the words that they lack."""
     counts = data.counts if data.is_blended else total([data.counts] * data.least_to_blend)
-    scale = _KEYWORD_SHARPNESS * (counts.vectors.maturity if counts.vectors else 1)
+    scale = _KEYWORD_SHARPNESS * (counts.vectors.support if counts.vectors else 1)
     blend = Calibration(temperature=Temperature(scale), fitted_at=counts.size)
     return data._replace(counts=counts, blend=blend)
 

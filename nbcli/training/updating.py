@@ -28,7 +28,7 @@ from nbcli.training.near_copies import Families
 from nbcli.training.survey import Plan, Survey, as_known_to, plan_for, take_survey
 
 _SPOOLED_IN_MEMORY = 32 << 20  # bytes
-# May drop or relabel entries before they count.
+# May relabel or refuse the entries before they count.
 Review = Callable[[Survey], Survey]
 
 
@@ -76,23 +76,23 @@ def update(
     changes = _changes(survey, added.ledger, removed.ledger)
     # Hold the new documents out, to learn from them what training would.
     new = added.with_labels(changed.counts.labels).ledger
-    families = Families.among(adding.prints(), new)
-    sampled = families.joined(adding.reservoir.documents(scores_for(changed.counts.labels)))
+    families = Families.among(adding.min_hashes(), new)
+    sampled = families.under_heads(adding.reservoir.documents(scores_for(changed.counts.labels)))
     holding = families.counted_in(changed)
-    shares = sample_folds(holding, sampled, new) if added.size else []
-    if shares and not changed.densities:
-        changed = changed._replace(densities=choose_densities(holding, shares))
+    folds = sample_folds(holding, sampled, new) if added.size else []
+    if folds and not changed.densities:
+        changed = changed._replace(densities=choose_densities(holding, folds))
         holding = holding._replace(densities=changed.densities)
-    shares = shares if changed.is_blended and len(changed.counts.labels) > 1 else []
+    folds = folds if changed.is_blended and len(changed.counts.labels) > 1 else []
     if changed.settings.multi_label:
         from nbcli.training.several_labels import score_labels, with_label_samples
 
-        tried = in_order(lambda share: score_labels(hold_out_sample(holding, share)), shares, jobs)
+        tried = in_order(lambda fold: score_labels(hold_out_sample(holding, fold)), folds, jobs)
         return with_label_samples(changed, removed.ledger, tried), changes
     sample = data.sample() if changed.counts.labels == data.counts.labels else Sample.empty()
     sample = sample.take(~removed.ledger.knows(sample.keys))
-    if shares:
-        trials = in_order(lambda share: score_fold(hold_out_sample(holding, share)), shares, jobs)
+    if folds:
+        trials = in_order(lambda fold: score_fold(hold_out_sample(holding, fold)), folds, jobs)
         changed, latest = count_again(changed, list(trials), changed.blend)
         sample = Sample.joined([sample, latest.shuffled()])
     return with_sample(changed, sample), changes
@@ -111,12 +111,12 @@ def _tasks(survey: Survey, plan: Plan, spool: IO[bytes]) -> Iterator[_Task]:
     """Send each document that changes to the first parcel that has it."""
     keys, firsts = np.unique(survey.keys, return_index=True)
     tables = plan.additions, plan.removals
-    homes = [survey.parcels[firsts[keys.searchsorted(table.cell_keys())]] for table in tables]
+    homes = [survey.offsets[firsts[keys.searchsorted(table.cell_keys())]] for table in tables]
     for offset in distinct(np.concatenate(homes)).tolist():
         spool.seek(offset)
         parcel = pickle.load(spool)
         additions, removals = (t[home == offset] for t, home in zip(tables, homes, strict=True))
-        share = (len(additions) + len(removals)) / np.count_nonzero(survey.parcels == offset)
+        share = (len(additions) + len(removals)) / np.count_nonzero(survey.offsets == offset)
         yield _Task(parcel, Plan(plan.labels, additions, removals), int(parcel.size * share))
 
 
@@ -134,7 +134,7 @@ def _count(
             wanted = np.isin(keys, np.concatenate([table.cell_keys() for table in tables]))
             batch, keys = data.encoded(batch.take(wanted.nonzero()[0].tolist()), jobs), keys[wanted]
         (new, copies), (old, old_copies) = (_documents_for(t, labels, batch, keys) for t in tables)
-        hard = data.counts.marks_of(old)
+        hard = data.counts.hard_copies(old)
         return [adding.tally(new, copies), removing.tally(old, old_copies, hard)]
 
     for tallies in in_order(work, tasks, data.processes(jobs)):
