@@ -49,6 +49,15 @@ def test_any_trouble_costs_one_file(trouble, tmp_path, monkeypatch):
     converters._stop(converters._idle.pop())
 
 
+def test_pages_earn_a_small_file_little_time(tmp_path, monkeypatch):
+    program = "def parts_of(source, data):\n    while True:\n        yield sum(range(99_999))\n"
+    (tmp_path / "endless.py").write_text(program)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(converters, "_idle", [])
+    with pytest.raises(InputError, match="too much memory or time"):
+        list(convert("endless", "a.x", b"small", scale=0.05))
+
+
 def test_a_worker_that_died_while_idle_costs_no_file():
     words(pdf("one"))
     for worker in converters._idle:

@@ -88,6 +88,8 @@ def test_a_bad_number_costs_only_its_row(nb):
     [
         (["41.20 DR", "3.10 CR", "1,200.00Dr", "7 cr."], [-41.2, 3.1, -1200, 7]),
         (["DR £41.20", "£3.10 (CR)", "Dr. 5", "-2 DR"], [-41.2, 3.1, -5, -2]),
+        (["INR 1,200.50 Dr", "INR 3.10 Cr"], [-1200.5, 3.1]),
+        (["Rs.41.20 DR", "Rs. 3.10 CR"], [-41.2, 3.1]),
         (["41.20 DR", "3.10", "9.50"], [-41.2, 3.1, 9.5]),
         (["41.20", "3.10 CR", "9.50"], [41.2, -3.1, 9.5]),
         (["-41.20", "3.10 CR", "9.50"], [-41.2, 3.1, 9.5]),
@@ -117,10 +119,20 @@ def test_html_in_a_cell_gives_the_text_that_is_shown(cell, text):
 def test_labels_that_are_objects_go_by_their_names():
     issues = [{"body": text, "labels": [{"id": 7, "name": label}]} for label, text in ROWS]
     assert Read(json.dumps(issues), ".jsonl").rows == ROWS
+    issues = [issue | {"labels": {"nodes": issue["labels"]}} for issue in issues]
+    assert Read(json.dumps(issues), ".jsonl", label="labels").rows == ROWS
 
 
 @pytest.mark.parametrize(
-    "time", ["AM GMT+1", "p.\xa0m. GMT-10", "午後 GMT+9", "PM GMT+5:30", "EST"]
+    "time",
+    [
+        "AM GMT+1",
+        "p.\xa0m. GMT-10",
+        "午後 GMT+9",
+        "PM GMT+5:30",
+        "EST",
+        "GMT+0100 (Central European Time)",
+    ],
 )
 def test_a_short_form_keeps_its_header(time):
     rows = (

@@ -1,8 +1,10 @@
 """OpenDocument's and old Excel's workbooks, and Parquet."""
 
 import io
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
+import openpyxl
 import pytest
 from test_exports import edited
 from test_paperwork import ODF, archive
@@ -80,4 +82,13 @@ def test_parquet(nb):
     table = Read(data.getvalue(), ".parquet")
     assert table.rows == ROWS and table.numbers("size") == [3, None, 8]
     nb("train", "-", "--label", "labels", stdin=data.getvalue())
+    noon = datetime(2024, 1, 2, 12)
+    rows = [
+        row | {"at": noon, "paris": noon.replace(tzinfo=timezone(timedelta(hours=1)))}
+        for row in rows
+    ]
+    parquet.write_table(arrow.Table.from_pylist(rows), nb.folder / "times.parquet")
+    nb("classify", "times.parquet", "-o", "out.xlsx")
+    (row,) = openpyxl.load_workbook(nb.folder / "out.xlsx").active["D2:E2"]
+    assert row[0].value == noon and row[1].value.startswith("2024-01-02 12:00")
     assert "t.parquet: it is damaged" in nb.refuses("train", nb.write("t.parquet", b"PAR1 cut"))

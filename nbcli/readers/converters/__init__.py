@@ -12,6 +12,7 @@ import resource
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
@@ -91,16 +92,13 @@ def _answers(module: str, arguments: Any, scale: float) -> Iterator[tuple[int, A
     with suppress(ValueError):  # There is a lower limit already.
         most = resource.getrlimit(resource.RLIMIT_DATA)[1]
         resource.setrlimit(resource.RLIMIT_DATA, (int(scale * MAX_MEMORY), most))
-    signal.setitimer(signal.ITIMER_PROF, scale * MAX_SECONDS)
-    signal.alarm(int(scale * _STALLED_SECONDS))
-    spare = SECONDS_A_MEGABYTE * len(arguments[1]) / 1e6
+    deadline = time.process_time() + scale * MAX_SECONDS
+    latest = deadline + SECONDS_A_MEGABYTE * len(arguments[1]) / 1e6
     try:
-        for part in import_module(module).parts_of(*arguments):
+        _allow(deadline, scale)
+        for count, part in enumerate(import_module(module).parts_of(*arguments), 1):
             yield _PART, part
-            left, _ = signal.getitimer(signal.ITIMER_PROF)
-            spare -= (earned := min(spare, SECONDS_A_PART))
-            signal.setitimer(signal.ITIMER_PROF, left + earned)
-            signal.alarm(int(scale * _STALLED_SECONDS))
+            _allow(min(deadline + count * SECONDS_A_PART, latest), scale)
         yield _END, None
     except ConversionError as error:
         yield _REFUSAL, error.why
@@ -110,3 +108,9 @@ def _answers(module: str, arguments: Any, scale: float) -> Iterator[tuple[int, A
         sys.exit()
     except Exception:  # Each library has its own for a file that makes no sense.
         yield _REFUSAL, DAMAGED
+
+
+def _allow(deadline: float, scale: float) -> None:
+    """End the worker once it has used this much processor time, or has stalled."""
+    signal.setitimer(signal.ITIMER_PROF, max(deadline - time.process_time(), 1e-6))
+    signal.alarm(int(scale * _STALLED_SECONDS))

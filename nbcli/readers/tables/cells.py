@@ -40,7 +40,7 @@ _DAY = (
     rf"|(?:[a-z]{{3,9}},? )?(?:\d\d?[ -]{_MONTH}[ ,-]+\d{{2,4}}|{_MONTH}\.? \d\d?,?(?: \d{{4}})?))"
 )
 _HALF_DAY = r"(?:\s?(?:[ap]\.?\s?m\.?|vorm\.|nachm\.|午[前後]|[上下]午|오[전후]))?"
-_ZONE = r"(?: ?[a-z]{1,5})?(?: ?[+−-]?[\d:]{1,5})?"
+_ZONE = r"(?: ?[a-z]{1,5})?(?: ?[+−-]?[\d:]{1,5})?(?: \([a-z ]+\))?"
 _CLOCK = rf"{_HALF_DAY} ?\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?{_HALF_DAY}{_ZONE}"
 _DATE = re.compile(rf"{_DAY}(?:[t ,]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 # An end tag, or a tag that has none. `<ann@example.org>` and `List<Item>` are not HTML.
@@ -134,7 +134,7 @@ def visible_text(cell: str) -> str:
 
 def is_date(cell: str) -> bool:
     """Whether it is a date, a time of day or both."""
-    return len(cell) < 50 and _DATE.fullmatch(cell) is not None
+    return len(cell) < 80 and _DATE.fullmatch(cell) is not None
 
 
 def mean_words(cells: Sequence[str]) -> float:

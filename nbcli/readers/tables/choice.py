@@ -16,6 +16,8 @@ from nbcli.readers.tables.profile import Kind, Profile, number_styles
 
 TYPES = (Kind.TEXT, Kind.CATEGORY, Kind.NUMBER)
 COLUMNS_LISTED = 20
+# Where a JSON object has its value, as GitHub exports a label or a list of them.
+_MEMBERS = (".name", ".nodes")
 _MODEL = "the model"
 _ROLES = {Kind.TEXT: "text is", Kind.CATEGORY: "categories are", Kind.NUMBER: "numbers are"}
 
@@ -239,7 +241,7 @@ class ColumnChoice:
     def _find(self, name: str | None) -> Profile | None:
         if name is None:
             return None
-        keys = name_key(name), f"column {name}", f"{name_key(name)}.name"
+        keys = name_key(name), f"column {name}", *(name_key(name) + end for end in _MEMBERS)
         return next((self._by_key[key][0] for key in keys if key in self._by_key), None)
 
     def _require(self, name: str, asker: str) -> Profile:

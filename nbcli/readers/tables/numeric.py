@@ -27,6 +27,7 @@ _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _UNIT = re.compile(r"[\d.,' +-]*\d ?(?!e\d+$)((?:[^\W\d]|°)[\w°/.]{0,7})")
 # A statement marks each amount as a debit or a credit. A card's marks only the credits.
 _SIDE = re.compile(r"\(?(?<![a-z])(cr|dr)(?![a-z])\.?\)?")
+_CURRENCY_CODE = re.compile(r"([a-z]{3}|rs\.?) ?\d")  # `ABC 12` is no amount unless it is so marked
 _LESS_CREDITS = " less credits"
 _GRAMMARS = {
     mark: re.compile(
@@ -155,6 +156,7 @@ def _split(cell: str) -> tuple[str, str, str]:
     whole = unicodedata.normalize("NFKC", cell).translate(_PLAIN_SIGNS).casefold()
     side = "r" in whole and _SIDE.search(whole)
     text = (whole.replace(side[0], "", 1) if side else whole).translate(_WITHOUT_SYMBOLS).strip()
-    word = match[1] if (match := _UNIT.fullmatch(text)) else ""
+    match = _UNIT.fullmatch(text) or (side and _CURRENCY_CODE.match(text))
+    word = match[1] if match else ""
     unit = "".join(sorted(_SYMBOLS.intersection(whole))) + word
-    return text.removesuffix(word).rstrip(), unit, side[1] if side else ""
+    return text.removesuffix(word).removeprefix(word).strip(), unit, side[1] if side else ""

@@ -23,14 +23,20 @@ def read(source: Input, _wanted: frozenset[str]) -> Grid:
 
 def _grids(source: str, stream: io.BufferedReader) -> Iterator[Grid]:
     require_extra("parquet", "pyarrow", f"{source}: reading Parquet")
-    from pyarrow import ArrowException, Table, parquet
+    from pyarrow import ArrowException, Table, parquet, types
 
     try:
         file = parquet.ParquetFile(stream if stream.seekable() else io.BytesIO(stream.read()))
         for rows in file.iter_batches(PARCEL_DOCUMENTS, use_threads=False):
-            table = Table.from_batches([rows]).flatten()  # A nested column is `user.name`.
-            columns = zip(table.column_names, table.columns, strict=True)
-            # pandas stores a frame's row numbers under such a name.
-            yield frame_grid(source, [c for c in columns if not c[0].startswith("__index_level_")])
+            table = Table.from_batches([rows])
+            while any(map(types.is_struct, table.schema.types)):
+                table = table.flatten()  # A nested column is `user.name`.
+            columns = [
+                # An array would lose the time zone.
+                (name, column.cast("string") if getattr(column.type, "tz", None) else column)
+                for name, column in zip(table.column_names, table.columns, strict=True)
+                if not name.startswith("__index_level_")  # pandas' row numbers
+            ]
+            yield frame_grid(source, columns)
     except (ArrowException, OSError) as error:
         raise InputError(f"{source}: {DAMAGED}") from error
