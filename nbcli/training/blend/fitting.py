@@ -8,7 +8,7 @@ import numpy as np
 
 from nbcli.arrays import Floats, Indexes, logistic, softmax
 from nbcli.counts import Counts
-from nbcli.methods.blend import log_prior
+from nbcli.methods.blend import leads, log_prior
 from nbcli.methods.blend.calibration import Calibration, Sample, Temperature, own_chances
 from nbcli.methods.blend.limits import with_limits
 from nbcli.training.blend.regression import fit_softmax
@@ -24,7 +24,6 @@ _DAMPINGS = (0.0, 0.1, 0.2, 0.3, 0.4)
 _DAMPING_PENALTY = 10.0
 _SCALE_PENALTY = 6.0
 _SCALE_STEPS = 5
-_CHANCE_GAIN = 2.5  # nats by which few documents can beat guessing by chance
 _LEAST_KEPT = 0.3
 
 _HARD_SHARE = 0.4  # of the documents, at most
@@ -73,7 +72,9 @@ def fit_blend(
     guesses = np.log(np.maximum(counts.documents, 1) / counts.size)
     gain = weights @ (np.log(own_chances(temperature.applied(unseen), classes)) - guesses[classes])
     # The one shrinkage: the evidence keeps its weight only as far as it has beaten guessing.
-    kept = _LEAST_KEPT + (1 - _LEAST_KEPT) * float(logistic(gain + extra_ridge - _CHANCE_GAIN))
+    kept = _LEAST_KEPT + (1 - _LEAST_KEPT) * float(
+        logistic(gain + extra_ridge - _chance_gain(offsets))
+    )
     temperature = temperature._replace(scale=_rounded(temperature.scale * kept))
     # The fit has taken in the classes' sizes, and the prior takes their place.
     shifts = (log_prior(counts) - kept * (guesses - guesses.mean())) / temperature.scale
@@ -108,6 +109,16 @@ def fit_temperature(
         return loss + _DAMPING_PENALTY * damping, Temperature(_rounded(scale), damping)
 
     return min(map(fitted, _DAMPINGS))[1]
+
+
+def _chance_gain(scores: Floats) -> float:
+    """The nats by which a sample must beat guessing before that counts as more than chance.
+
+    Short leads are the sign of a hard task, on which a small sample that does well has most likely
+    been lucky.
+    """
+    lead, _ = leads(scores, scores)
+    return float(1 + 5 / (lead.mean() ** 2 + 0.1))
 
 
 def _hard_below(chances: Floats) -> float:
