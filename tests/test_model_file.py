@@ -6,11 +6,16 @@ import random
 import shutil
 import stat
 
+import numpy as np
 import pytest
 from conftest import SAMPLES, made_up
 from support import HAM, SPAM, counts_of, large_model, made_up_rows, sample_model, saved, with_model
 
 import nbcli
+from nbcli.arrays import KEY
+from nbcli.counts.table import Table
+from nbcli.store.layout import ModelFile, lay_out
+from nbcli.store.packing import pack, stored_table
 
 WRITERS = [
     ["learn", "spam"],
@@ -217,3 +222,20 @@ def test_a_large_model_learns_from_its_file_as_it_would_in_memory(nb):
                 model.learn(label, text)
         assert stored.classify("never seen") == in_memory.classify("never seen")
     assert counts_of(nb.model()) == counts_of(in_memory)
+
+
+@pytest.mark.parametrize("classes", [1, 2, 77, 10_000])
+@pytest.mark.parametrize("size", [0, 1, 60, 61, 40_000])
+def test_a_packed_table_reads_back_in_part_and_whole(size, classes):
+    chance = np.random.default_rng(size + classes)
+    keys = chance.integers(2**64, size=size, dtype=np.uint64) & KEY
+    slots = chance.integers(classes, size=size, dtype=np.uint64)
+    cells = np.unique(chance.choice(keys, size) | slots)
+    values = (2 ** chance.exponential(4, len(cells)).clip(max=31.9)).astype(np.uint32)
+    table = Table(cells, values)
+    file = ModelFile("", b"".join(lay_out({}, {}, pack("t", table, classes))))
+    wanted = np.unique(keys[:100])
+    stored = stored_table(file, "t", classes, np.uint32)
+    for found, expected in (stored.rows(wanted), table.rows(wanted)), (stored, table):
+        assert np.array_equal(found.cells, expected.cells)
+        assert np.array_equal(found.values, expected.values)

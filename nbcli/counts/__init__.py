@@ -16,7 +16,7 @@ from nbcli.counts.by_feature import FeatureCounts, count_features, count_hard
 from nbcli.counts.ledger import Ledger
 from nbcli.counts.table import Table
 from nbcli.counts.vectors import VectorSums
-from nbcli.counts.vocabulary import LazyUnion, Vocabulary
+from nbcli.counts.vocabulary import Vocabulary
 from nbcli.documents.labels import class_names, class_numbers
 from nbcli.features import Features
 from nbcli.features.keys import View
@@ -33,8 +33,8 @@ class Counts(NamedTuple):
     ledger: Ledger
     hard: Ledger  # the documents that are counted in the hard views
     columns: Columns | None
-    # Classifying has no use for the spellings, so they are read only on demand.
-    vocabulary: Callable[[], Vocabulary] = Vocabulary.empty
+    # Classifying has no use for them, so they are read and joined only on demand.
+    spellings: tuple[Callable[[], Vocabulary], ...] = ()
     vectors: VectorSums | None = None
 
     @staticmethod
@@ -69,6 +69,11 @@ class Counts(NamedTuple):
         """Whether the documents are rows without a word of text."""
         return self.columns is not None and not self.words.any()
 
+    def vocabulary(self) -> Vocabulary:
+        """The spellings of the plain words."""
+        parts = [read() for read in self.spellings]
+        return parts[0] if len(parts) == 1 else Vocabulary.union(parts)
+
     def hard_copies(self, documents: ParsedBatch) -> Array:
         """How many times each of these learned documents counts as hard."""
         classes = class_numbers(documents.labels, self.labels)
@@ -82,7 +87,7 @@ class Counts(NamedTuple):
             features=mine.features.changed(theirs.features.table, +1),
             ledger=mine.ledger.plus(theirs.ledger),
             hard=mine.hard.plus(theirs.hard),
-            vocabulary=LazyUnion(self.vocabulary, other.vocabulary),
+            spellings=self.spellings + other.spellings,
         )
 
     def minus(self, other: Counts) -> Counts:
@@ -118,7 +123,7 @@ class Counts(NamedTuple):
             self.ledger.relabelled(places),
             self.hard.relabelled(places),
             self.columns and self.columns.regrouped(places.clip(0).tolist()),
-            self.vocabulary,
+            self.spellings,
             self.vectors and self.vectors.regrouped(len(labels), places),
         )
 
@@ -141,7 +146,7 @@ def total(parts: Sequence[Counts]) -> Counts:
         features=FeatureCounts.of(Table.total([p.features.table for p in parts]), len(labels)),
         ledger=Ledger.total([part.ledger for part in parts]),
         hard=Ledger.total([part.hard for part in parts]),
-        vocabulary=Vocabulary.union([part.vocabulary() for part in parts]).itself,
+        spellings=(Vocabulary.union(read() for p in parts for read in p.spellings).itself,),
     )
 
 

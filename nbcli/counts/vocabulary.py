@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +18,6 @@ class Vocabulary(NamedTuple):
     words: Array
 
     @staticmethod
-    def empty() -> Vocabulary:
-        return Vocabulary(np.zeros(0, np.uint64), np.zeros(0, object))
-
-    @staticmethod
     def of(words: Sequence[str]) -> Vocabulary:
         """Of words as `Tokens.spell` gives them."""
         keys = keys_for(View.OCCURRENCES, hash_words(words))
@@ -30,7 +26,8 @@ class Vocabulary(NamedTuple):
     @staticmethod
     def union(parts: Iterable[Vocabulary]) -> Vocabulary:
         """Each word of the parts once."""
-        keys, words = map(np.concatenate, zip(*parts, strict=True))
+        empty = np.zeros(0, np.uint64), np.zeros(0, object)
+        keys, words = map(np.concatenate, zip(empty, *parts, strict=True))
         firsts = _one_of_each(keys)
         return Vocabulary(keys.take(firsts), words.take(firsts))
 
@@ -43,21 +40,6 @@ class Vocabulary(NamedTuple):
         places = self.keys.searchsorted(moved_to(View.OCCURRENCES, keys), "right") - 1
         words: Array = self.words[places]
         return words
-
-
-class LazyUnion:
-    """Vocabularies that are joined when first needed. It stays flat, however often it grows."""
-
-    def __init__(self, first: Callable[[], Vocabulary], second: Callable[[], Vocabulary]) -> None:
-        self._parts: list[Callable[[], Vocabulary]] = [
-            *(first._parts if isinstance(first, LazyUnion) else [first]),
-            second,
-        ]
-
-    def __call__(self) -> Vocabulary:
-        if len(self._parts) > 1:
-            self._parts = [Vocabulary.union(part() for part in self._parts).itself]
-        return self._parts[0]()
 
 
 class Speller:

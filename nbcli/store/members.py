@@ -111,7 +111,7 @@ def deserialise(file: ModelFile) -> ModelData:
         header = file.header
         schema = _schema(header["schema"])
         counts = _counts(file, schema)
-        spelled = counts._replace(vocabulary=on_demand(lambda: _vocabulary(file, counts)))
+        spelled = counts._replace(spellings=(on_demand(lambda: _vocabulary(file, counts)),))
         classes, estimate = len(counts.labels), header["estimate"]
         require(all(density in DENSITIES[1:] for density in header["densities"].values()))
         data = ModelData(

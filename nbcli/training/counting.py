@@ -133,7 +133,7 @@ class Accumulator:
             views &= MAIL_VIEWS  # `ModelData.starting_from` would drop the rest.
         extraction = Extraction(corpus.contents(), views)
         counts = count(corpus, extraction.features(), copies, hard)
-        counts = counts._replace(vocabulary=self._speller(extraction).itself)
+        counts = counts._replace(spellings=(self._speller(extraction).itself,))
         if not self._sampling:
             return Tally(counts, corpus.take([]), MinHashes.joined([]))
         return Tally(counts, self.reservoir.candidates(corpus), MinHashes.of(corpus, extraction))
