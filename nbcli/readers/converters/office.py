@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from math import prod
@@ -23,6 +24,7 @@ _ODT_UNPRINTED = frozenset(
 )
 _ODT_SIGNS = {"s": " ", "tab": "\t", "line-break": "\n", "p": "\n", "h": "\n"}
 _ODF = "{urn:oasis:names:tc:opendocument:xmlns:"
+_DISPLAY = f"{_ODF}text:1.0}}display"
 
 
 def parts_of(source: str, data: bytes) -> Iterator[str]:
@@ -41,7 +43,10 @@ def parts_of(source: str, data: bytes) -> Iterator[str]:
     else:
         whole = Element("document")
         for name in filter(names.__contains__, ("styles.xml", "content.xml")):
-            whole.extend(fromstring(archive.read(name)))
+            part = archive.read(name)
+            if b'display="none"' not in part:  # Parsing the styles would take most of the time.
+                part = re.sub(rb"(?s)<office:styles>.*</office:styles>", b"", part, count=1)
+            whole.extend(fromstring(part))
         yield _odt(whole)
 
 
@@ -110,7 +115,8 @@ def _embedded(archive: ZipFile, path: str, source: str) -> str:
 def _odt(root: Element) -> str:
     hidden = {
         style.get(f"{_ODF}style:1.0}}name", "")
-        for style in root.iterfind(f".//*[@{_ODF}text:1.0}}display='none']/..")
+        for style in root.iter(f"{_ODF}style:1.0}}style")
+        if any(traits.get(_DISPLAY) == "none" for traits in style)
     }
 
     def text(node: Element) -> str:
@@ -120,7 +126,7 @@ def _odt(root: Element) -> str:
             or name.endswith("-source")  # how an index is made
             or "svg" in space  # what a picture shows
             or node.get(f"{_ODF}text:1.0}}style-name") in hidden
-            or node.get(f"{_ODF}text:1.0}}display") == "none"
+            or node.get(_DISPLAY) == "none"
             or node.get(f"{_ODF}style:1.0}}display") == "false"
         ):
             return ""

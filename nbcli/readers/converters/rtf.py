@@ -9,11 +9,6 @@ from typing import NamedTuple
 from nbcli.readers.streams import DAMAGED, ConversionError
 from nbcli.readers.text import decode
 
-# Text, a brace, or a control word with its number. After \* the word starts an optional group.
-_TOKEN = re.compile(
-    rb"((?:[^\\{}]+|\\'[0-9a-fA-F]{2}|\\[\\{}])+)|([{}])"
-    rb"|(\\\*\s*)?\\([a-zA-Z]+|[^a-zA-Z])(?:(?<=[a-zA-Z])(-?\d+)? ?)?"
-)
 _ESCAPE = re.compile(rb"\\'(..)|\\(.)|[\r\n\0]")
 _UNPRINTED = b"""fonttbl colortbl stylesheet info pict objdata fldinst sp shprslt listtext pntext
     xe tc revtbl listtable listoverridetable""".split()
@@ -27,6 +22,16 @@ _SIGNS |= {b"lquote": "‘", b"rquote": "’", b"ldblquote": "“", b"rdblquote"
 # The code page of each of a font's possible character sets.
 _PAGES = {0: 1252, 128: 932, 129: 949, 134: 936, 136: 950, 161: 1253, 162: 1254, 163: 1258}
 _PAGES |= {177: 1255, 178: 1256, 186: 1257, 204: 1251, 222: 874, 238: 1250}
+_HIDING = (b"v", b"deleted", b"mvf")  # hidden, deleted, or moved away
+_WORDS = [*_UNPRINTED, *_APART, *_SIGNS, *_HIDING, *b"plain f uc bin ansicpg deff u".split()]
+# After any words that only format: text, a brace, or a control word with its number.
+# After \* the word starts an optional group.
+_TOKEN = re.compile(
+    rb"(?:\\(?!(?:%s)[^a-zA-Z])[a-zA-Z]++(?:-?\d++)? ?[\r\n]*+){0,999}"
+    % b"|".join(_WORDS)
+    + rb"(?:((?:[^\\{}]+|\\'[0-9a-fA-F]{2}|\\[\\{}])+)|([{}])"
+    rb"|(\\\*\s*)?\\([a-zA-Z]+|[^a-zA-Z])(?:(?<=[a-zA-Z])(-?\d+)? ?)?)"
+)
 
 
 class _Group(NamedTuple):
@@ -67,11 +72,13 @@ def parts_of(source: str, data: bytes) -> Iterator[str]:
             group = group._replace(end="\n")
         elif is_optional or word in _UNPRINTED:
             group = group._replace(unprinted=group.unprinted | {b"*"})
-        elif word in (b"v", b"deleted", b"mvf"):  # hidden, deleted, or moved away
+        elif word in _HIDING:
             words = group.unprinted | {word} if number else group.unprinted - {word}
             group = group._replace(unprinted=words)
+        elif b"*" in group.unprinted and word != b"bin":
+            continue
         elif word == b"plain":
-            group = group._replace(font=None, unprinted=group.unprinted & {b"*"})
+            group = group._replace(font=None, unprinted=frozenset())
         elif word == b"f":
             group = group._replace(font=number)
         elif word == b"uc":
