@@ -137,13 +137,11 @@ def held_out_outcomes(
         known = corpus.take(order)
         heads = _heads(known, jobs) if near_copies else known.digests()
         order, ordered = order[heads.argsort()], np.sort(heads)
-        least = folds_for(data, 0, len(known))
-        for fold in deal_folds(data, _one_of_each(known.known_as(heads)), least):
-            # Dealt, not cut, so that a long fold's pieces each keep its mix of classes.
-            pieces = min(ceil(fold.size / PARCEL_BYTES) or 1, len(fold))
-            for wanted in (fold.digests()[piece::pieces] for piece in range(pieces)):
-                starts = ordered.searchsorted(wanted)
-                parts.append(order[ranges(starts, ordered.searchsorted(wanted, "right") - starts)])
+        distinct_ones = _one_of_each(known.known_as(heads))
+        least = max(folds_for(data, 0, len(known)), ceil(distinct_ones.size / PARCEL_BYTES))
+        for fold in deal_folds(data, distinct_ones, least):
+            starts, ends = (ordered.searchsorted(fold.digests(), s) for s in ("left", "right"))
+            parts.append(order[ranges(starts, ends - starts)])
     effort = len(data.counts.labels)
     return _gathered(scored, parts, lambda part: int(lengths[part].sum()) * effort, jobs, steps)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nbcli.arrays import Array, Floats, Indexes, Keys, lengths_of
+from nbcli.arrays import Array, Floats, Keys, lengths_of
 from nbcli.counts import Counts
 from nbcli.counts.table import Table
 from nbcli.documents import PARCEL_BYTES, Progress
@@ -95,18 +95,16 @@ def _vectors(part: ParsedBatch, counts: Counts, keys: Keys) -> Any:
 
     term = Fitted(counts, Table.empty())
     match = Match(Extraction(part.contents(), set(term.views)).features(), counts)
-    values: list[Floats] = [np.zeros(0)]
-    owners: list[Indexes] = [np.zeros(0, np.int32)]
-    columns: list[Indexes] = [np.zeros(0, np.int32)]
+    vectors = sparse.csr_array((len(part), len(keys)))
     for matrix in match.each(term.views):
         rarity = np.concatenate([weights[:, 0] for _, weights in matrix.weights(term.rarity, 1)])
         entries = matrix.unit_length(rarity.repeat(lengths_of(matrix.bounds)))
         places = keys.searchsorted(matrix.keys).astype(np.int32).repeat(lengths_of(matrix.bounds))
-        values.append(entries[entries > 0])
-        owners.append(matrix.owners[entries > 0])
-        columns.append(places[entries > 0])
-    places_of = np.concatenate(owners), np.concatenate(columns)
-    return sparse.csr_array((np.concatenate(values), places_of), shape=(len(part), len(keys)))
+        used = entries > 0
+        vectors += sparse.csr_array(
+            (entries[used], (matrix.owners[used], places[used])), vectors.shape
+        )
+    return vectors
 
 
 def _weights(vectors: Any, members: Any) -> Floats:
