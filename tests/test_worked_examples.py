@@ -1,10 +1,11 @@
 """Textbook examples that can be checked by hand."""
 
+import csv
 import re
 from math import exp, inf, log, sqrt, tau
 
 import pytest
-from conftest import SAMPLES, made_up
+from conftest import ROOT, SAMPLES, made_up
 from pytest import approx
 from support import made_up_rows, with_model
 
@@ -144,3 +145,17 @@ def test_steps_in_json_and_for_each_of_several_labels(nb):
 def test_a_blend_has_no_steps(nb):
     with_model(nb)
     assert "--method multinomial" in nb.refuses("explain", "--steps", stdin="free prize")
+
+
+def test_the_classifier_of_the_manual_gets_nbs_own_scores(monkeypatch):
+    page = (ROOT / "docs/how-it-works.md").read_text("utf-8")
+    monkeypatch.chdir(ROOT)
+    exec(page.split("```python\n")[1].split("```")[0], manual := {})
+    with open(SAMPLES / "tickets.csv", newline="", encoding="utf-8") as file:
+        pairs = [tuple(row) for row in csv.reader(file)][1:]
+    theirs, ours = manual["train"](pairs[:60]), nbcli.train(pairs[:60], "multinomial")
+    for _, text in pairs[60:]:
+        scores, result = manual["log_scores"](theirs, text), ours.classify(text)
+        assert scores == pytest.approx(result.log_scores, abs=1e-9)
+        assert manual["softmax"](scores) == pytest.approx(result.probabilities)
+        assert manual["verdict"](manual["softmax"](scores)) == result.verdict
