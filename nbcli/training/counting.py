@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import mmap
 from collections.abc import Iterable
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +72,8 @@ class Reservoir:
         return self._parts[0]
 
 
-_LEAST_WAITING_CELLS = 3_000_000
+_LEAST_WAITING_CELLS = 1_000_000
+_MANY_CELLS = 100_000
 _MOST_CHARACTERS = 3 * PARCEL_BYTES  # counted in one piece
 
 
@@ -114,6 +116,8 @@ class Accumulator:
             self._parts.append(counts)
             self._min_hashes.append(min_hashes)
             self._waiting += len(counts.features.table) + len(counts.ledger.table)
+        if self._sampling and len(self._parts[-1].features.table) > _MANY_CELLS:
+            import_module("scipy.sparse")  # for held-out scoring, while the workers are still busy
         if self._waiting > max(_LEAST_WAITING_CELLS, len(self._parts[0].features.table)):
             self.counts()
 
