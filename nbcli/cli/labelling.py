@@ -51,7 +51,7 @@ def label_command(
     chosen: Chosen,
     model_path: str,
 ) -> int:
-    """Label documents one at a time, starting with those that teach most.
+    """Ask you to label the documents that teach most.
 
     Each answer is written at once, and the model is saved when you leave. Run it again to go on.
     With -f json it prints a line for each question, and reads a label from standard input.

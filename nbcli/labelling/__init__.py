@@ -87,7 +87,7 @@ class Labelling:
             return question
         return question._replace(
             explanation=model.explain(self._learner.encoded(document, model.data), flip=False),
-            estimate=model.data.estimate,
+            estimate=self._latest.estimate,
             is_rough=model.data.counts.size < BLEND_DOCUMENTS,
         )
 
@@ -117,7 +117,7 @@ class Labelling:
             start, answers = model.data, self._answers.labelled()
             if not holds_other_work(start, self._answers):
                 start = ModelData.empty(self._start.settings).with_encoder()
-            if data := self._learner.learned(start, answers, answers):
+            if data := self._learner.learned(start, answers):
                 model.data = data
         return data
 

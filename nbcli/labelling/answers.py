@@ -25,6 +25,8 @@ _OWN_COLUMNS = ("nb_source", "nb_test")
 
 
 class Answer(NamedTuple):
+    """A row of the file."""
+
     label: str | None  # None for a document that was skipped
     cells: Sequence[str]  # those of the schema's feature columns
     is_test: bool  # It was drawn at random, to measure the accuracy.

@@ -31,8 +31,11 @@ _DOUBT_POWER = 4  # how much more a document's own doubt counts than that of its
 
 
 class Round(NamedTuple):
+    """What the answers so far come to."""
+
     model: Model | None = None  # None until there are two classes
     ranking: Sequence[int] = ()  # positions in the pool, the most instructive first
+    estimate: Estimate | None = None  # for a model of all the answers, as it would be saved
 
 
 class Learner:
@@ -45,12 +48,17 @@ class Learner:
         self._coming = cycle(range(len(pool.keys))[::-1])
         self._closest: list[int] = []
         self._vectors: dict[int, Array] = {}
+        self._tests: Sequence[Answer] = []
+        self._estimate: Estimate | None = None
 
     def round(self, answers: Sequence[Answer], asked: Set[int]) -> Round:
         """Learn all but the test answers. If those shaped the questions, they would test badly."""
         lessons = [answer for answer in answers if not answer.is_test]
-        if (data := self.learned(self._start, lessons, answers)) is None:
+        if (data := self.learned(self._start, lessons)) is None:
             return Round()
+        if self._tests != (tests := [answer for answer in answers if answer.is_test]):
+            whole = self.learned(self._start, answers)
+            self._tests, self._estimate = tests, whole and whole.estimate
         room = _ENCODED_CHARACTERS if data.encoder else _CHARACTERS
         chosen = set(self._closest)
         while room > 0 and self._pool.keys:
@@ -65,24 +73,21 @@ class Learner:
         ranking = places[gaps.argsort(kind="stable")]
         self._closest = ranking[self._sizes[ranking].cumsum() <= _CHARACTERS].tolist()
         typical = _typical(candidates, labelled_batch(lessons, self._schema), 1 - gaps)
-        return Round(model, [*places[typical].tolist(), *ranking.tolist()])
+        return Round(model, [*places[typical].tolist(), *ranking.tolist()], self._estimate)
 
-    def learned(
-        self, start: ModelData, lessons: Sequence[Answer], answers: Sequence[Answer]
-    ) -> ModelData | None:
-        """`start` with the lessons, tested on the answers; None while it would have one class."""
-        batch = self.encoded(labelled_batch(lessons, self._schema), start)
+    def learned(self, start: ModelData, answers: Sequence[Answer]) -> ModelData | None:
+        """`start` with these answers, and tested on them; None while it would have one class."""
+        batch = self.encoded(labelled_batch(answers, self._schema), start)
         if len(class_names([*start.counts.labels, *batch.labels])) < 2:
             return None
         if start.counts.labels:
             # What the model knows already may have been corrected since.
-            one, other = map(start.counts.ledger.knows, possible_digests(lessons, self._schema))
+            one, other = map(start.counts.ledger.knows, possible_digests(answers, self._schema))
             new = batch.take(np.flatnonzero(~(one | other)))
             data, _ = update(start, new, lambda survey: survey, True, 1, strictly)
         else:
             data = train(batch, start.settings, jobs=1)
-        tests = labelled_batch([answer for answer in answers if answer.is_test], self._schema)
-        return tested(data, self.encoded(tests, data))
+        return tested(data, batch.take([at for at, answer in enumerate(answers) if answer.is_test]))
 
     def encoded(self, batch: ParsedBatch, data: ModelData) -> ParsedBatch:
         """With the vectors of the model's encoder, each of which is worked out once."""
