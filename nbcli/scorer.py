@@ -35,6 +35,7 @@ _PAST_OPENING = 70  # distinct words, which take about as many tokens as the ope
 _BORNE_OUT = log(2)  # odds by which the rest of a text agrees with its opening
 _FEW_WORDS = 3
 _UNUSUAL = 1.2  # times the usual number of words
+_SELECTED = 0.75  # on the scores of a text's strongest passages, which choosing them inflates
 _CERTAIN = log(0.95)
 _LOWEST = float(np.finfo(float).min) / 2
 
@@ -67,6 +68,7 @@ class Trace:
     content: Content  # as it was last read, which may be without its boilerplate
     extraction: Extraction
     features: Features
+    factor = 1.0  # on the temperature
 
     def __init__(self) -> None:
         self.sums: dict[Scorer, Floats] = {}
@@ -109,7 +111,10 @@ class Scorer:
             chosen, contents = list(cores), list(cores.values())
             cut = self._clearer(batch.take(chosen), contents)
             again = self.score_match(cut, self._match(contents, trace), trace)
-            scores.log_scores[chosen], scores.doubts[chosen] = again.log_scores, again.doubts
+            scores.log_scores[chosen] = _log_softmax(again.log_scores * _SELECTED)
+            scores.doubts[chosen] = again.doubts
+            if trace:
+                trace.factor = _SELECTED
         return scores
 
     def score_features(self, batch: Batch, features: Features) -> Scores:

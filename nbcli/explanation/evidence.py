@@ -60,7 +60,7 @@ class Evidence:
         by_column, self._evident = scorer.column_scores(batch)
         self._by_encoder = trace.by_encoder[scorer]
         self._sums = trace.sums[scorer]
-        self._temperature: float = scorer.temperatures(self._sums).item()
+        self._temperature: float = scorer.temperatures(self._sums).item() * trace.factor
         self._column_weights = sides.odds(by_column[0]) * self._temperature
         self._links = self._linked()
         self._shares = self._weights() / self._link_counts()
