@@ -129,12 +129,13 @@ class TrainingSources(MailReader):
     def look(self, model: Model, jobs: int | None, report: Report) -> None:
         """Find what the accounts have to teach."""
         self._before, self._jobs = model.data, jobs
-        self._courses = [Course(a, model, jobs, report.bar.update) for a in self._accounts]
-        taught: set[int] = set()
-        for course in self._courses:  # A message that two accounts have is learned once.
-            labels = {k: label for k, label in course.labels().items() if k not in taught}
-            self.mail.append((course.account, labels))
-            taught.update(labels)
+        for account in self._accounts:
+            account.look(model.data.counts, jobs, report.bar.update)
+            for earlier in self._courses:  # Of two accounts that have a message, the first decides.
+                for key in account.lessons.keys() & earlier.account.lessons.keys():
+                    del account.lessons[key]
+            self._courses.append(Course(account, model, jobs))
+            self.mail.append((account, self._courses[-1].labels()))
 
     def is_day_one(self) -> bool:
         """Whether there is only mail of one class, as when Junk is still empty."""
@@ -166,6 +167,10 @@ class TrainingSources(MailReader):
         """What `--ignore` names is a table's column only if no account has such a folder."""
         for account in self._accounts:
             account.assign(self._roles[account.store.address])
+            for label, path in map(split_source, self._others):
+                if label and os.sep not in path and path != "-" and account.has_folder(path):
+                    inside = os.path.join(account.store.address, account.folder_id(path))
+                    raise InputError(f"{path} is ambiguous; write ./{path} or {inside}")
         for name in self._ignore:
             having = [account for account in self._accounts if account.has_folder(name)]
             for account in having or self._accounts[: not self._others]:

@@ -129,7 +129,7 @@ def sort_command(
                 model = nbcli.load(model_path)
                 account.look(model.data.counts, jobs, report.bar.update)
                 named = folder if is_url(folder) else maildir_of(folder)
-                place = account.store.folder_id(named) if named else INBOX
+                place = account.require_folder(named) if named else INBOX
                 sorter = Sorter(account, place, model, destinations, is_filing, threshold)
                 # cron hears of it once, and a person whenever they ask.
                 if sorter.why_not_junking and (not quiet or sorter.was_junking):

@@ -16,17 +16,30 @@ from nbcli.counts import Counts
 from nbcli.delivery import released
 from nbcli.delivery.log import Log
 from nbcli.delivery.record import RECORD, Record, read_json, write_json
-from nbcli.delivery.rule import MOVED, PUT, Lesson, Row, lesson_of, seen_in, with_act
-from nbcli.delivery.stores import INBOX, Copy, Fail, Folder, MailStore
+from nbcli.delivery.roles import classes_of, with_roles
+from nbcli.delivery.rule import (
+    ANSWERS,
+    MOVED,
+    PUT,
+    TOLD,
+    WAS_FILED,
+    WAS_IN_JUNK,
+    Lesson,
+    Row,
+    lesson_of,
+    seen_in,
+    with_act,
+)
+from nbcli.delivery.stores import NAMED_BY_NB, Copy, Fail, Folder, MailStore
 from nbcli.delivery.stores.maildir_store import MaildirStore
 from nbcli.documents import Content, Parcel, Progress, silently
 from nbcli.documents.labels import label_key
 from nbcli.documents.parsed import ParsedBatch, identities
-from nbcli.errors import InputError
+from nbcli.errors import InputError, NbError
 from nbcli.parallel import map_batches
 from nbcli.readers.imap import Login, is_url
 from nbcli.readers.mail.info import MessageInfo
-from nbcli.readers.maildir import HAM, SPAM, Role, is_junk_name
+from nbcli.readers.maildir import HAM, SPAM, Role, is_junk_name, shown_name
 from nbcli.store import files
 
 _ORDER = list(Role)
@@ -67,16 +80,6 @@ def follow(model_path: str, accounts: Mapping[str, Any]) -> None:
             write_json(path, dict(zip(names, accounts.values(), strict=True)))
 
 
-def classes_of(roles: Mapping[str, str | None], classes: Sequence[str]) -> tuple[str, str]:
-    """The names of good mail and of spam, given the folders' roles and the model's classes."""
-    given = [label for label in roles.values() if label]
-    in_junk = (label for place, label in roles.items() if label and is_junk_name(place))
-    junk_labels = [*filter(is_junk_name, [*given, *classes]), *in_junk, SPAM]
-    spam = next((label for label in junk_labels if label != roles.get(INBOX)), SPAM)
-    others = sorted({*classes} - {spam, *given})
-    return roles.get(INBOX) or (others[0] if len(others) == 1 else HAM), spam
-
-
 def labels_in(counts: Counts, keys: Collection[int]) -> dict[int, str]:
     """The label of each of these messages that has been counted."""
     wanted, labels = np.sort(np.fromiter(keys, np.uint64)), dict[int, str]()
@@ -111,7 +114,9 @@ class Account:
         self.copies: dict[int, Copy] = {}
         self.lessons: dict[int, Lesson] = {}
         self.learned: dict[int, str] = {}
-        is_gone = self.record.last_run() is None and followed(model_path).get(mail.address) == {}
+        self._threads: dict[int, list[int]] = {}
+        # Deleted, or never made because the model knew this account under another address.
+        is_gone = self.record.last_run() is None and {} in followed(model_path).values()
         self._is_lost = self.record.is_damaged or is_gone
         if self.record.is_damaged:
             fail(f"{self.record.path}: this record was damaged, and is mended; check the roles")
@@ -132,39 +137,66 @@ class Account:
         named = (folder.id for folder in self.folders if label_key(folder.name) == label_key(name))
         return next(named, None) or self.store.folder_id(name)
 
+    def require_folder(self, name: str) -> str:
+        """The id of a folder that must be there."""
+        if not self.has_folder(name):
+            names = ", ".join(folder.name for folder in self.folders)
+            raise InputError(f"{name}: no such folder in the account; there are {names}")
+        return self.folder_id(name)
+
     def assign(self, labels: Iterable[tuple[str | None, str]]) -> None:
         """Give named folders a class, or None to leave them out, from now on."""
+        roles, rows = self.record.roles, self.record.rows
         for label, name in labels:
-            if not (self.has_folder(name) or (label and is_junk_name(name))):
-                names = ", ".join(folder.name for folder in self.folders)
-                raise InputError(f"{name}: no such folder in the account; there are {names}")
-            self.record.roles[self.folder_id(name)] = label
+            may_be_missing = label and is_junk_name(name)
+            place = self.folder_id(name) if may_be_missing else self.require_folder(name)
+            if roles.get(place, label) != label:  # Its mail starts again.
+                for key, row in rows.items():
+                    if row.place == place and not row.facts & (MOVED | TOLD):
+                        facts = row.facts & ~(WAS_IN_JUNK | WAS_FILED)
+                        rows[key] = row._replace(facts=facts, told=label)
+            roles[place] = label
 
     def look(self, counts: Counts, jobs: int | None, progress: Progress = silently) -> None:
         """List the mail, read what is new, and bring the rows up to date. `counts` is a model's."""
         record, rows = self.record, self.record.rows
         if (record.moves or record.lessons) and not self._is_dry:  # The last run was cut short.
             self.finish(self.store.settle([plan for *_, plan in record.moves]), may_repeat=True)
+        self._mind_renames()
         self.ham, self.spam = classes_of(record.roles, counts.labels)
-        self.folders = list(map(self._with_role, self.folders))
-        # A folder that has just been left out is listed until its mail is forgotten.
-        used = [f for f in self.folders if f.role is not Role.LEFT_OUT or f.id in record.keys]
+        self.folders = list(with_roles(self.folders, record.roles, self.ham, self.spam))
+        # An ignored folder is listed until its mail is forgotten, or while All Mail shows that too.
+        used = [
+            f
+            for f in self.folders
+            if f.role is not Role.LEFT_OUT
+            and (f.role is not Role.IGNORED or f.id in record.keys or self.has_all_mail)
+        ]
         record.keys = {folder.id: record.keys.get(folder.id, {}) for folder in used}
         for folder in sorted(used, key=lambda f: (not f.label, _ORDER.index(f.role))):
-            self._list(folder, jobs, progress)
+            with suppress(*(OSError, NbError) if folder.role is Role.IGNORED else ()):
+                self._list(folder, jobs, progress)
+        sent = {contact for row in rows.values() for contact in row.contacts or ()}
+        self.note((key for key, ids in self._threads.items() if not sent.isdisjoint(ids)), ANSWERS)
         self.learned = labels_in(counts, self.copies.keys())
-        if self._is_lost and counts.size:  # Whatever the model lacks, nb may have moved.
+        if self._is_lost and self.learned:  # Whatever the model lacks, nb may have moved.
             filed = {key for key, copy in self.copies.items() if copy.folder.label}
-            self.note(filed - self.learned.keys(), PUT)
-        ids = {folder.id for folder in self.folders}
+            for key in filed - self.learned.keys():
+                rows[key] = rows[key]._replace(place="", facts=rows[key].facts | PUT)
+        labels = {folder.id: folder.label for folder in self.folders}
         run = max((abs(row.act) for row in rows.values()), default=0) + 1
         for key, (folder, _, flags) in self.copies.items():
-            row = seen_in(rows[key], folder, ids)
+            row = seen_in(rows[key], folder, labels)
             if lesson := lesson_of(row, folder, flags, self.ham, self.spam):
                 self.lessons[key] = lesson
             rows[key] = with_act(row, folder, flags, lesson, self.spam, run)
         for key in [key for key in rows if key not in self.copies][:-_MOST_GONE]:
             del rows[key]
+
+    @property
+    def has_all_mail(self) -> bool:
+        """Whether one folder shows the mail of all the others, as Gmail's does."""
+        return any(folder.role is Role.ALL for folder in self.folders)
 
     def note(self, keys: Iterable[int], facts: int) -> None:
         """Remember more of these messages."""
@@ -198,20 +230,17 @@ class Account:
         record.moves, record.lessons = [], []
         record.save()
 
-    def _with_role(self, folder: Folder) -> Folder:
-        """A folder that is left out takes those inside it along."""
-        roles = self.record.roles
-        outer = tuple(f"{f.name}/" for f in self.folders if roles.get(f.id, "") is None)
-        label = roles.get(folder.id, None if folder.name.startswith(outer) else "")
-        if label is None:
-            return folder._replace(role=Role.LEFT_OUT)
-        if label == self.spam or (not label and folder.role is Role.JUNK):
-            return folder._replace(role=Role.JUNK, label=self.spam)
-        if not label or (
-            label == self.ham and folder.role.label == HAM and folder.role is not Role.OWN
-        ):
-            return folder
-        return folder._replace(role=Role.OWN, label=label)
+    def _mind_renames(self) -> None:
+        """A new folder may be one with a role under another name, so it is not learned from."""
+        roles, listed, ids = self.record.roles, self.record.keys, {f.id for f in self.folders}
+        gone = [place for place in roles if place not in ids and not is_junk_name(place)]
+        new = [f for f in self.folders if f.role is Role.OWN and f.id not in {*listed, *roles}]
+        if gone and new and listed:
+            for place in gone:
+                del roles[place]
+            roles |= {folder.id: None for folder in new}
+            names = ", ".join(folder.name for folder in new)
+            self.fail(f"{shown_name(gone[0])} has gone, so these need a role: {names}")
 
     def _list(self, folder: Folder, jobs: int | None, progress: Progress) -> None:
         rows, copies, known = self.record.rows, self.copies, self.record.keys[folder.id]
@@ -224,21 +253,25 @@ class Account:
                 if handle not in known:
                     self.fail(found)
             else:
-                keys[handle] = found.key
-                rows[found.key] = self._row(found, folder)
+                keys[handle], self._threads[found.key] = found.key, found.thread
+                rows[found.key] = self._row(found, folder, listed[handle])
         self.record.keys[folder.id] = keys
         for handle, key in keys.items():
-            if first := copies.get(key):
+            first = copies.get(key)
+            # A copy that comes back from a backup does not undo a rescue.
+            if first and not (rows[key].facts & MOVED and rows[key].place == folder.id):
                 copies[key] = first._replace(flags=first.flags + listed[handle])
             elif key:
                 copies[key] = Copy(folder, handle, listed[handle])
 
-    def _row(self, found: MessageInfo, folder: Folder) -> Row:
+    def _row(self, found: MessageInfo, folder: Folder, flags: str) -> Row:
         row = self.record.rows.get(found.key)
         if row is None:
             stamp = found.stamp
             is_stamped = stamp and (stamp in (self.spam, folder.label) or is_junk_name(stamp))
             row = Row(facts=PUT if is_stamped else 0)
+        if NAMED_BY_NB in flags and not row.facts & MOVED:  # The record is from a backup.
+            row = row._replace(place=folder.id, facts=row.facts | MOVED | PUT * bool(folder.label))
         if not row.received and row.told != "":
             row = row._replace(sender=found.sender, received=found.received)
         return row._replace(contacts=found.contacts) if folder.role is Role.SENT else row

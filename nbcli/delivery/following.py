@@ -15,7 +15,7 @@ from nbcli.delivery.calibrating import MOST_SAMPLED
 from nbcli.delivery.log import MOST_LINES, log_line
 from nbcli.delivery.rule import DOUBTED, FORGET, JUDGED, Lesson, Trust
 from nbcli.delivery.stores import SEEN
-from nbcli.documents import Batch, Parcel, Progress
+from nbcli.documents import Batch, Parcel
 from nbcli.documents.labels import class_numbers, label_key
 from nbcli.documents.parsed import ParsedBatch, identities
 from nbcli.model import Model
@@ -50,11 +50,9 @@ class MailReader(Reader):
 class Course:
     """What one account has to teach a model now: `lessons`, which differ from what it has."""
 
-    def __init__(
-        self, account: Account, model: Model, jobs: int | None, progress: Progress
-    ) -> None:
+    def __init__(self, account: Account, model: Model, jobs: int | None) -> None:
+        """`account` has been looked at."""
         self.account, self._jobs, self._is_first = account, jobs, not model.labels
-        account.look(model.data.counts, jobs, progress)
         rows, learned, good = account.record.rows, account.learned, (account.ham, account.spam)
         self.lessons = lessons = {
             key: lesson
@@ -103,7 +101,7 @@ class Course:
     def conclude(self) -> None:
         """Once the model is saved."""
         for folder in self.account.folders:
-            if folder.role is Role.LEFT_OUT:
+            if folder.role is Role.IGNORED and not self.account.has_all_mail:
                 self.account.record.keys.pop(folder.id, None)
         self.account.finish()
         self.account.store.keep_only(self.account.copies)
@@ -114,7 +112,7 @@ class Course:
         sizes = Counter(copy.folder.id for copy in copies.values())
         unknown = copies.keys() - account.learned.keys() - self.lessons.keys()
         rest = Counter(copies[key].folder.id for key in unknown)
-        usual = {Role.LEFT_OUT: "", Role.TRASH: "trash"}
+        usual = {Role.LEFT_OUT: "", Role.IGNORED: "", Role.TRASH: "trash"}
         return [
             FolderSummary(name, label or usual.get(role, account.ham), sizes[place], rest[place])
             for place, name, role, label, _ in account.folders

@@ -19,6 +19,7 @@ from nbcli.errors import InputError
 from nbcli.readers import maildir
 from nbcli.store.files import replace, sync_file, sync_folder
 
+SIGNATURE = "_nb."  # in the name of a message that nb has moved, which outlasts any record
 _INFO = re.compile(r"[:;!]2,")
 _SIZES = re.compile(r",[SW]=\d+")  # Quotas are counted from these.
 _LOCK = "dovecot-uidlist.lock"  # Dovecot changes the list only while it holds this.
@@ -133,7 +134,7 @@ def _in_maildir(source: str, home: str | None, box: str) -> str:
     folder, name = os.path.split(source)
     seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
     host = re.sub(r"[^\w.-]", "_", os.uname().nodename)
-    fresh = f"{seconds}.M{microseconds}P{os.getpid()}R{os.urandom(8).hex()}.{host}"
+    fresh = f"{seconds}.M{microseconds}P{os.getpid()}R{os.urandom(8).hex()}{SIGNATURE}{host}"
     if home is None:
         return os.path.join(box, "new", fresh)
     fresh += "".join(_SIZES.findall(name))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 from nbcli.delivery.stores import ANSWERED_OR_FLAGGED, JUNK, NOT_JUNK, SEEN, Folder
@@ -16,6 +16,7 @@ MOVED = 4  # nb has moved it, and never will again
 WAS_IN_INBOX, WAS_IN_JUNK, WAS_FILED = 8, 16, 32
 JUDGED = 64  # a sort has left it
 DOUBTED = 128  # the model did not give it 70% for ham
+ANSWERS = 256  # it answers a message in Sent
 
 FORGET = ""  # in place of a label
 RESCUED, MISSED = "you took it out of Junk", "you moved it to Junk"
@@ -46,7 +47,7 @@ def lesson_of(row: Row, folder: Folder, flags: str, ham: str, spam: str) -> Less
     facts, role = row.facts, folder.role
     if facts & TOLD:
         return None if row.told is None else Lesson(row.told, "you said so")
-    if role is Role.LEFT_OUT:
+    if role is Role.IGNORED:
         return Lesson(FORGET, f"you left out {folder.name}")
     if folder.label and not facts & PUT:
         is_missed = role is Role.JUNK and facts & WAS_IN_INBOX
@@ -66,12 +67,14 @@ def lesson_of(row: Row, folder: Folder, flags: str, ham: str, spam: str) -> Less
     return Lesson(ham, "you read it", is_sure=False)
 
 
-def seen_in(row: Row, folder: Folder, folders: Container[str]) -> Row:
-    """The row once the message has been found in this one of the account's folders."""
+def seen_in(row: Row, folder: Folder, labels: Mapping[str, str]) -> Row:
+    """The row once the message has been found in this folder. `labels` has each folder's class."""
     facts, role = row.facts, folder.role
-    is_renamed = row.place not in folders and role is not Role.INBOX
-    if row.place not in ("", folder.id) and not is_renamed:
-        facts &= ~(PUT | TOLD)
+    if row.place not in ("", folder.id):
+        # Its folder may only have been renamed, and perhaps made again by the server.
+        is_gone = row.place not in labels and role is not Role.INBOX
+        if not (is_gone or labels.get(row.place) == folder.label != ""):
+            facts &= ~(PUT | TOLD)
     if folder.label:
         facts |= WAS_IN_JUNK if role is Role.JUNK else WAS_FILED
     elif role in _INBOXES:
@@ -94,11 +97,10 @@ def with_act(
 
 
 class Trust:
-    """The senders and threads that the user knows. Of their acts on a sender, the latest wins."""
+    """The senders that the user knows. Of their acts on a sender, the latest wins."""
 
     def __init__(self, rows: Mapping[int, Row], present: Container[int]) -> None:
         """Only mail that is `present` counts as kept."""
-        self._sent = {contact for row in rows.values() for contact in row.contacts or ()}
         self._own = {0, *(row.sender for row in rows.values() if row.contacts)}
         self._kept: Counter[int] = Counter()
         self._latest: dict[int, tuple[int, int, bool]] = {}
@@ -116,7 +118,3 @@ class Trust:
     def has_kept_another(self, row: Row) -> bool:
         """From the sender of this message."""
         return self.knows(row.sender) and self._kept[row.sender] > (row.act > 0)
-
-    def has_sent(self, message_ids: Iterable[int]) -> bool:
-        """Whether any of these is the user's own."""
-        return not self._sent.isdisjoint(message_ids)

@@ -13,11 +13,23 @@ import numpy as np
 
 from nbcli import store
 from nbcli.decision import Results, thresholds
-from nbcli.delivery.account import Account, classes_of, store_at
+from nbcli.delivery.account import Account, store_at
 from nbcli.delivery.log import Log, log_line
 from nbcli.delivery.moving import going_on
 from nbcli.delivery.record import Record
-from nbcli.delivery.rule import JUDGED, MISSED, MOVED, RESCUED, TOLD, WAS_FILED, WAS_IN_JUNK, Trust
+from nbcli.delivery.roles import classes_of
+from nbcli.delivery.rule import (
+    ANSWERS,
+    JUDGED,
+    MISSED,
+    MOVED,
+    PUT,
+    RESCUED,
+    TOLD,
+    WAS_FILED,
+    WAS_IN_JUNK,
+    Trust,
+)
 from nbcli.delivery.stores import ANSWERED_OR_FLAGGED, NOT_JUNK, SEEN
 from nbcli.documents import Batch, Content, Watcher
 from nbcli.documents.labels import find_class
@@ -26,7 +38,6 @@ from nbcli.errors import InputError
 from nbcli.model import Model
 from nbcli.parallel import map_batches
 from nbcli.readers.imap import Login
-from nbcli.readers.mail.info import addresses_in
 from nbcli.readers.maildir import is_junk_name, shown_name
 from nbcli.results import Doubt, Result
 
@@ -144,6 +155,10 @@ class Sorter:
                     facts = WAS_IN_JUNK if label in self._junk else WAS_FILED
                     move = [key, target, facts, line, account.store.plan(key, copy, target)]
                     planned.append((decision._replace(source=source), move))
+        made_now = {f.id for f in (account.store.folders() if planned else ())} - names.keys()
+        for label, (target, _) in self._targets.items():
+            if target in made_now and label != account.ham and not is_junk_name(target):
+                record.roles[target] = label  # so that dragging mail there corrects the model
         record.sorted_by = [*by, not self.why_not_junking]
         record.moves = [move for _, move in planned]
         record.save()
@@ -160,7 +175,7 @@ class Sorter:
             return "you gave it to nb learn or nb forget"
         if ANSWERED_OR_FLAGGED in flags or (NOT_JUNK in flags and SEEN in flags):
             return "you answered, flagged or marked it"
-        return "you read it and kept it" if facts & JUDGED and SEEN in flags else ""
+        return "you read it and kept it" if facts & (JUDGED | PUT) and SEEN in flags else ""
 
     def _judged(
         self, keys: Sequence[int], jobs: int | None, watch: Watcher
@@ -188,16 +203,15 @@ class Sorter:
             for key, result, head in (found for found in part if found[0] in rows):
                 stays = self._dealt_with(key) or result.reason or ""
                 if head and result.label in self._junk:
-                    stays = self._trusted(trust, key, head) or self.why_not_junking or stays
+                    stays = self._trusted(trust, key) or self.why_not_junking or stays
                 source = account.store.place_of(account.copies[key])
                 folder = targets[result.label][1] if head else ""
                 yield Decision(source, key, result, folder, stays if head else "it belongs"), head
 
-    def _trusted(self, trust: Trust, key: int, head: Content) -> str:
-        thread = " ".join(v for name, v in head.fields if name in ("in-reply-to", "references"))
-        if trust.has_sent(addresses_in(thread.encode(errors="replace"))):
+    def _trusted(self, trust: Trust, key: int) -> str:
+        if (row := self._account.record.rows[key]).facts & ANSWERS:
             return "it answers a message of yours"
-        return "you know its sender" if trust.knows(self._account.record.rows[key].sender) else ""
+        return "you know its sender" if trust.knows(row.sender) else ""
 
 
 def status_of(address: str, model: Model) -> dict[str, Any]:

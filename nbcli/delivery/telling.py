@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from nbcli.counts import Counts
+from nbcli import store
 from nbcli.delivery.account import followed, opened
 from nbcli.delivery.log import MOST_LINES, log_line
 from nbcli.delivery.rule import FORGET, TOLD, Row
@@ -40,7 +40,7 @@ def telling(
             # The lesson stands, even with the mail out of reach.
             with suppress(OSError, NbError):
                 accounts.append(stack.enter_context(opened(address, model_path, Login(), fail)))
-                accounts[-1].look(Counts.empty(), jobs=1)
+                accounts[-1].look(store.load(model_path).counts, jobs=1)
         parcels: list[Parcel] = []
         yield parcels if accounts else None
         told: dict[int, Content] = {}

@@ -225,7 +225,10 @@ def _secret_for(url: Url, login: Login) -> str:
         raise InputError(
             "~/.netrc is malformed, or others may read it; mend it, or chmod 600"
         ) from None
-    if not password or user not in ("", url.user):
+    if user not in ("", url.user):
+        way_out = "give --password-command, since only one login for a host is read from it"
+        raise InputError(f"{url.account}: ~/.netrc has the login {user}; {way_out}")
+    if not password:
         raise InputError(
             f"{url.account}: no password; give --password-command or --token-command, or add "
             f"'machine {url.host} login {url.user} password ...' to ~/.netrc"

@@ -23,6 +23,7 @@ class Role(Enum):
     """What a folder is for. Of a message's copies, the one that comes first here says most."""
 
     JUNK = "junk"
+    IGNORED = "ignored"  # by the user's word
     SENT = "sent"
     ARCHIVE = "archive"
     INBOX = "inbox"
@@ -34,7 +35,8 @@ class Role(Enum):
     @property
     def label(self) -> str | None:
         """The class of its mail, where the folders are taken as they are."""
-        return SPAM if self is Role.JUNK else None if self in (Role.TRASH, Role.LEFT_OUT) else HAM
+        is_unused = self in (Role.TRASH, Role.LEFT_OUT, Role.IGNORED)
+        return SPAM if self is Role.JUNK else None if is_unused else HAM
 
 
 # What mail clients and providers call these folders.

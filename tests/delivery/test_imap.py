@@ -238,6 +238,15 @@ def test_special_use_comes_before_names_and_all_mail_counts_once(account_on, nb)
     assert account.shown("Quarantine") == sorted([*BAD, new[0]])
 
 
+def test_going_from_a_maildir_to_its_url_teaches_no_earlier_move(account, nb):
+    account.put("INBOX", *GOOD, flags=[SEEN])
+    account.put("Junk", *BAD)
+    account.put("INBOX", junked := spam())
+    nb.shell(f"nb train {account.server.folder}/Maildir && nb sort {account.server.folder}/Maildir")
+    account.cron()
+    assert (junked in account.shown("Junk"), learned_as(nb, junked)) == (True, None)
+
+
 def test_a_first_training_takes_the_newest_of_each_folder(account, nb):
     fewer = "from nbcli.delivery.stores import imap_store\nimap_store._NEWEST = 15\n"
     with_startup_code(nb, SPY + fewer)
@@ -258,7 +267,8 @@ def test_other_commands_read_a_folder_by_its_url(account, nb):
     (measured,) = nb.json("eval", f"ham={account.url}/INBOX", f"spam={account.url}/Junk")
     assert measured["documents"] == len(GOOD + BAD)
     assert [flags for _, flags, _ in account.held("Entwürfe.Alt")] == [[], []]
-    assert "Nowhere" in nb.refuses("classify", f"{account.url}/Nowhere")
+    for command in "classify", "sort":
+        assert "Nowhere" in nb.refuses(command, f"{account.url}/Nowhere")
 
 
 @pytest.mark.parametrize("option", ["--password-command", "--token-command"])

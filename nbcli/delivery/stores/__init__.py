@@ -10,7 +10,7 @@ from nbcli.readers.mail.info import MessageInfo
 from nbcli.readers.maildir import Role
 
 # A message's flags are a string of these.
-SEEN, ANSWERED_OR_FLAGGED, JUNK, NOT_JUNK = "SAJN"
+SEEN, ANSWERED_OR_FLAGGED, JUNK, NOT_JUNK, NAMED_BY_NB = "SAJNM"
 KEYWORDS = {b"$junk": JUNK, b"junk": JUNK, b"$notjunk": NOT_JUNK, b"nonjunk": NOT_JUNK}
 
 # Whatever a store needs to make a move, or to finish it. It is saved as JSON.

@@ -187,6 +187,9 @@ class ImapStore:
             arrived |= {(folder.id, e.key) for _, e in found if isinstance(e, MessageInfo)}
         made = []
         for source, target, handle, key in plans:
+            if source not in {INBOX, *self._made}:  # It has been deleted since.
+                made.append((target, key) in arrived)
+                continue
             with self._selected(source, "finish a move") as (client, status):
                 uids = _uids([handle], status)
                 made.append(

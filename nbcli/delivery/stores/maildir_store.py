@@ -13,6 +13,7 @@ from nbcli.delivery.stores import (
     ANSWERED_OR_FLAGGED,
     INBOX,
     KEYWORDS,
+    NAMED_BY_NB,
     SEEN,
     Copy,
     Fail,
@@ -24,13 +25,14 @@ from nbcli.errors import InputError
 from nbcli.parallel import in_order
 from nbcli.readers import maildir
 from nbcli.readers.batches import IN_MAILDIR, File, file_parcels, in_groups
-from nbcli.readers.imap import state_folder
+from nbcli.readers.imap import is_url, parse_url, state_folder
 from nbcli.readers.mail.info import MessageInfo
 from nbcli.readers.maildir import Role
 from nbcli.readers.sniffing import digest_of, from_bytes
 from nbcli.readers.streams import expanded, problem, regular_size
 
-_FLAGS = {"S": SEEN, "R": ANSWERED_OR_FLAGGED, "F": ANSWERED_OR_FLAGGED}
+_DRAFT = "D"
+_FLAGS = {"D": _DRAFT, "S": SEEN, "R": ANSWERED_OR_FLAGGED, "F": ANSWERED_OR_FLAGGED}
 
 
 class MaildirStore:
@@ -50,12 +52,11 @@ class MaildirStore:
 
     def folder_id(self, name: str) -> str:
         """A bare name is a folder of the account, so that cron's folder does not matter."""
+        if is_url(name):
+            raise InputError(f"{parse_url(name).account}: mail moves only within {self.address}")
         path = maildir.maildir_of(name) or os.path.realpath(name)
-        is_path = name.startswith(("/", "./", "../")) or path.startswith(self.address + os.sep)
-        is_path |= self._top != self.address and name.startswith(
-            os.path.relpath(self._top) + os.sep
-        )
-        if not (is_path or maildir.is_maildir(path)):
+        is_inside = os.sep in name and path.startswith(self._top + os.sep)
+        if not (is_inside or name.startswith(("/", "./", "../")) or maildir.is_maildir(path)):
             is_nested = any(not folder.id.startswith(".") for folder in self.folders())
             is_dotted = self._top == self.address and not is_nested
             path = os.path.join(self._top, maildir.stored_name(name, is_dotted))
@@ -75,7 +76,9 @@ class MaildirStore:
         listed, paths = {}, {}
         for entry in maildir.each_message(box):
             handle, _, end = entry.name.partition(":")
-            listed[handle], paths[handle] = flags(end or handle), entry.path
+            if _DRAFT not in (own := flags(end or handle)):
+                listed[handle] = own + NAMED_BY_NB if moving.SIGNATURE in handle else own
+                paths[handle] = entry.path
         self._paths[folder.id] = paths
         return listed
 
