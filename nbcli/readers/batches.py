@@ -216,6 +216,8 @@ def file_parcels(files: Iterable[File]) -> Iterator[FilesParcel]:
 
 
 class FilesParcel(NamedTuple):
+    """Small files, which a worker reads itself."""
+
     files: Sequence[File]
     size: int
 

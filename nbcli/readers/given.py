@@ -116,10 +116,9 @@ class GivenFrame(GivenDocuments):
         from nbcli.readers.tables.choice import LeftOutNote
         from nbcli.readers.tables.grid import frame_grid
 
+        grid = frame_grid(SOURCE, self._frame)
         try:
-            table = TableSource(
-                frame_grid(SOURCE, self._frame), self._options, self.schema, self._labels
-            )
+            table = TableSource(grid, self._options, self.schema, self._labels)
         except InputError as error:  # It is worded for a file and a command.
             problem = re.sub(r"--(label|text|category|number)", r"Schema(\1=)", str(error))
             raise InputError("the frame" + problem.removeprefix(SOURCE)) from None

@@ -59,7 +59,7 @@ _BINARY_MAGIC = (
     b"// <!-- <mdb:mork",  # Thunderbird's index of a folder
 )
 _NOT_CONTROLS = bytes((*range(7, 16), *range(26, 256)))
-BINARY_SAMPLE_BYTES = 1024
+_SAMPLE_BYTES = 1024
 _LONGEST_PREAMBLE = 8192
 _LONGEST_START = 100
 # Some web servers put blank lines or a byte order mark before a file.
@@ -69,6 +69,8 @@ _DIGEST_SEED = 2
 
 
 class Html(NamedTuple):
+    """A web page that is a document of its own."""
+
     markup: str
 
     def digest(self) -> int:
@@ -179,7 +181,7 @@ def _readable(data: bytes, source: str) -> RawDocument:
     mail = as_mail(data)
     # Text under nothing but other filters' fields is the text that it was.
     document = mail if mail and mail.header else _from_plain(mail.body if mail else data, source)
-    start = mail.header + mail.body[:_LONGEST_START] if mail else data[:BINARY_SAMPLE_BYTES]
+    start = mail.header + mail.body[:_LONGEST_START] if mail else data[:_SAMPLE_BYTES]
     closed = closed_up(data) if _SPACED_NAME.search(start) else data
     mended = None if closed is data else as_mail(closed)
     if mended and mended != mail:
@@ -214,7 +216,7 @@ def is_binary(data: bytes) -> bool:
     """Whether the data starts as no text does. A stray control character is not enough."""
     if wide_codec(data):
         return False
-    sample = data[:BINARY_SAMPLE_BYTES]
+    sample = data[:_SAMPLE_BYTES]
     controls = len(sample.translate(None, _NOT_CONTROLS))
     # Compressed or random bytes are about 7% such controls.
     return data.startswith(_BINARY_MAGIC) or controls > 2 + len(sample) // 40

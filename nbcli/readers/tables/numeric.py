@@ -41,6 +41,8 @@ _LONGEST_NUMBER = 400
 
 
 class NumberStyle(NamedTuple):
+    """How a column writes its numbers."""
+
     # Until something settles it, 1.234 is a decimal and 1,234 is refused.
     decimal: str | None = None
     # What a number may have beside it, such as "kg" or "$".

@@ -147,12 +147,14 @@ class Profile:
 
     @property
     def could_be_label(self) -> bool:
+        """Whether it holds categories, or whole numbers that repeat."""
         if self.kind is Kind.NUMBER:
             return self.repeats and all(number.is_integer() for number in self._numbers)
         return self.kind is Kind.CATEGORY
 
     @cached_property
     def kind(self) -> Kind:
+        """Its type, or the reason to leave it out."""
         rows = self.values.total()
         if is_own_column(self.name):
             return Kind.OWN
