@@ -294,3 +294,12 @@ def test_with_few_labels_on_a_hard_task_verdicts_at_80_are_right(size):
     given = np.array([verdicts(nbcli.train(pairs), texts) for pairs in draws])
     assert (given == labels).sum() >= 0.8 * (given != "unsure").sum()
     assert size < 40 or (given != "unsure").mean() > 0.2
+
+
+def test_one_faint_clue_that_is_always_right_gives_verdicts():
+    def message(label, number):
+        link = f'<a href="https://{label}.example/d">here</a>'
+        return f"Subject: hello\nContent-Type: text/html\n\nSee document {number} {link}".encode()
+
+    model = nbcli.train((c, message(c, number)) for c in ("ham", "spam") for number in range(15))
+    assert model.classify(message("spam", "")).probabilities["spam"] > 0.75
