@@ -178,8 +178,8 @@ class Kernels:
             spread = _spread(centres, sizes) or self.spread
             bandwidth = 0.9 * spread * float(sizes.sum()) ** -0.2
             used = sizes > 0
-            shares = sizes[used] / sizes.sum()
-            self.curves.append(_curve(centres[used], shares, bandwidth, narrowest[used]))
+            weights = sizes[used] / sizes.sum()
+            self.curves.append(_curve(centres[used], weights, bandwidth, narrowest[used]))
 
     def __call__(self, values: Floats) -> Floats:
         order = np.argsort(values)  # interpolation is several times faster in order
@@ -213,7 +213,7 @@ def _spread(centres: Floats, sizes: NDArray[np.int64]) -> float:
 
 
 def _curve(
-    centres: Floats, shares: Floats, bandwidth: float, narrowest: Floats
+    centres: Floats, weights: Floats, bandwidth: float, narrowest: Floats
 ) -> tuple[Floats, Floats]:
     """Knots and heights of the sum of the kernels. Those of one width share a lattice."""
     doublings = np.ceil(np.log2(np.maximum(narrowest / bandwidth, 1)))
@@ -226,7 +226,7 @@ def _curve(
         positions = centres[chosen, None] / step
         lattice = np.round(positions) + offsets
         heights = np.exp(-(((lattice - positions) / KERNEL_STEPS) ** 2) / 2)
-        heights *= shares[chosen, None] / (width * math.sqrt(math.tau))
+        heights *= weights[chosen, None] / (width * math.sqrt(math.tau))
         heights[:, [0, -1]] = 0  # so that the gaps between kernels interpolate to nothing
         points, slots = np.unique(lattice.ravel(), return_inverse=True)
         parts.append((points * step, np.bincount(slots, heights.ravel())))

@@ -112,7 +112,7 @@ class Sample(NamedTuple):
 PRIOR = "prior"
 LINEAR = "linear"
 ENCODER = "encoder"
-# Columns start by counting as the textbook says; a fitted member has to earn its say.
+# Columns start by counting as the textbook says; the regression starts at nothing.
 _STARTING_COLUMN, _STARTING_OTHERS = (1.0,), {LINEAR: (0.0,), ENCODER: (0.11,)}
 
 

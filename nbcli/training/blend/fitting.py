@@ -115,7 +115,7 @@ def _chance_gain(scores: Floats) -> float:
     """The nats by which a sample must beat guessing before that counts as more than chance.
 
     Short leads are the sign of a hard task, on which a small sample that does well has most likely
-    been lucky. Luck does not reach the largest result, 11.
+    been lucky. The most is 11, which chance hardly ever reaches.
     """
     lead, _ = leads(scores, scores)
     return float(1 + 5 / max(lead.mean() ** 2, 0.5))
