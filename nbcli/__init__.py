@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from nbcli.model import Model
     from nbcli.results import Contribution, Explanation, Result
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Audit",
     "Contribution",

@@ -75,6 +75,12 @@ class Nb:
         return run
 
 
+@pytest.fixture(autouse=True)
+def _same_mail_in_any_order():
+    if post := sys.modules.get("post"):
+        post.start_again()
+
+
 @pytest.fixture
 def nb(tmp_path):
     return Nb(tmp_path)

@@ -24,7 +24,7 @@ from nbcli.readers import Reader, ReadOptions
 from nbcli.readers.maildir import Role
 
 _LIKELY = 0.7  # for ham, that mail which was merely read needs
-_LEAST_BLATANT = 3  # So many messages that look worse than half of Junk are no accident.
+_LEAST_BLATANT = 3  # So many messages that look worse than a quarter of Junk are no accident.
 
 
 class FolderSummary(NamedTuple):
@@ -139,7 +139,8 @@ class Course:
     def _doubt_held_out(self, model: Model) -> None:
         """A first training had no model to doubt with, so it takes out what now looks like spam.
 
-        Every model errs on a little good mail, so that is done only in a folder that holds spam.
+        Every model errs on a little good mail, so outside a folder that holds spam it takes out
+        only the blatant.
         """
         from nbcli.evaluation import held_out_outcomes
 
@@ -152,13 +153,11 @@ class Course:
         held_out = held_out_outcomes(data, read, self._jobs, lambda *_: None)
         odds = (held_out.probability * np.exp(-held_out.log_odds)).tolist()
         chances = dict(zip(read.digests().tolist(), odds, strict=True))
-        usual = np.median([chances.pop(key) for key in junk if key in chances] or [0])
+        of_junk = [chances.pop(key) for key in junk if key in chances] or [0]
+        usual = min(float(np.quantile(of_junk, 0.75)), _LIKELY)
         blatant = Counter(account.copies[key].folder for key in chances if chances[key] < usual)
-        doubted = [
-            key
-            for key, chance in chances.items()
-            if chance < _LIKELY and blatant[account.copies[key].folder] >= _LEAST_BLATANT
-        ]
+        limits = {folder: _LIKELY for folder, count in blatant.items() if count >= _LEAST_BLATANT}
+        doubted = [k for k in chances if chances[k] < limits.get(account.copies[k].folder, usual)]
         if doubted:
             reader = MailReader([], ReadOptions())
             reader.mail = [(account, dict.fromkeys(doubted))]

@@ -19,6 +19,12 @@ DAY = 24 * 60 * 60
 _numbers = count()
 
 
+def start_again():
+    """So that a test's mail does not depend on which tests ran before it."""
+    global _numbers
+    _numbers = count()
+
+
 def letter(text, number=None, sender=None):
     number = next(_numbers) if number is None else number
     sender = sender or f"someone+{number}@example.org"
