@@ -87,7 +87,10 @@ def _is_fair(sample: Sample, counts: Counts, blend: Calibration) -> bool:
         return False
     if not blend.fitted_at:  # A first fit can find that the model is no better than guessing.
         return True
-    right = blend.scores(sample, counts.labels).argmax(axis=1) == sample.classes
+    # Without the biases, by which a blend that was shrunk would always pick the largest class.
+    right = (
+        Calibration(blend.factors).scores(sample, counts.labels).argmax(axis=1) == sample.classes
+    )
     recalls = np.bincount(sample.classes, right, len(sampled))[present] / sampled[present]
     return bool(recalls.mean() > 1.2 / present.sum())
 
