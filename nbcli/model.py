@@ -259,8 +259,10 @@ class Model:
 
         def checked(survey: Survey) -> Survey:
             survey = review(survey)
-            of_rows = set(compress(survey.labels, survey.is_row))
-            self.require_classes([] if new_class else sorted(filter(None, of_rows)))
+            doubtful = set(compress(survey.labels, survey.is_row))
+            # The float 1.0 gives the class 1, which must not grow beside a stored class 1.0.
+            doubtful |= {name.removesuffix(".0") for name in self.labels} & set(survey.labels)
+            self.require_classes([] if new_class else class_names(doubtful))
             return survey
 
         source = labelled_source(documents, self.schema, label_fallbacks=self._label_fallbacks())

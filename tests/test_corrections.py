@@ -124,3 +124,36 @@ def test_an_option_that_does_nothing_says_so(nb):
     assert (nb.folder / "a:b c.json").exists()
     with pytest.warns(UserWarning, match="alpha does nothing"):
         nbcli.train(made_up(40), alpha=0.1)
+
+
+def test_unsure_is_not_offered_as_a_new_class(nb):
+    with_model(nb, "tickets.csv")
+    said = nb.refuses("train", "--update", nb.write("a.csv", f"text,nb_label\n{LATE},unsure\n"))
+    assert "verdict" in said and "--new-class" not in said
+
+
+def test_an_update_names_a_setting_that_does_nothing(nb):
+    assert "alpha does nothing" in nb("train", "--update", TICKETS, "--alpha", "0.3").err
+
+
+def test_integer_labels_stay_integers_beside_a_missing_one():
+    floats = [(1.0, CHARGED), (2.0, LATE), (float("nan"), "Hello there")]
+    assert nbcli.train(floats).classify_many([LATE]).to_dict()["nb_label"].tolist() == [2]
+    assert nbcli.train([(1, CHARGED), (2, LATE)]).update(floats).unchanged == 2
+    with pytest.raises(nbcli.InputError, match="no class '1'"):
+        nbcli.train([("1.0", CHARGED), ("2.0", LATE)]).update(floats)
+
+
+def test_a_class_can_be_named_by_its_integer():
+    model = nbcli.train([(1, CHARGED), (2, LATE)])
+    model.rename(1, 7)
+    assert model.labels == ["2", "7"] and model.explain(LATE, against=7).against == "7"
+
+
+def test_one_of_several_labels_is_never_split_or_lost(nb):
+    model = nbcli.train([(["food, drink", "late"], LATE), (["billing"], CHARGED)])
+    model.save(nb.folder / "nb-model.json")
+    nb("train", "--update", nb.write("a.csv", 'label,text\n"food, drink",The tea is cold\n'))
+    assert nbcli.load(nb.folder / "nb-model.json").labels == model.labels
+    for name in "none", "late;lost":
+        assert "one label" in nb.refuses("rename", "late", name)

@@ -245,3 +245,20 @@ def test_a_closed_terminal_saves_the_model(nb):
             run.send_signal(signal.SIGHUP)
             time.sleep(0.01)
     assert documents_of(nb.model()) == {"ham": 1, "spam": 1}
+
+
+def test_the_answers_cannot_go_in_a_column_of_the_documents(nb):
+    assert "--label" in nb.refuses("label", "-f", "json", "pool.csv", "--label", "Text")
+    assert not (nb.folder / "labels.csv").exists()
+
+
+def test_a_decimal_comma_keeps_its_meaning_in_the_answers(nb):
+    nb.write("parcels.csv", "text;kg\n" + "".join(f"{PAIRS[n][1]};1,25{n}\n" for n in range(9)))
+    answered(nb, 9, "parcels.csv", "--text", "text", "--number", "kg")
+    assert "is read as 1.25" in nb("train", "labels.csv").err
+
+
+def test_leaving_without_an_answer_leaves_the_model_alone(nb):
+    before = with_model(nb, "tickets.csv").read_bytes()
+    answered(nb, 0, "pool.csv")
+    assert (nb.folder / "nb-model.json").read_bytes() == before

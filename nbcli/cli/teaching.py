@@ -125,6 +125,7 @@ def _update(inputs: Inputs, new_class: bool, chosen: Chosen, path: str) -> int:
         options.require_kept(chosen, model.data.settings, path)
         reader.look(model, jobs, report)
         changes = model.update(reader, new_class=new_class, jobs=jobs, watch=report)
+        reader.notes += model.idle_settings(chosen)
         reader.prepare(model)
     return report.conclude([*reader.summary(), changes_line(reader.counted(changes), model.data)])
 

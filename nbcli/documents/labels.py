@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence, Set
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from typing import TypeAlias
 
@@ -38,7 +38,10 @@ def set_of(labels: Iterable[str]) -> str:
 
 def class_of(label: Label) -> str:
     """The class of a label, or of several, as a program gives them."""
-    return set_of(map(str, label)) if isinstance(label, list | tuple | Set) else str(label)
+    if isinstance(label, list | tuple | Set):
+        return set_of(map(class_of, label))
+    # In pandas, one missing value turns a column of integers into floats.
+    return str(label).removesuffix(".0" if isinstance(label, float | np.floating) else "")
 
 
 def members_of(name: str) -> list[str]:
@@ -102,9 +105,11 @@ def scores_for(classes: Collection[str]) -> int:
     return 2 * len(labels_in(classes)) if any(map(is_set, classes)) else len(classes)
 
 
-def as_classes(labels: Sequence[str | None], multi_label: bool | None) -> list[str | None]:
-    """The labels as a model of that kind reads them."""
-    read = as_set if multi_label else as_single
+def as_classes(
+    labels: Sequence[str | None], multi_label: bool | None, known: Sequence[str] = ()
+) -> list[str | None]:
+    """The labels as a model of that kind reads them, which has the `known` ones."""
+    read = partial(as_set, known=known) if multi_label else as_single
     names = {label: label and read(label) for label in set(labels)}
     return list(map(names.__getitem__, labels))
 
@@ -145,7 +150,7 @@ def class_numbers(labels: Sequence[str | None], names: Sequence[str]) -> Indexes
 
 def find_class(label: str, names: Sequence[str], way_out: str = "") -> int:
     """The place of a class that the user named; if there is none, an error with a suggestion."""
-    number = int(class_numbers([label], names)[0])
+    number = int(class_numbers([label := class_of(label)], names)[0])
     if number >= 0:
         return number
     from difflib import get_close_matches

@@ -72,7 +72,7 @@ def evaluate(
             waiting.append(learned)
     if waiting:
         learned = data.encoded(ParsedBatch.joined(waiting), jobs, progress)
-        learned.labels = as_classes(learned.labels, data.settings.multi_label)
+        learned.labels = as_classes(learned.labels, data.settings.multi_label, data.labels)
         steps = partial(progress, "scoring learned documents")
         outcomes.append(held_out_outcomes(data, learned, jobs, steps))
         mistakes += surest_mistakes(outcomes[-1], learned, examiner.top)

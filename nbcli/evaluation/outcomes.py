@@ -39,7 +39,7 @@ class Outcomes(NamedTuple):
     @staticmethod
     def of(given: Sequence[str | None], scores: Scores) -> Outcomes:
         """From the documents' labels and their scores."""
-        given = as_classes(given, scores.is_multi_label)
+        given = as_classes(given, scores.is_multi_label, scores.labels)
         if scores.is_multi_label:
             return _of_sets(given, scores)
         labels = class_names(given, settled=scores.labels)

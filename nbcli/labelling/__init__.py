@@ -117,7 +117,7 @@ class Labelling:
             start, answers = model.data, self._answers.labelled()
             if not holds_other_work(start, self._answers):
                 start = ModelData.empty(self._start.settings).with_encoder()
-            if data := self._learner.learned(start, answers):
+            if (data := self._learner.learned(start, answers)) and answers:
                 model.data = data
         return data
 

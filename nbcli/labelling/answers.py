@@ -10,7 +10,7 @@ import numpy as np
 
 from nbcli import store
 from nbcli.arrays import Keys
-from nbcli.documents import Schema, Sheet, name_key
+from nbcli.documents import Dialect, Schema, Sheet, name_key
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.errors import InputError, naming
 from nbcli.readers.streams import Input
@@ -63,11 +63,15 @@ class AnswersFile:
     def __init__(self, path: str, schema: Schema) -> None:
         self.path, self.schema = path, schema
         self._names = [*schema.label_columns, *schema.feature_columns, *_OWN_COLUMNS]
+        if len(set(map(name_key, self._names))) < len(self._names):
+            raise InputError(f"{path}: two columns would have one name; give --label another")
         self._read()
 
     def _read(self) -> None:
         self._stamp = store.stamp(self.path)
-        header, rows, self._dialect = Sheet(self._names, [])[:3]
+        # In a file that commas divide, the decimal 1,250 would be read as over a thousand.
+        dialect = Dialect(decimal="," if "," in self.schema.decimals.values() else ".")
+        header, rows, self._dialect = Sheet(self._names, [], dialect)[:3]
         if not store.is_vacant(self.path):
             with Input(self.path) as source:
                 grid = delimited.read(source, frozenset(map(name_key, self._names)))

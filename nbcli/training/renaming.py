@@ -6,20 +6,25 @@ from collections.abc import Mapping
 from typing import Any
 
 from nbcli.documents.labels import (
+    as_set,
     class_names,
     class_numbers,
+    class_of,
     find_class,
     members_of,
     set_of,
     sides_of,
 )
+from nbcli.errors import InputError
 from nbcli.methods.blend.calibration import Calibration, Sample
 from nbcli.methods.data import ModelData
 
 
 def rename(data: ModelData, old: str, new: str) -> ModelData:
     """The model with `old` called `new`. A class that has that name keeps its own calibration."""
-    old, (new,) = data.labels[find_class(old, data.labels)], class_names([new])
+    old, (new,) = data.labels[find_class(old, data.labels)], class_names([class_of(new)])
+    if data.settings.multi_label and members_of(as_set(new, data.labels)) != [new]:
+        raise InputError(f"'{new}' would not be read as one label; choose another name")
     others = [label for label in data.labels if label != old]
     if is_join := (place := class_numbers([new], others).item()) >= 0:
         data.require_counts("join two classes", "run nb train on the corrected labels instead")

@@ -61,7 +61,8 @@ def update(
         survey = review(take_survey(source, data.counts.ledger, spool, jobs, watch))
         if not data.counts.labels:
             data = data._replace(settings=data.settings.fitting(set(filter(None, survey.labels))))
-        survey = survey._replace(labels=as_classes(survey.labels, data.settings.multi_label))
+        labels = as_classes(survey.labels, data.settings.multi_label, data.labels)
+        survey = survey._replace(labels=labels)
         plan = plan_for(data.counts, survey, every_copy)
         if not (len(plan.additions) or len(plan.removals)):
             return data, Changes(unchanged=len(survey.keys))
