@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.arrays import Floats, Indexes, logistic, softmax
+from nbcli.arrays import Floats, Indexes, Mask, logistic, softmax
 from nbcli.counts import Counts
-from nbcli.methods.blend import leads, log_prior
+from nbcli.features.keys import HARD_VIEWS
+from nbcli.methods.blend import LENGTH, group_of, leads, log_prior
 from nbcli.methods.blend.calibration import Calibration, Sample, Temperature, own_chances
 from nbcli.methods.blend.limits import with_limits
 from nbcli.training.blend.regression import fit_softmax
 
 _RIDGE = 20.0
 _FEW_DOCUMENTS_RIDGE = 40000.0  # divided by the number of documents
+_HELD = 1e9  # a ridge under which a factor does not move
 _LEAST_SPREAD = 1e-3
 # Members that hardly vary, such as the prior, tell when a document was learned, and with that
 # often its class. Counting them as this wide keeps the fit from magnifying them.
@@ -60,7 +62,7 @@ def fit_blend(
     # Only the documents in doubt pull on the factors, so a task with few needs a lighter penalty.
     error_rate = (np.count_nonzero(offsets.argmax(axis=1) != classes) + 2) / sample.size
     penalty = (_RIDGE + _FEW_DOCUMENTS_RIDGE / (weights.sum() + 1)) * np.sqrt(error_rate)
-    ridge = (penalty + extra_ridge) * spreads
+    ridge = (penalty + extra_ridge) * spreads + _HELD * _are_held(sample)
     changes, biases, optimism = fit_softmax(members, classes, weights, offsets, ridge)
     steps = iter(changes.tolist())
     factors = {g: [_rounded(f + next(steps)) for f in start.of(g)] for g in sample.scores}
@@ -86,6 +88,17 @@ def fit_blend(
         fitted_at=counts.size,
     )
     return Fit(with_limits(blend, sample, counts), temperature.applied(scores + shifts - optimism))
+
+
+def _are_held(sample: Sample) -> Mask:
+    """The members whose factors are not fitted: the hard views' lengths.
+
+    Those move with every mistake that is learned, so a factor on them could turn each correction
+    into further mistakes.
+    """
+    hard = set(map(group_of, HARD_VIEWS.values()))
+    kinds = ((g, kind) for g, scores in sample.scores.items() for kind in range(scores.shape[2]))
+    return np.array([group in hard and kind == LENGTH for group, kind in kinds])
 
 
 def fit_temperature(
