@@ -90,6 +90,11 @@ def _is_urgent(task: object) -> bool:
     return getattr(task, "urgent", False)
 
 
+def may_fork() -> bool:
+    """Whether no other thread can be holding a lock. A worker's second thread only waits."""
+    return _is_working or _is_alone()
+
+
 def _is_alone() -> bool:
     """Whether this is a program's only thread, and not itself one of several workers.
 

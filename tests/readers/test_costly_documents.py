@@ -1,7 +1,9 @@
 """A document that crashes or hangs its library costs one file."""
 
+import fcntl
 import multiprocessing
 import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -38,7 +40,9 @@ def test_a_costly_file_is_named_and_the_others_are_sorted(nb):
     ["os.abort()", "bytearray(1 << 29)", "any(iter(int, 1))", "time.sleep(99)"],
     ids=["crash", "memory", "busy", "asleep"],
 )
-def test_any_trouble_costs_one_file(trouble, tmp_path, monkeypatch):
+@pytest.mark.parametrize("forks", [True, False])
+def test_any_trouble_costs_one_file(trouble, forks, tmp_path, monkeypatch):
+    monkeypatch.setattr(converters, "may_fork", lambda: forks)
     program = f"import os, time\ndef parts_of(source, data):\n    yield 'one'\n    {trouble}\n"
     (tmp_path / "troubled.py").write_text(program)
     monkeypatch.syspath_prepend(tmp_path)
@@ -58,11 +62,21 @@ def test_pages_earn_a_small_file_little_time(tmp_path, monkeypatch):
         list(convert("endless", "a.x", b"small", scale=0.05))
 
 
+def test_a_worker_holds_none_of_its_callers_locks(tmp_path, monkeypatch):
+    monkeypatch.setattr(converters, "_idle", [])
+    with open(tmp_path / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert words(pdf("one")) == ["one"]
+    with open(tmp_path / "lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    converters._stop(converters._idle.pop())
+
+
 def test_a_worker_that_died_while_idle_costs_no_file():
     words(pdf("one"))
     for worker in converters._idle:
-        worker.kill()
-        worker.wait()
+        os.kill(worker.pid, signal.SIGKILL)
+        os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
     assert words(pdf("two")) == ["two"]
 
 

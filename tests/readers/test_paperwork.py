@@ -12,6 +12,7 @@ import pytest
 from nbcli.errors import InputError
 from nbcli.readers.batches import batch_of
 from nbcli.readers.converters.pdf import MAX_PAGES
+from nbcli.readers.converters.rtf import MAX_PARAGRAPHS
 
 OOXML = "http://schemas.openxmlformats.org"
 ODF = "urn:oasis:names:tc:opendocument:xmlns"
@@ -100,9 +101,10 @@ def docx(text, more="", **parts):
     )
 
 
-def odt(text, more="", manifest=""):
+def odt(text, more="", manifest="", others=()):
     return archive(
         {
+            **dict(others),
             "mimetype": "application/vnd.oasis.opendocument.text",
             "META-INF/manifest.xml": f'<m:manifest xmlns:m="{ODF}:manifest:1.0">'
             f'<m:file-entry m:full-path="content.xml">{manifest}</m:file-entry></m:manifest>',
@@ -233,6 +235,36 @@ def test_a_docx_gives_what_is_printed():
     assert found == ["header", "body", "control", "e-mail", "box", "footer"]
 
 
+def test_text_that_a_style_hides_is_not_printed():
+    styles = (
+        '<w:style w:styleId="Key"><w:rPr><w:vanish/></w:rPr></w:style>'
+        '<w:style w:styleId="Heir"><w:basedOn w:val="Key"/></w:style>'
+        '<w:style w:styleId="Open"><w:basedOn w:val="Key"/><w:rPr><w:vanish w:val="0"/></w:rPr>'
+        "</w:style>"
+    )
+    styled = (run(f"{name} ", f'<w:rStyle w:val="{name}"/>') for name in ("Key", "Heir", "Open"))
+    shown = run("shown", '<w:vanish w:val="0"/>')
+    more = f'<w:p>{"".join(styled)}</w:p><w:p><w:pPr><w:pStyle w:val="Key"/></w:pPr>'
+    more += f"{run('hidden')}{shown}</w:p>"
+    assert words(docx("", more, styles=word_part("styles", styles))) == ["Open", "shown"]
+
+    styles = (
+        f'<office:document-styles xmlns:office="{ODF}:office:1.0" xmlns:style="{ODF}:style:1.0" '
+        f'xmlns:t="{ODF}:text:1.0"><office:styles><style:style style:name="Open"/>'
+        '<style:style style:name="Key"><style:text-properties t:display="none"/></style:style>'
+        "</office:styles><office:automatic-styles>"
+        '<style:style style:name="Heir" style:parent-style-name="Key"/>'
+        "</office:automatic-styles></office:document-styles>"
+    )
+    spans = (f'<t:span t:style-name="{name}">{name}</t:span>' for name in ("Key", "Heir", "Open"))
+    assert words(odt("".join(spans), others={"styles.xml": styles})) == ["Open"]
+
+
+def test_a_long_rtf_file_loses_no_word():
+    lines = (rf"\u1076\'3f\u1072?{number}\par " for number in range(3000))
+    assert words(rf"{{\rtf1 {''.join(lines)}}}".encode()) == [f"да{n}" for n in range(3000)]
+
+
 def test_a_drop_down_field_gives_what_was_chosen():
     entries = '<w:result w:val="1"/><w:listEntry w:val="cash"/><w:listEntry w:val="card"/>'
     field = f"<w:fldChar><w:ffData><w:ddList>{entries}</w:ddList></w:ffData></w:fldChar>"
@@ -275,6 +307,7 @@ def test_a_docx_gives_the_files_that_are_part_of_it(chunk):
         (r"\f1\'c4\'e0 {\f2\'83\\\'93\'fa} \'ed\'e5\'f2", "Да ソ日 нет"),
         (r"\u233\'3ft\uc0\u233  \u-10179\u-8704 ", "été 😀"),
         (r"a{\pict\bin3 }}\}b \{c\}", "ab {c}"),
+        (r"a{\*\x {y\}}z\\}b{\info\}{}}c \\u65 =41", r"abc \u65 =41"),
     ],
 )
 def test_an_rtf_file_gives_what_is_printed(source, expected):
@@ -322,6 +355,7 @@ def test_a_doc_gives_what_is_printed():
         ("a.pdf", LOCKED_PDF, "encrypted"),
         ("a.odt", odt("text", manifest="<m:encryption-data/>"), "encrypted"),
         ("a.pdf", pdf(*[""] * (MAX_PAGES + 1)), "pages"),
+        ("a.rtf", rb"{\rtf1 %s}" % (rb"\par" * (MAX_PARAGRAPHS + 1)), "paragraphs"),
         ("a.odt", odt("<t:span>" * 9000 + "</t:span>" * 9000), "too much memory"),
         ("a.odt", repeated_cells(50_000), "too much memory"),
         ("a.pdf", pdf(""), "no text"),

@@ -5,9 +5,9 @@ from __future__ import annotations
 import io
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib import import_module
-from math import prod
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, fromstring
 from zipfile import ZipFile
@@ -17,14 +17,16 @@ from nbcli.readers.streams import ENCRYPTED, ConversionError
 
 # Elements go by their names alone, since the strict form of docx has other namespaces.
 _DOCX_PARTS = ("header", "officeDocument", "diagramData", "footnotes", "endnotes", "footer")
-_DOCX_UNPRINTED = frozenset(("del", "moveFrom", "Fallback", "pPr", "rPr", "rt"))
+_DOCX_UNPRINTED = frozenset(("del", "moveFrom", "Fallback", "pPr", "rPr", "tcPr", "rt"))
 _DOCX_SIGNS = {"noBreakHyphen": "-", "tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "p": "\n"}
+_BASED_ON = re.compile(r':basedOn \w+:val="([^"]*)')
+_VANISH, _OFF = re.compile(r':vanish\b(?: \w+:val="(\w+))?'), frozenset(("0", "false", "off"))
 _ODT_UNPRINTED = frozenset(
     ("tracked-changes", "annotation", "note-citation", "ruby-text", "binary-data", "script")
 )
 _ODT_SIGNS = {"s": " ", "tab": "\t", "line-break": "\n", "p": "\n", "h": "\n"}
 _ODF = "{urn:oasis:names:tc:opendocument:xmlns:"
-_DISPLAY = f"{_ODF}text:1.0}}display"
+_STYLE, _DISPLAY = f"{_ODF}style:1.0}}", f"{_ODF}text:1.0}}display"
 
 
 def parts_of(source: str, data: bytes) -> Iterator[str]:
@@ -43,37 +45,58 @@ def parts_of(source: str, data: bytes) -> Iterator[str]:
     else:
         whole = Element("document")
         for name in filter(names.__contains__, ("styles.xml", "content.xml")):
-            part = archive.read(name)
-            if b'display="none"' not in part:  # Parsing the styles would take most of the time.
-                part = re.sub(rb"(?s)<office:styles>.*</office:styles>", b"", part, count=1)
-            whole.extend(fromstring(part))
+            whole.extend(fromstring(_with_hiding_styles(archive.read(name))))
         yield _odt(whole)
 
 
+def _with_hiding_styles(part: bytes) -> bytes:
+    """The part without its other named styles, which would take most of the time to parse."""
+    before, _, rest = part.partition(b"<office:styles>")
+    styles, end, after = rest.rpartition(b"</office:styles>")
+    hiding = [
+        style[style.rfind(b"<style:style ") :] + b"</style:style>"
+        for style in styles.split(b"</style:style>")[:-1]
+        if b'display="none"' in style
+    ]
+    return b"".join([before, *hiding, after]) if end else part
+
+
+@cache
+def _name(tag: str) -> str:
+    return tag.rpartition("}")[2]
+
+
 def _docx(archive: ZipFile, source: str) -> str:
-    def text(node: Element, links: Mapping[str, tuple[str, str]]) -> str:
-        name = node.tag.rpartition("}")[2]
+    def text(node: Element, is_hidden: bool) -> str:
+        name = _name(node.tag)
         if name == "t":
             return node.text or ""
-        if name in _DOCX_UNPRINTED or (name == "r" and _is_hidden(node)):
+        if name in _DOCX_UNPRINTED:
             return ""
+        if name in ("p", "r") and len(node) and may_hide:
+            is_hidden = _is_hidden(node[0], hiding, is_hidden and name == "r")
+            if is_hidden and name == "r":
+                return ""
         if name == "ddList":  # a drop-down field of an older form
             chosen = int(next(iter(_values(node, "result") or _values(node, "default")), 0))
             return "".join(_values(node, "listEntry")[chosen : chosen + 1])
         if name == "altChunk":  # a whole file of another kind, such as HTML
             link = next(value for key, value in node.items() if key.endswith("}id"))
             return f"\n{_embedded(archive, links[link][1], source)}\n"
-        inner, sign = "".join([text(child, links) for child in node]), _DOCX_SIGNS.get(name, "")
+        inner, sign = "".join([text(child, is_hidden) for child in node]), _DOCX_SIGNS.get(name, "")
         return sign + inner + sign if inner else sign
 
     (main,) = (link for link in _links(archive, "").values() if link[0] == "officeDocument")
     parts, texts = [main, *_links(archive, main[1]).values()], []
+    styles = [path for kind, path in parts if kind == "styles" and path in archive.NameToInfo]
+    hiding = _hiding_styles(archive.read(styles[0])) if styles else set()
     for path in (path for wanted in _DOCX_PARTS for kind, path in parts if kind == wanted):
         if path == main[1] or path in archive.NameToInfo:
-            root = fromstring(archive.read(path))
+            root, links = fromstring(part := archive.read(path)), _links(archive, path)
+            may_hide = hiding or b"vanish" in part
             if path == main[1] and not root.tag.endswith("}document"):
                 raise ValueError("a workbook or slides")
-            texts.append(text(root, _links(archive, path)))
+            texts.append(text(root, False))
     # Each section may have its own copy of a letterhead.
     return "".join(dict.fromkeys(texts))
 
@@ -95,12 +118,24 @@ def _values(node: Element, name: str) -> list[str]:
     return [value for child in node.iterfind(f"{{*}}{name}") for value in child.attrib.values()]
 
 
-def _is_hidden(run: Element) -> bool:
-    return any(
-        mark.tag.endswith("}vanish") and {"0", "false", "off"}.isdisjoint(mark.attrib.values())
-        for properties in run[:1]
-        for mark in properties
-    )
+def _hiding_styles(part: bytes) -> set[str]:
+    """The ids of the styles that hide text. Parsing them all would take most of the time."""
+    hiding: set[str] = set()
+    for style in part.decode(errors="replace").split(":style>") if b"vanish" in part else ():
+        inherits = (base := _BASED_ON.search(style)) and base[1] in hiding
+        if vanish[1] not in _OFF if (vanish := _VANISH.search(style)) else inherits:
+            hiding.update(re.findall(r':styleId="([^"]*)', style)[-1:])
+    return hiding
+
+
+def _is_hidden(properties: Iterable[Element], hiding: set[str], is_hidden: bool) -> bool:
+    """The last word counts: that of the paragraph, of a style, or of the properties themselves."""
+    for mark in properties:
+        if (name := _name(mark.tag)) == "vanish":
+            is_hidden = _OFF.isdisjoint(mark.attrib.values())
+        elif name in ("pStyle", "rStyle") and hiding.intersection(mark.attrib.values()):
+            is_hidden = not is_hidden  # Hiding twice shows.
+    return is_hidden
 
 
 def _embedded(archive: ZipFile, path: str, source: str) -> str:
@@ -113,29 +148,39 @@ def _embedded(archive: ZipFile, path: str, source: str) -> str:
 
 
 def _odt(root: Element) -> str:
-    hidden = {
-        style.get(f"{_ODF}style:1.0}}name", "")
-        for style in root.iter(f"{_ODF}style:1.0}}style")
-        if any(traits.get(_DISPLAY) == "none" for traits in style)
-    }
+    hiding: set[str | None] = set()
+    for style in root.iter(f"{_STYLE}style"):
+        shown = [traits.get(_DISPLAY) for traits in style if _DISPLAY in traits.attrib]
+        if "none" in shown or (not shown and style.get(f"{_STYLE}parent-style-name") in hiding):
+            hiding.add(style.get(f"{_STYLE}name", ""))
+    unprinted = {(_DISPLAY, "none"), (f"{_STYLE}display", "false")}
+    unprinted |= {(f"{_ODF}text:1.0}}style-name", name) for name in hiding if name}
 
     def text(node: Element) -> str:
-        space, _, name = node.tag.rpartition("}")
-        if (
-            name in _ODT_UNPRINTED
-            or name.endswith("-source")  # how an index is made
-            or "svg" in space  # what a picture shows
-            or node.get(f"{_ODF}text:1.0}}style-name") in hidden
-            or node.get(_DISPLAY) == "none"
-            or node.get(f"{_ODF}style:1.0}}display") == "false"
-        ):
+        sign, attributes = _odt_sign(node.tag), node.items()
+        if sign is None or not unprinted.isdisjoint(attributes):
             return ""
-        inner = (node.text or "") + "".join([text(child) + (child.tail or "") for child in node])
-        sign = _ODT_SIGNS.get(name, "")
-        repeats = [int(value) for key, value in node.items() if key.endswith("-repeated")]
-        return (sign + inner + sign) * prod(repeats) if inner.strip() else sign or inner
+        inner = node.text or ""
+        if len(node):
+            inner += "".join([text(child) + (child.tail or "") for child in node])
+        if not inner.strip():
+            return sign or inner
+        inner = sign + inner + sign
+        for key, value in attributes:
+            inner *= int(value) if key.endswith("-repeated") else 1
+        return inner
 
     (body,) = root.iterfind("{*}body/{*}text")
     margins = sorted(root.iterfind("{*}master-styles/{*}master-page/*"), key=lambda n: n.tag)
     headers = [node for node in margins if "}header" in node.tag]
     return "".join(dict.fromkeys(map(text, [*headers, body, *margins])))
+
+
+@cache
+def _odt_sign(tag: str) -> str | None:
+    """What parts the element from its neighbours, or None if it is not printed."""
+    name = _name(tag)
+    # A source says how an index is made, and SVG what a picture shows.
+    if name in _ODT_UNPRINTED or name.endswith("-source") or "svg" in tag:
+        return None
+    return _ODT_SIGNS.get(name, "")

@@ -25,7 +25,7 @@ _ACCENTS = dict(
     )
 )
 _ACCENT = re.compile(rf" ?([{''.join(_ACCENTS)}]) ?")
-_LONE_LETTERS = re.compile(r"(?<!\S)\w \S{1,2} \w(?!\S)")
+_LONE_LETTERS = re.compile(r" \w \S{1,2} \w(?!\S)")
 # Gaps are shares of a letter's height. One that is much wider than is usual parts two words.
 _WIDER, _WIDEST_GAP, _TOUCHING, _OVERLAPPING = 1.3, 0.4, 0.1, -0.2
 _EVERYWHERE = (-1e9, 1e9, 1e9, -1e9)
@@ -93,11 +93,13 @@ def _text(page: PdfTextPage, edges: tuple[float, float, float, float]) -> str:
     left, bottom, right, top = edges
     count = partial(raw.FPDFText_GetBoundedText, page)
     overflows = count(left, top, right, bottom, None, 0) < count(*_EVERYWHERE, None, 0)
-    if not (overflows or _LONE_LETTERS.search(text) or any(map(text.__contains__, _ACCENTS))):
+    is_spaced = _LONE_LETTERS.search(f" {text}".replace("\n", " "))
+    if not (overflows or is_spaced or any(map(text.__contains__, _ACCENTS))):
         return str(text)
     # Asking where each character stands is slow, so it is done only for such pages.
-    letters = [chr(raw.FPDFText_GetUnicode(page, at)) for at in range(page.count_chars())]
-    text, box = "".join(letters), cache(partial(page.get_charbox, loose=True))
+    if len(text) != page.count_chars():
+        text = "".join([chr(raw.FPDFText_GetUnicode(page, at)) for at in range(page.count_chars())])
+    letters, box = list(text), cache(partial(page.get_charbox, loose=True))
 
     def gap(one: int, other: int) -> float:
         """For the height of the first. It is below 0 if they overlap, however the text runs."""
@@ -105,7 +107,7 @@ def _text(page: PdfTextPage, edges: tuple[float, float, float, float]) -> str:
         height = max(a[2] - a[0], a[3] - a[1]) or 1
         return float(max(b[0] - a[2], a[0] - b[2], b[1] - a[3], a[1] - b[3]) / height)
 
-    for line in re.finditer(r"[^\r\n]+", text):
+    for line in re.finditer(r"[^\r\n]+", text) if is_spaced else ():
         sizes = [len(word) for word in line[0].split() if any(map(str.isalnum, word))]
         if sizes.count(1) > max(2, len(sizes) / 2):  # Its letters are spaced out.
             spaces = [at for at in range(line.start() + 1, line.end() - 1) if text[at] == " "]

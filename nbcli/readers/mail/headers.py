@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from binascii import a2b_base64, a2b_qp
 
-from nbcli.readers.text import decode
+from nbcli.readers.text import codec_named, decode, encoding_of
 
 _FIELD_LINE = re.compile(rb"[!-9;-~]++:(?!//)|[ \t]")
 _BEFORE_OTHER_LINE = re.compile(rb"\n(?!%s)" % _FIELD_LINE.pattern)
@@ -72,9 +72,9 @@ def decode_words(value: str) -> str:
     """A header value with its encoded words decoded."""
     if "=?" not in value or "?=" not in value:
         return value
-    texts: list[str] = []
     # A character may be split between two words, so neighbours are decoded together.
-    run, charset, position = bytearray(), "", 0
+    runs: list[tuple[str, str, bytearray]] = []
+    position = 0
     for word in re.finditer(_ENCODED_WORD, value):
         try:
             text = word[3].removesuffix("?")
@@ -83,9 +83,13 @@ def decode_words(value: str) -> str:
             continue
         gap = value[position : word.start()]
         gap = "" if position and gap.isspace() else gap
-        if gap or word[1].lower() != charset:
-            texts += decode(bytes(run), charset), gap
-            run, charset = bytearray(), word[1].lower()
-        run += data
+        if gap or not runs or word[1].lower() != runs[-1][1]:
+            runs.append((gap, word[1].lower(), bytearray()))
+        runs[-1][2].extend(data)
         position = word.end()
-    return "".join((*texts, decode(bytes(run), charset), value[position:]))
+    # Words in an unknown charset share one detected encoding, since detection is slow.
+    guess = encoding_of(b" ".join([run for _, charset, run in runs if not codec_named(charset)]))
+    texts = [
+        gap + decode(bytes(run), name if codec_named(name) else guess) for gap, name, run in runs
+    ]
+    return "".join(texts) + value[position:]
