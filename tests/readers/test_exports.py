@@ -121,6 +121,8 @@ def test_labels_that_are_objects_go_by_their_names():
     assert Read(json.dumps(issues), ".jsonl").rows == ROWS
     issues = [issue | {"labels": {"nodes": issue["labels"]}} for issue in issues]
     assert Read(json.dumps(issues), ".jsonl", label="labels").rows == ROWS
+    edges = [{"body": text, "labels": {"edges": [{"node": {"name": name}}]}} for name, text in ROWS]
+    assert Read(json.dumps(edges), ".jsonl", label="labels").rows == ROWS
 
 
 @pytest.mark.parametrize(

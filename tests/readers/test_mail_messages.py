@@ -198,6 +198,12 @@ def test_an_encoded_spam_tag_is_dropped():
     assert words(b"Subject: =?utf-8?b?%s?=\n\nnoon" % b64encode(b"***SPAM*** hi")) == "hi noon"
 
 
+def test_words_in_an_unknown_charset_are_detected_together():
+    said = "да это он и есть наш новый счёт за воду"
+    subject = b" - ".join(b"=?x?b?%s?=" % b64encode(word.encode("koi8-r")) for word in said.split())
+    assert words(b"Subject: %s\n\n" % subject).replace(" -", "") == said
+
+
 def test_filtered_text_is_the_text_that_it_was():
     assert len(set(batch_of([b"X-NB-Verdict: ham\nhello", b"hello"]).digests())) == 1
 

@@ -307,6 +307,7 @@ def test_a_docx_gives_the_files_that_are_part_of_it(chunk):
         (r"\f1\'c4\'e0 {\f2\'83\\\'93\'fa} \'ed\'e5\'f2", "Да ソ日 нет"),
         (r"\u233\'3ft\uc0\u233  \u-10179\u-8704 ", "été 😀"),
         (r"a{\pict\bin3 }}\}b \{c\}", "ab {c}"),
+        (r"\mac caf\'8e", "café"),
         (r"a{\*\x {y\}}z\\}b{\info\}{}}c \\u65 =41", r"abc \u65 =41"),
     ],
 )

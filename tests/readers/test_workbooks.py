@@ -3,6 +3,7 @@
 import io
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
@@ -44,6 +45,16 @@ def rows_in(path):
 
 def test_an_ods_with_a_cover_sheet():
     assert Read(ods([["Read me"]], [("label", "text"), *ROWS]), ".ods").rows == ROWS
+
+
+def test_a_merged_cell_of_an_ods_fills_its_rows():
+    rows = [("text", "label"), ("one two", "MERGED"), ("three four", ""), ("five six", "b")]
+    book = ZipFile(io.BytesIO(ods([["Read me"]], rows)))
+    members = {name: book.read(name) for name in book.namelist()}
+    members["content.xml"] = members["content.xml"].replace(
+        b"><text:p>MERGED", b' table:number-rows-spanned="2"><text:p>a'
+    )
+    assert [label for label, _ in Read(archive(members), ".ods").rows] == ["a", "a", "b"]
 
 
 def test_an_xls():

@@ -18,7 +18,8 @@ from nbcli.readers.streams import ENCRYPTED, ConversionError
 # Elements go by their names alone, since the strict form of docx has other namespaces.
 _DOCX_PARTS = ("header", "officeDocument", "diagramData", "footnotes", "endnotes", "footer")
 _DOCX_UNPRINTED = frozenset(("del", "moveFrom", "Fallback", "pPr", "rPr", "tcPr", "rt"))
-_DOCX_SIGNS = {"noBreakHyphen": "-", "tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "p": "\n"}
+_DOCX_SIGNS = {"noBreakHyphen": "-", "sym": " ", "tab": "\t", "ptab": "\t"}
+_DOCX_SIGNS |= dict.fromkeys(("br", "cr", "p"), "\n")
 _BASED_ON = re.compile(r':basedOn \w+:val="([^"]*)')
 _VANISH, _OFF = re.compile(r':vanish\b(?: \w+:val="(\w+))?'), frozenset(("0", "false", "off"))
 _ODT_UNPRINTED = frozenset(

@@ -24,10 +24,11 @@ _SIGNS |= {b"\n": "\n", b"\r": "\n", b"tab": "\t", b"~": " ", b"_": "-", b"bulle
 _SIGNS |= {b"emspace": " ", b"enspace": " ", b"qmspace": " ", b"emdash": "—", b"endash": "–"}
 _SIGNS |= {b"lquote": "‘", b"rquote": "’", b"ldblquote": "“", b"rdblquote": "”"}
 # The code page of each of a font's possible character sets.
+_MAC = 10000
 _PAGES = {0: 1252, 128: 932, 129: 949, 134: 936, 136: 950, 161: 1253, 162: 1254, 163: 1258}
-_PAGES |= {177: 1255, 178: 1256, 186: 1257, 204: 1251, 222: 874, 238: 1250}
+_PAGES |= {177: 1255, 178: 1256, 186: 1257, 204: 1251, 222: 874, 238: 1250, 77: _MAC}
 _HIDING = (b"v", b"deleted", b"mvf")  # hidden, deleted, or moved away
-_WORDS = [*_UNPRINTED, *_APART, *_SIGNS, *_HIDING, *b"plain f uc bin ansicpg deff u".split()]
+_WORDS = [*_UNPRINTED, *_APART, *_SIGNS, *_HIDING, *b"plain f uc bin ansicpg mac deff u".split()]
 # After any words that only format: text, a brace, or a control word with its number.
 # After \* the word starts an optional group.
 _TOKEN = re.compile(
@@ -63,7 +64,8 @@ def parts_of(source: str, data: bytes) -> Iterator[str]:
         if run:
             if not group.unprinted:
                 page = pages.get(usual_font if group.font is None else group.font) or usual_page
-                texts.append(_text(run, f"cp{page}", group.stand_ins))
+                charset = "macintosh" if page == _MAC else f"cp{page}"
+                texts.append(_text(run, charset, group.stand_ins))
         elif brace == b"{":
             outer.append(group)
             group = group._replace(end="") if group.end else group
@@ -94,8 +96,8 @@ def parts_of(source: str, data: bytes) -> Iterator[str]:
             group = group._replace(stand_ins=max(number, 0))
         elif word == b"bin":
             at += max(number, 0)
-        elif word == b"ansicpg":
-            usual_page = number
+        elif word in (b"ansicpg", b"mac"):
+            usual_page = number if digits else _MAC
         elif word == b"deff":
             usual_font = number
         elif word in _SIGNS and not group.unprinted:

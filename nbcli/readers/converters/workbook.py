@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from xml.etree.ElementTree import fromstring
 from zipfile import BadZipFile, ZipFile
@@ -15,7 +15,9 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from nbcli.documents import PARCEL_DOCUMENTS, name_key
 from nbcli.readers.streams import ConversionError
 
+_Range = tuple[tuple[int, int], tuple[int, int]]
 _ROWS_WITH_NAMES = 30
+_ODS_SPAN = re.compile(rb'rows-spanned="(?!1")(\d+)')
 # calamine gives a formula without a stored value as an empty cell, so ask the XML.
 _FORMULA = re.compile(
     rb'<(?:\w+:)?c (?=[^<>]*?\br="([A-Z]{1,3})(\d{1,7})")([^<>]*)>\s*'
@@ -28,17 +30,19 @@ def parts_of(source: str, data: bytes, wanted: frozenset[str]) -> Iterator[objec
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         parts, is_stale = _sheet_parts(data)
-        # OpenDocument's merged cells are unknown to calamine, and looking for xlsx's is slow.
-        may_merge = b"META-INF/manifest.xml" not in data and (
-            not parts or any(b"mergeCell" in part for part in parts.values())
-        )
+        is_ods = not parts and b"META-INF/manifest.xml" in data
+        # Looking for xlsx's merged cells is slow.
+        may_merge = any(b"mergeCell" in part for part in parts.values()) if parts else not is_ods
         sheet, has_others = _chosen_sheet(workbook, parts, wanted, may_merge)
         if sheet is None:
             raise ConversionError(source, "the workbook is empty; it needs a header and some rows")
         left = (sheet.start or (0, 0))[1]
         yield sheet.name if has_others else None
         yield _uncomputed(parts.get(sheet.name, b""), left, is_stale)
-        rows = _rows(sheet, left, may_merge)
+        if is_ods:
+            rows = _rows(sheet, left, _ods_merges(data, workbook.sheet_names.index(sheet.name)))
+        else:
+            rows = _rows(sheet, left, sheet.merged_cell_ranges if may_merge else ())
         yield from iter(lambda: list(islice(rows, PARCEL_DOCUMENTS)), [])
     except CalamineError as error:
         why = f"not a readable workbook ({error}); save it again as xlsx or CSV, without a password"
@@ -77,10 +81,10 @@ def _chosen_sheet(
     return best, len(names) > 1
 
 
-def _rows(sheet: CalamineSheet, left: int, may_merge: bool) -> Iterator[list[object]]:
+def _rows(sheet: CalamineSheet, left: int, merges: Iterable[_Range]) -> Iterator[list[object]]:
     """From the sheet's first row. A merged cell stands for each row that it spans."""
     ends: dict[int, dict[int, int]] = {}
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges if may_merge else ():
+    for (top, column), (bottom, _) in merges:
         if 0 <= column - left < sheet.width:
             ends.setdefault(top, {})[column - left] = bottom
     merged: dict[int, tuple[int, object]] = {}
@@ -91,6 +95,26 @@ def _rows(sheet: CalamineSheet, left: int, may_merge: bool) -> Iterator[list[obj
             for at, (bottom, cell) in merged.items():
                 row[at] = cell if number <= bottom else row[at]
         yield row
+
+
+def _ods_merges(data: bytes, sheet: int) -> Iterator[_Range]:
+    """The cells that span rows, which calamine does not tell of an ods file."""
+    content, top = ZipFile(io.BytesIO(data)).read("content.xml"), 0
+    part = content.split(b"<table:table ")[sheet + 1] if _ODS_SPAN.search(content) else b""
+    for row in re.split(rb"<table:table-row\b(?!-)", part)[1:]:
+        cells = (
+            re.findall(rb"<table:(?:covered-)?table-cell[^>]*", row) if b"spanned" in row else ()
+        )
+        column = 0
+        for cell in cells:
+            if span := _ODS_SPAN.search(cell):
+                yield (top, column), (top + int(span[1]) - 1, column)
+            column += _repeats(cell)
+        top += _repeats(row.partition(b">")[0])
+
+
+def _repeats(tag: bytes) -> int:
+    return int(found[1]) if (found := re.search(rb'-repeated="(\d+)', tag)) else 1
 
 
 def _uncomputed(part: bytes, left: int, is_stale: bool) -> list[tuple[int, int, str]]:

@@ -74,8 +74,8 @@ def cell_of(value: object) -> str:
     if isinstance(value, str):
         # JSON can spell half of a surrogate pair, which no output could encode.
         return value if value.isascii() else value.encode("utf-8", "replace").decode()
-    if isinstance(value, dict) and "name" in value:  # as trackers export a label
-        return cell_of(value["name"])
+    if isinstance(value, dict) and ("name" in value or "node" in value):  # a tracker's label
+        return cell_of(value.get("name", value.get("node")))
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     if isinstance(value, list | tuple | np.ndarray):

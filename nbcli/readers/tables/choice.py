@@ -17,7 +17,7 @@ from nbcli.readers.tables.profile import Kind, Profile, number_styles
 TYPES = (Kind.TEXT, Kind.CATEGORY, Kind.NUMBER)
 COLUMNS_LISTED = 20
 # Where a JSON object has its value, as GitHub exports a label or a list of them.
-_MEMBERS = (".name", ".nodes")
+_MEMBERS = (".name", ".nodes", ".edges")
 _MODEL = "the model"
 _ROLES = {Kind.TEXT: "text is", Kind.CATEGORY: "categories are", Kind.NUMBER: "numbers are"}
 
