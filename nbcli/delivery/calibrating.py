@@ -1,12 +1,11 @@
 """Keep the probabilities of an account's model true to the mail that arrives.
 
-What the model learns is no fair sample of that. People keep good mail and delete spam, and of the
-mail that nb junks it learns only its mistakes.
+An update refits on what it has just learned, but of the mail that nb junks that is only the
+mistakes. So the blend stays as it is until it can be fitted afresh, on all that was learned.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,9 +15,8 @@ from nbcli.documents import silently
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.methods.data import ModelData
 
-_REGROWTH = 2  # of the model or of its smallest class, after which it is calibrated again
+_REGROWTH = 1.2  # of the model or of its smallest class, after which it is calibrated again
 _LEAST_SAMPLED, MOST_SAMPLED = 50, 1000  # messages of a class
-_LEVELLING = 1 / 3  # of the way from the classes' sizes to even odds
 
 
 def calibrated(
@@ -30,25 +28,19 @@ def calibrated(
         sample = data.sample()
         sample = sample.take(np.isin(sample.keys, before.sample().keys))
         data = data._replace(blend=before.blend, sample=sample.itself)
-    sizes = dict(zip(data.counts.labels, data.counts.documents.tolist(), strict=True))
-    if len(sizes) < 2 or not data.is_blended or data.fitted is not None:
+    if len(data.counts.labels) < 2 or not data.is_blended or data.fitted is not None or data.pruned:
         return data
-    smallest, records = min(sizes.values()), [account.record for account in accounts]
+    smallest, records = int(data.counts.documents.min()), [account.record for account in accounts]
     is_outgrown = data.counts.size >= data.blend.fitted_at * _REGROWTH or any(
         smallest >= record.calibrated_at * _REGROWTH for record in records
     )
-    if is_outgrown and not data.pruned and (mail := _learned_mail(data, accounts, jobs)):
+    if is_outgrown and (mail := _learned_mail(data, accounts, jobs)):
         from nbcli.training.finishing import finish
 
         data = finish(data, mail, None, jobs, silently).data
         for record in records:
             record.calibrated_at = smallest
-    blend, spam = data.blend, accounts[0].spam
-    if blend is before.blend or spam not in blend.biases:
-        return data
-    shift = _LEVELLING * math.log(max(data.counts.size / sizes[spam] - 1, 1))
-    biases = {**blend.biases, spam: blend.biases[spam] + shift / blend.temperature.scale}
-    return data._replace(blend=blend._replace(biases=biases))
+    return data
 
 
 def _learned_mail(

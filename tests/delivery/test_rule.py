@@ -539,17 +539,17 @@ def test_a_lost_record_teaches_none_of_the_moves_and_spoils_no_fresh_training(nb
     assert mail.labels(junked, BAD[0]) == [None, "spam"]
 
 
-def test_rescues_do_not_refit_the_blend_until_the_model_has_doubled(mail, nb):
+def test_rescues_do_not_refit_the_blend_until_the_model_has_grown(mail, nb):
     blend = nb.model()["blend"]
-    mail.receive(*(rescued := [spam() for _ in range(12)]))
+    mail.receive(*(rescued := [spam() for _ in range(3)]))
     for message in rescued:
         mail.junk.drag(message, mail.inbox)
     mail.cron()
     assert (mail.labels(rescued[0]), nb.model()["blend"]["factors"]) == (["ham"], blend["factors"])
-    for _ in range(blend["fitted_at"]):
+    for _ in range(10):
         mail.archive.put(ham(), "S")
     mail.cron()
-    assert nb.model()["blend"]["fitted_at"] > 2 * blend["fitted_at"]
+    assert nb.model()["blend"]["fitted_at"] == blend["fitted_at"] + 13
 
 
 def test_a_full_disk_is_reported_with_its_path(mail, nb):
