@@ -28,7 +28,6 @@ docs: $(VENV)/.installed
 
 bench: $(VENV)/.installed-dev
 	"$(BIN)/python" bench/speed.py "$(CORPORA)" $(ONLY)
-	$(if $(filter-out imap,$(ONLY)),,"$(BIN)/python" bench/imap.py "$(CORPORA)")
 
 $(VENV)/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
