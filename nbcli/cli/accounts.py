@@ -13,7 +13,7 @@ from nbcli.cli import complain
 from nbcli.delivery import released
 from nbcli.delivery.account import Account, follow, followed, opened
 from nbcli.delivery.calibrating import calibrated
-from nbcli.delivery.following import Course, MailReader
+from nbcli.delivery.following import AccountUpdate, MailReader
 from nbcli.delivery.record import RECORD, Record
 from nbcli.errors import InputError
 from nbcli.readers import ReadOptions, maildir, split_source
@@ -101,7 +101,7 @@ class TrainingSources(MailReader):
                 self._roles[address] += [(label, path)] if label else []
         self._ignore = options.ignore
         self._accounts: list[Account] = []
-        self._courses: list[Course] = []
+        self._updates: list[AccountUpdate] = []
         self.login = options.login
         super().__init__(self._others, options)
 
@@ -131,11 +131,11 @@ class TrainingSources(MailReader):
         self._before, self._jobs = model.data, jobs
         for account in self._accounts:
             account.look(model.data.counts, jobs, report.bar.update)
-            for earlier in self._courses:  # Of two accounts that have a message, the first decides.
+            for earlier in self._updates:  # Of two accounts that have a message, the first decides.
                 for key in account.lessons.keys() & earlier.account.lessons.keys():
                     del account.lessons[key]
-            self._courses.append(Course(account, model, jobs))
-            self.mail.append((account, self._courses[-1].labels()))
+            self._updates.append(AccountUpdate(account, model, jobs))
+            self.mail.append((account, self._updates[-1].labels()))
 
     def is_day_one(self) -> bool:
         """Whether there is only mail of one class, as when Junk is still empty."""
@@ -147,21 +147,21 @@ class TrainingSources(MailReader):
     def prepare(self, model: Model) -> None:
         """Once the model has had its lessons, and before it is saved."""
         if not self._before.labels:
-            for course in self._courses:
-                course.begin(model)
-        if any(course.lessons for course in self._courses):
+            for update in self._updates:
+                update.begin(model)
+        if any(update.lessons for update in self._updates):
             model.data = calibrated(model.data, self._before, self._accounts, self._jobs)
-        for course in self._courses:
-            course.prepare(model, self._model_path)
+        for update in self._updates:
+            update.prepare(model, self._model_path)
 
     def counted(self, changes: Changes) -> Changes:
         """With the messages that were learned before, and so not read."""
-        known = sum(len(c.account.learned.keys() - c.lessons.keys()) for c in self._courses)
+        known = sum(len(u.account.learned.keys() - u.lessons.keys()) for u in self._updates)
         return changes._replace(unchanged=changes.unchanged + known)
 
     def summary(self) -> list[Line]:
         """What each folder is taken for."""
-        return folder_lines([row for course in self._courses for row in course.summary()])
+        return folder_lines([row for update in self._updates for row in update.summary()])
 
     def _assign_roles(self) -> None:
         """What `--ignore` names is a table's column only if no account has such a folder."""
@@ -180,11 +180,11 @@ class TrainingSources(MailReader):
 
     def _conclude(self) -> None:
         path = self._model_path
-        for course in self._courses:
-            record, home = course.account.record, course.account.store.home
+        for update in self._updates:
+            record, home = update.account.record, update.account.store.home
             is_noted = self._is_update and os.path.isfile(os.path.join(home, record.model))
             if not (is_model_named() or is_noted) and os.path.exists(path):
                 record.model = os.path.relpath(os.path.realpath(path), os.path.realpath(home))
-            course.conclude()
+            update.conclude()
         if os.path.exists(path):
             follow(path, (followed(path) if self._is_update else {}) | {a: {} for a in self._roles})

@@ -47,7 +47,7 @@ class MailReader(Reader):
             yield from account.parcels(labels)
 
 
-class Course:
+class AccountUpdate:
     """What one account has to teach a model now: `lessons`, which differ from what it has."""
 
     def __init__(self, account: Account, model: Model, jobs: int | None) -> None:

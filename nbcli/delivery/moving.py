@@ -15,7 +15,7 @@ from itertools import count
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from nbcli.errors import InputError
+from nbcli.errors import InputError, naming
 from nbcli.readers import maildir
 from nbcli.store.files import replace, sync_file, sync_folder
 
@@ -91,7 +91,7 @@ def going_on(source: str, fail: Callable[[str], None]) -> Iterator[None]:
 def write_like_folder(path: str, data: bytes) -> None:
     """Replace a file, under a lock that covers it. A new one is private to the folder's owner."""
     is_new = not os.path.exists(path)
-    with _naming(path):
+    with naming(path):
         replace(path, [data])
     if is_new:
         _hand_over(path, like=os.path.dirname(os.path.abspath(path)))
@@ -105,16 +105,6 @@ def subscribe(inbox: str, name: str) -> None:
     line = os.fsencode(name.replace(".", "\t") if listed.startswith(b"V\t2") else name)
     if line not in (lines := listed.splitlines()):
         write_like_folder(path, b"\n".join([*lines, line, b""]))
-
-
-@contextmanager
-def _naming(path: str) -> Iterator[None]:
-    """A full disk names no file."""
-    try:
-        yield
-    except OSError as error:
-        error.filename = error.filename or path
-        raise
 
 
 def _can_become_maildir(folder: str) -> bool:
@@ -163,7 +153,7 @@ class Move(NamedTuple):
     key: int  # the document's identity
     source: str
     target: str
-    is_fresh: bool  # The target is in a Maildir, under a name that nothing else can have.
+    is_to_maildir: bool  # where the target has a name that nothing else can have
     changed: int  # the source's ctime, in nanoseconds, before the move
     token: int  # random
 
@@ -171,12 +161,12 @@ class Move(NamedTuple):
     def draft(self) -> str:
         """Where a copy is written, if the target is on another file system."""
         folder = os.path.dirname(self.target)
-        hidden = os.path.join(os.path.dirname(folder), "tmp") if self.is_fresh else folder
+        hidden = os.path.join(os.path.dirname(folder), "tmp") if self.is_to_maildir else folder
         return os.path.join(hidden, f".nb-{self.token:x}")
 
     def make(self) -> None:
         """If this raises OSError, the file has not been moved."""
-        if self.is_fresh:
+        if self.is_to_maildir:
             try:
                 os.rename(self.source, self.target)
                 return
@@ -185,7 +175,7 @@ class Move(NamedTuple):
                     raise
         before = _contents_stamp(self.source)
         if not _linked(self.source, self.target):
-            with _naming(self.target):
+            with naming(self.target):
                 self._copy()
         try:
             sync_folder(os.path.dirname(self.target))
@@ -208,7 +198,7 @@ class Move(NamedTuple):
             os.unlink(source)
             return True
         # A file that kept its name may have gone and been put back.
-        return not self.is_fresh and os.stat(source).st_ctime_ns != self.changed
+        return not self.is_to_maildir and os.stat(source).st_ctime_ns != self.changed
 
     def _copy(self) -> None:
         try:

@@ -81,6 +81,7 @@ _NAMESPACES = ("inbox", "[gmail]", "[google mail]")
 
 
 def is_maildir(path: str) -> bool:
+    """Whether the folder has `new/` and `cur/`."""
     return all(os.path.isdir(os.path.join(path, name)) for name in _MESSAGE_FOLDERS)
 
 

@@ -168,10 +168,12 @@ class Screen:
 
 
 def stdout() -> Screen:
+    """For results."""
     return Screen(sys.stdout)
 
 
 def stderr() -> Screen:
+    """For reports and errors."""
     return Screen(sys.stderr)
 
 

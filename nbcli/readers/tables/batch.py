@@ -63,14 +63,14 @@ class Layout(NamedTuple):
 
         @cache
         def ticked(*row: str) -> str:
-            marks = list(map(category_of, row))
-            for name, mark in zip(names, marks, strict=True):
+            ticks = list(map(category_of, row))
+            for name, mark in zip(names, ticks, strict=True):
                 if mark not in _TICKS:
                     raise InputError(
                         f"{self.grid.source}: column {shown(name)} has {shown(mark or '')}; "
                         "with several --label columns, each holds 1 or 0"
                     )
-            return set_of(compress(names, map(_TICKS.get, marks))) if any(marks) else ""
+            return set_of(compress(names, map(_TICKS.get, ticks))) if any(ticks) else ""
 
         if len(cells) == 1:
             return [label or "" for label in map(read, *cells)]
