@@ -31,7 +31,7 @@ def guarded(run: Callable[[], int]) -> int:
     """Run a filter. Unless all goes well, its output is its input, and its status 75."""
     if os.isatty(_STDIN):
         return os.EX_TEMPFAIL if run() else 0
-    worker = _Worker(run)
+    worker = _FilterProcess(run)
     held: list[bytes] = []
     rest = _blocks(_STDIN)
     output = None
@@ -54,7 +54,7 @@ def guarded(run: Callable[[], int]) -> int:
     return os.EX_TEMPFAIL
 
 
-class _Worker:
+class _FilterProcess:
     """From its creation on, a signal to stop ends the work, but not this process."""
 
     def __init__(self, run: Callable[[], int]) -> None:
