@@ -102,7 +102,6 @@ class TrainingSources(MailReader):
         self._ignore = options.ignore
         self._accounts: list[Account] = []
         self._updates: list[AccountUpdate] = []
-        self.login = options.login
         super().__init__(self._others, options)
 
     @contextmanager
@@ -110,7 +109,7 @@ class TrainingSources(MailReader):
         """Around the whole change: from before the model's lock until it has been saved."""
         with ExitStack() as stack:
             for address in sorted(self._roles):
-                account = opened(address, self._model_path, self.login, report.fail)
+                account = opened(address, self._model_path, self._options.login, report.fail)
                 self._accounts.append(stack.enter_context(account))
             self._assign_roles()
             is_known = self._was_following or any(

@@ -19,6 +19,7 @@ from nbcli.delivery.record import RECORD, Record, read_json, write_json
 from nbcli.delivery.roles import classes_of, with_roles
 from nbcli.delivery.rule import (
     ANSWERS,
+    FORGET,
     MOVED,
     PUT,
     TOLD,
@@ -80,7 +81,7 @@ def follow(model_path: str, accounts: Mapping[str, Any]) -> None:
             write_json(path, dict(zip(names, accounts.values(), strict=True)))
 
 
-def labels_in(counts: Counts, keys: Collection[int]) -> dict[int, str]:
+def learned_labels(counts: Counts, keys: Collection[int]) -> dict[int, str]:
     """The label of each of these messages that has been counted."""
     wanted, labels = np.sort(np.fromiter(keys, np.uint64)), dict[int, str]()
     for number, label in enumerate(counts.labels if keys else ()):
@@ -178,7 +179,7 @@ class Account:
                 self._list(folder, jobs, progress)
         sent = {contact for row in rows.values() for contact in row.contacts or ()}
         self.note((key for key, ids in self._threads.items() if not sent.isdisjoint(ids)), ANSWERS)
-        self.learned = labels_in(counts, self.copies.keys())
+        self.learned = learned_labels(counts, self.copies.keys())
         if self._is_lost and self.learned:  # Whatever the model lacks, nb may have moved.
             filed = {key for key, copy in self.copies.items() if copy.folder.label}
             for key in filed - self.learned.keys():
@@ -272,7 +273,7 @@ class Account:
             row = Row(facts=PUT if is_stamped else 0)
         if NAMED_BY_NB in flags and not row.facts & MOVED:  # The record is from a backup.
             row = row._replace(place=folder.id, facts=row.facts | MOVED | PUT * bool(folder.label))
-        if not row.received and row.told != "":
+        if not row.received and row.told != FORGET:
             row = row._replace(sender=found.sender, received=found.received)
         return row._replace(contacts=found.contacts) if folder.role is Role.SENT else row
 

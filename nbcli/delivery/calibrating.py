@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nbcli.delivery.account import Account, labels_in
+from nbcli.delivery.account import Account, learned_labels
 from nbcli.documents import silently
 from nbcli.documents.parsed import ParsedBatch
 from nbcli.methods.data import ModelData
@@ -48,7 +48,7 @@ def _learned_mail(
 ) -> ParsedBatch | None:
     """A sample of it, unless too little of some class is still there."""
     homes = {key: account for account in accounts for key in account.copies}
-    learned = sorted(labels_in(data.counts, homes).items())  # by hash, which shuffles
+    learned = sorted(learned_labels(data.counts, homes).items())  # by hash, which shuffles
     sample: dict[int, str] = {}
     for label, size in zip(data.counts.labels, data.counts.documents.tolist(), strict=True):
         own = [key for key, held in learned if held == label]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nbcli import store
-from nbcli.delivery.account import Account, labels_in, unheard
+from nbcli.delivery.account import Account, learned_labels, unheard
 from nbcli.delivery.calibrating import MOST_SAMPLED
 from nbcli.delivery.log import MOST_LINES, log_line
 from nbcli.delivery.rule import DOUBTED, FORGET, JUDGED, Lesson, Trust
@@ -168,7 +168,7 @@ class AccountUpdate:
 
     def _log_lines(self, model: Model) -> Iterator[str]:
         """A lesson that the model did not take comes up again on the next run."""
-        before, now = self.account.learned, labels_in(model.data.counts, self.lessons)
+        before, now = self.account.learned, learned_labels(model.data.counts, self.lessons)
         taken = {k: lesson for k, lesson in self.lessons.items() if now.get(k) != before.get(k)}
         is_many = self._is_first or len(taken) > MOST_LINES
         counted = Counter(lesson[:2] for lesson in taken.values() if is_many or not lesson.label)

@@ -42,8 +42,8 @@ from nbcli.readers.maildir import is_junk_name, shown_name
 from nbcli.results import Doubt, Result
 
 _JUNK_THRESHOLD = "95%"
-# A model is trusted with this much good mail. With less, it needs as much as it has spam and as it
-# has moved, which bounds the harm that it can do while no one is looking.
+# A model is trusted with this much good mail. With less, it needs half as much as it has spam, and
+# as much as it has moved, which bounds the harm that it can do while no one is looking.
 _ENOUGH_GOOD, _LEAST_GOOD = 50, 10
 _WEEK = 7 * 24 * 60 * 60
 _JUDGED_AGAIN = 200  # unread messages, the newest, when the model has changed
@@ -96,12 +96,11 @@ class Sorter:
         """`account` has been looked at, and `place` is the folder's id."""
         self._account, self._place, self._model = account, place, model
         labels = list(dict.fromkeys([*model.data.counts.labels, account.spam]))
-        levels = dict(zip(labels, thresholds(threshold, labels).tolist(), strict=True))
         names = by_class(destinations, labels)
         self._junk = {account.spam, *(label for label in names if is_junk_name(names[label]))}
         if all("=" in level for level in threshold):
-            junking = [*(f"{label}={_JUNK_THRESHOLD}" for label in self._junk), *threshold]
-            levels = dict(zip(labels, thresholds(junking, labels).tolist(), strict=True))
+            threshold = [*(f"{label}={_JUNK_THRESHOLD}" for label in self._junk), *threshold]
+        levels = dict(zip(labels, thresholds(threshold, labels).tolist(), strict=True))
         self._levels = {label: levels[label] for label in model.data.counts.labels}
         # Of several folders for a class, the one with the newest mail. Junk may be yet to make.
         rows, newest = account.record.rows, dict[str, int]()

@@ -34,16 +34,14 @@ def rename(data: ModelData, old: str, new: str) -> ModelData:
         return {names.get(c, c): v for c, v in values.items() if not (is_join and c in names)}
 
     def recalled(blend: Calibration, names: Mapping[str, str]) -> Calibration:
-        fields = blend._asdict().items()
-        by_class = {n: v for n, v in fields if isinstance(v, Mapping) and n != "factors"}
-        changed: dict[str, Any] = {name: rekeyed(v, names) for name, v in by_class.items()}
-        return blend._replace(**changed)
+        biases, floors = rekeyed(blend.biases, names), rekeyed(blend.floors, names)
+        return blend._replace(biases=biases, floors=floors)
 
-    names = [
-        set_of(new if c == old else c for c in members_of(name)) for name in data.counts.labels
-    ]
-    if not data.settings.multi_label:
-        names = [new if name == old else name for name in data.counts.labels]
+    stored = data.counts.labels
+    if data.settings.multi_label:
+        names = [set_of(new if c == old else c for c in members_of(name)) for name in stored]
+    else:
+        names = [new if name == old else name for name in stored]
     places = class_numbers(names, classes := class_names(names))
     fits = rekeyed(data.label_fits)
     if new in fits and not is_join:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
+from nbcli.readers.mail.stamp import BLANK_LINE
+
 _FIELDS = re.compile(
     rb"(?i)\n(from|to|cc|bcc|message-id|delivered-to|x-original-to|authentication-results"
     rb"|in-reply-to|references|x-nb-verdict|x-spam-status):(.*(?:\n[ \t].*)*)"
 )
 _ADDRESS = re.compile(rb"""[^\s<>()",;:@]{1,64}+@[^\s<>()",;:]{1,255}""")
 _COMMENT = re.compile(rb'\([^()"<]*\)')
-_BLANK_LINE = re.compile(rb"\n\r?\n")
 _LONGEST_HEADER = 100_000
 
 
@@ -31,7 +32,7 @@ class MessageInfo(NamedTuple):
     def of(key: int, received: float, data: bytes) -> MessageInfo:
         """`data` is the message, or its header."""
         fields: dict[bytes, bytes] = {}
-        for name, value in _FIELDS.findall(_BLANK_LINE.split(b"\n" + data[:_LONGEST_HEADER], 1)[0]):
+        for name, value in _FIELDS.findall(BLANK_LINE.split(b"\n" + data[:_LONGEST_HEADER], 1)[0]):
             fields[name.lower()] = fields.get(name.lower(), b"") + value + b" "
 
         def named(*names: bytes, seed: int = 0) -> list[int]:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 NAME = b"X-NB-Verdict"
 SPAM_FIELDS = b"X-Spam-"  # SpamAssassin's, which `nb serve` replaces
 _FIELD = re.compile(rb"[!-9;-~]++:")
-_BLANK_LINE = re.compile(rb"\n\r?\n")
+BLANK_LINE = re.compile(rb"\n\r?\n")
 _GAP_BEFORE_INDENT = re.compile(rb"[\r\n]++(?=[ \t])")
 # Patterns that few messages need are left for `re` to compile on first use.
 _STRAY_LINES = rb"(?:[ \t].*\n)*(?=%s)" % _FIELD.pattern
@@ -24,7 +24,7 @@ _VERDICTS = rb"(?im)^(?:%%s[ \t]*:%s(?:[ \t]%s)*)+" % (_REST_OF_LINE, _REST_OF_L
 
 def without_verdicts(message: bytes, name: bytes = NAME) -> bytes:
     """The message less any verdict in its header. One that the body quotes stays."""
-    blank = _BLANK_LINE.search(message)
+    blank = BLANK_LINE.search(message)
     end = blank.start() + 1 if blank else len(message)
     if name.lower() not in message[:end].lower() or message.startswith((b"\n", b"\r\n")):
         return message
